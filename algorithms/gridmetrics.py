@@ -1,0 +1,51 @@
+from typing import Any
+
+from ..core.run import Run
+from ..processing_provider import lidar_inputs, styles
+from ..processing_provider import parameters as p
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Computes lidar metrics for every cell of a grid, as a raster with a named band per metric.
+
+    Elevations become heights on the way, so tiles need no normalising first. A cell without lidar
+    is nodata. A cell with lidar but nothing above the cut-off is open ground, and its height
+    metrics and cover are 0.
+
+    For modelling, use the same metrics and cut-off as in Plot metrics, and cells of about the
+    plots' area.
+    """
+
+    title = "Grid metrics"
+    section = "lidar"
+    keywords = "lidar,point cloud,percentiles,canopy,cover,raster"
+
+    def parameters(self) -> list[Any]:
+        return [
+            lidar_inputs.lidar(),
+            lidar_inputs.cell_size(
+                "By default 20 m, or the cell size of the raster to align with."
+            ),
+            *lidar_inputs.metric_options(),
+            *p.advanced(lidar_inputs.snap()),
+            *lidar_inputs.lidar_options(),
+            p.raster_output("OUTPUT", "Lidar metrics"),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.lidar.gridmetrics import grid_metrics
+
+        grid_metrics(
+            lidar_inputs.delivery(given, run),
+            results.path("OUTPUT"),
+            lidar_inputs.metrics(given),
+            given["CELL_SIZE"],
+            given["SNAP"],
+            lidar_inputs.treatment(given),
+            run,
+        )
+        results.show("OUTPUT", tr("Lidar metrics"), styles.bands)

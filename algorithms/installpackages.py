@@ -1,0 +1,34 @@
+from typing import Any
+
+from qgis.core import QgsProcessingOutputString
+
+from ..core.run import Run
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.packages import install_packages
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Installs the Python packages that Standwise needs and this QGIS lacks.
+
+    They are downloaded with pip into your QGIS profile, in versions that suit what QGIS already
+    has. Nothing of QGIS's own, such as numpy, is replaced. To remove them, delete the folder named
+    in the log.
+    """
+
+    title = "Install Python packages"
+    section = "start"
+    keywords = "setup,pip,dependencies,missing"
+    needs_packages = False
+
+    def parameters(self) -> list[Any]:
+        return [
+            QgsProcessingOutputString("INSTALLED", tr("Installed packages")),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        installed = install_packages(run)
+        run.info(tr("Standwise has all the packages that it needs."))
+        results.values["INSTALLED"] = " ".join(installed)

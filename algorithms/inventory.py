@@ -1,0 +1,91 @@
+from typing import Any
+
+from ..core.run import Run
+from ..processing_provider import area_inputs, lidar_inputs, plot_inputs, styles
+from ..processing_provider import parameters as p
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Makes maps and a stand table with 95% intervals from lidar, field plots and stands.
+
+    Choose the lidar, the plots with their radius, the fields to predict, and the stands. Volume,
+    basal area and stems are amounts per hectare; diameters and heights are sizes. If the plots lie
+    in clusters, name the cluster field. Raw lidar is fine: noise is left out, the ground is
+    classified if it has to be, and elevations become heights.
+
+    Each stand gets its mean, total and interval, and a status. Means and totals are for the part of
+    a stand that has lidar. The report shows the maps, how well the model predicts plots that it has
+    not seen, and which plots were left out.
+    """
+
+    title = "Forest inventory"
+    section = "start"
+    keywords = "forest,lidar,stand,volume,area-based,plots"
+
+    def parameters(self) -> list[Any]:
+        return [
+            lidar_inputs.lidar(),
+            *plot_inputs.located_plots(),
+            *plot_inputs.responses(),
+            plot_inputs.group(),
+            p.features("STANDS", "Stands", p.POLYGONS),
+            *area_inputs.level_options("STANDS"),
+            p.mask(),
+            *p.advanced(
+                plot_inputs.method_choice(),
+                p.rasters(
+                    "Other predictors",
+                    True,
+                    "Such as satellite bands, or stand age from Stack predictors.",
+                ),
+                plot_inputs.class_bands(),
+                plot_inputs.weight(),
+                lidar_inputs.cell_size("By default, cells have about the plots' area."),
+                *lidar_inputs.metric_options(),
+                p.seed(),
+            ),
+            *lidar_inputs.lidar_options(),
+            p.table_output("OUTPUT", "Stand estimates", p.POLYGONS),
+            p.table_output("TOTALS", "Totals", optional=True),
+            p.raster_output("MAP", "Map", optional=True),
+            p.raster_output("METRIC_GRID", "Lidar metrics", optional=True, by_default=False),
+            p.model_output(optional=True),
+            p.report_output(),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.inventory import Inventory, run_inventory
+        from ..core.models.modelfile import save_model
+
+        plots, stands = given["PLOTS"], given["STANDS"]
+        job = Inventory(
+            lidar_inputs.delivery(given, run),
+            plots.table,
+            plots.shapes,
+            plot_inputs.roles(given),
+            stands.shapes,
+            radii=plot_inputs.radii(given),
+            method=plot_inputs.method(given, given["METHOD"]),
+            metrics=lidar_inputs.metrics(given),
+            treatment=lidar_inputs.treatment(given),
+            cell_size=given["CELL_SIZE"],
+            rasters=given["RASTERS"],
+            mask=given["MASK"],
+            levels=area_inputs.levels(given, "STANDS"),
+            probability_sample=given["PROBABILITY_SAMPLE"],
+        )
+        map_path = results.path("MAP") if results["REPORT"] else results["MAP"]
+        done = run_inventory(job, map_path, results["METRIC_GRID"], run.part(0, 0.96))
+        if path := results["MODEL"]:
+            save_model(done.model, path)
+        area_inputs.write_estimates(done.estimates, stands, results)
+        results.show("MAP", tr("Inventory map"), styles.bands)
+        results.show("METRIC_GRID", tr("Lidar metrics"), styles.bands)
+        if results.wanted("REPORT"):
+            from ..core.reports.inventory import inventory_report
+
+            results.report(inventory_report(done, results.path("MAP"), stands.table.labels()))

@@ -1,0 +1,40 @@
+from typing import Any
+
+from ..core.run import Run
+from ..processing_provider import parameters as p
+from ..processing_provider import styles
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Maps each response of a model from rasters of its predictors.
+
+    Bands are found by name, in any order and in any of the rasters. Metrics made with another cut-
+    off than the plots' are refused. Open ground gets no timber, and no tree size.
+
+    The last band, extrapolation, is 1 where a cell is unlike every plot. Trust the map less there.
+    """
+
+    title = "Predict map"
+    section = "models"
+    keywords = "prediction,raster,wall-to-wall,apply"
+
+    def parameters(self) -> list[Any]:
+        return [
+            p.model_input(),
+            p.rasters(),
+            p.mask(),
+            *p.advanced(p.scheduler()),
+            p.raster_output("OUTPUT", "Map"),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.models.mapping import predict_map
+        from ..core.models.modelfile import load_model
+
+        model, path = load_model(given["MODEL"]), results.path("OUTPUT")
+        predict_map(model, given["RASTERS"], path, given["MASK"], given.get("SCHEDULER", ""), run)
+        results.show("OUTPUT", tr("Predicted map"), styles.bands)

@@ -1,0 +1,49 @@
+from typing import Any
+
+from ..core.run import Run
+from ..processing_provider import parameters as p
+from ..processing_provider import plot_inputs
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Fits a model that predicts the plots' measurements from their predictors, and saves it.
+
+    The method auto needs no choices and is usually the most accurate. The scores come from ten-fold
+    validation: every plot is predicted by a model that was selected, tuned and fitted without it or
+    its cluster.
+
+    A plot with an empty response is left out for that response only. The model file holds the
+    plots, their coordinates and their measurements, so share it as you would the plots.
+    """
+
+    title = "Train model"
+    section = "models"
+    keywords = "regression,random forest,knn,fit,validation"
+
+    def parameters(self) -> list[Any]:
+        return [
+            *plot_inputs.training_plots(),
+            plot_inputs.method_choice(),
+            *plot_inputs.method_options(),
+            *p.advanced(plot_inputs.weight()),
+            p.model_output(),
+            p.table_output("SCORES", "Scores", optional=True),
+            p.report_output(),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.models.modelfile import save_model
+        from ..core.models.scores import score_columns
+        from ..core.models.training import train
+
+        method = plot_inputs.method(given, given["METHOD"])
+        model = train(plot_inputs.plots(given, run), method, given["STRATUM"], run)
+        save_model(model, results.path("MODEL"))
+        results.table("SCORES", score_columns(model.score_rows()))
+        if results.wanted("REPORT"):
+            from ..core.reports.model import model_report
+
+            results.report(model_report(model))

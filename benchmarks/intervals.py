@@ -1,0 +1,110 @@
+"""How often the 95% interval holds the true mean, in landscapes whose truth is known."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..core.areas.estate import Estate
+from ..core.areas.estimates import estimate
+from ..core.arrays import Array
+from ..core.models.training import train
+from ..core.run import Run
+from .harness import SHARED, print_table
+from .landscapes import Landscape, romeo_malette, simulated
+
+METHODS = ("auto", "rf", "ols", "knn-euclidean")
+PLOT_COUNTS = (50, 136, 400)
+CLASSES = ("0.5–2 ha", "2–8 ha", "over 8 ha", "compartments", "estate", "top fifth")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    landscape: Callable[[Path, int], Landscape]
+    clustered: bool = False
+    located: bool = True
+
+
+def _simulated(residual: str, useless: int, path: Path, seed: int) -> Landscape:
+    return simulated(path, residual, seed, useless, side=150, stand_count=200)
+
+
+def cases() -> Iterator[Case]:
+    residuals = {"independent": "independent", "100": "range 100 m", "250": "range 250 m"}
+    for residual, name in (residuals | {"stand": "stand effect"}).items():
+        yield Case(name, partial(_simulated, residual, 0))
+        yield Case(f"{name}, clusters", partial(_simulated, residual, 0), clustered=True)
+        yield Case(f"{name}, 80 useless", partial(_simulated, residual, 80))
+    folder = SHARED / "data/romeo_malette"
+    choices = [
+        ("volume", "p95 d0"),
+        ("volume", "p50 std d2"),
+        ("p95", "p20 cov"),
+        ("cov", "avg std p10"),
+    ]
+    for number, (truth, bands) in enumerate(choices if folder.exists() else []):
+        real = romeo_malette(folder, truth, bands.split())
+        name = f"Romeo Malette, {truth} from {bands}"
+        yield Case(name, lambda _path, _seed, real=real: real)  # type: ignore[misc]
+        if number == 0:
+            yield Case(f"{name}, no coordinates", lambda _p, _s, real=real: real, located=False)  # type: ignore[misc]
+
+
+def one_draw(case: Case, methods: tuple[str, ...], count: int, seed: int) -> Array:
+    """By method: our coverage and the paper's by class, then the stands' mean se² and error²."""
+    run, results = Run(threads=1), []
+    with tempfile.TemporaryDirectory() as folder:
+        land = case.landscape(Path(folder, "predictors.tif"), seed)
+        plots, truth = land.draw(count, seed, case.clustered, case.located), None
+        for method in methods:
+            levels = {"compartment": land.compartments}
+            estate = Estate(
+                train(plots, method, run=run), [land.raster], land.stands, 5, levels, run=run
+            )
+            found = estimate(estate, run=run)
+            if truth is None:
+                stands = [[stand] for stand in range(len(land.stands))]
+                truth = land.true_means(stands + [group.members for group in estate.land.groups])
+            both = {
+                name: np.concatenate([found.areas[name], found.totals[name]])
+                for name in found.areas
+            }
+            mean, hectares, row = both["v_mean"], both["area_ha"], np.arange(len(truth))
+            is_stand = (row < len(land.stands)) & (hectares >= 0.5) & np.isfinite(truth)
+            classes = [
+                *(is_stand & (np.digitize(hectares, [2, 8]) == size) for size in range(3)),
+                (row >= len(land.stands)) & (row < row[-1]),
+                row == row[-1],
+                is_stand & (mean >= np.quantile(mean[is_stand], 0.8)),
+            ]
+            ours = (both["v_lo"] <= truth + 1e-9) & (truth <= both["v_hi"] + 1e-9)
+            papers = np.abs(truth - mean) <= 2 * np.sqrt(both["v_knn_var"])
+            coverage = [100 * held[rows].mean() for held in (ours, papers) for rows in classes]
+            squares = [np.mean(values[is_stand] ** 2) for values in (both["v_se"], truth - mean)]
+            results.append([*coverage, *squares])
+    return np.array(results)
+
+
+def experiment(case: Case, methods: tuple[str, ...], count: int, draws: int) -> Array:
+    """The mean over draws, with the last two columns replaced by RMS se over the real RMSE."""
+    draw = partial(one_draw, case, methods, count)
+    means = np.mean(list(Run().map(draw, range(1000 * count, 1000 * count + draws))), axis=0)
+    return np.column_stack([means[:, :-2], np.sqrt(means[:, -2] / means[:, -1])])
+
+
+def main(arguments: list[str]) -> None:
+    """Arguments: the number of draws, and a word of the landscapes' names to run only those."""
+    draws, word = int(arguments[0]) if arguments else 30, " ".join(arguments[1:])
+    header = ["landscape", "plots", "method", *CLASSES, "paper, stands", "se / RMSE"]
+    rows = (
+        [case.name, count, method, *row[:6], row[6:9].mean(), f"{row[-1]:.2f}"]
+        for case in cases()
+        if word in case.name
+        for count in PLOT_COUNTS
+        for method, row in zip(METHODS, experiment(case, METHODS, count, draws), strict=True)
+    )
+    print_table(f"Percent of true means inside the 95% interval, over {draws} draws", header, rows)

@@ -1,0 +1,1 @@
+"""Means, totals and intervals for stands and other areas."""

@@ -1,0 +1,168 @@
+"""A model applied to areas: everything that their estimates are computed from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from .. import crs as crs_tools
+from ..arrays import Array
+from ..errors import StandwiseError
+from ..models.cells import PredictorCells
+from ..models.model import Model
+from ..rasters.mask import MaskSource
+from ..rasters.reading import RasterFile
+from ..run import Run
+from ..shapes import Shapes
+from .cover import Members, cover
+from .land import Land
+from .references import References
+from .residuals import RANGES
+from .sums import DISTANCES, mean_correlations, neighbour_sigmas, shared_plot_variance
+
+DEFAULT_K = 5
+MAX_K = 50
+_NONE = np.empty(0)
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Each area's cells with the weights that they have in one response's mean."""
+
+    members: Members
+    weights: Array  # by entry
+    totals: Array  # by area
+
+    def mean(self, values: Array) -> Array:
+        """Of values by cell; NaN for an area without weight."""
+        return self.per_weight(self.members.total(self.weights * values[self.members.cells]))
+
+    def per_weight(self, sums: Array, power: int = 1) -> Array:
+        return np.divide(
+            sums, self.totals**power, out=np.full(len(sums), np.nan), where=self.totals > 0
+        )
+
+
+class Estate:
+    """Its rows are the land's polygons, and then the land's groups."""
+
+    def __init__(
+        self,
+        model: Model,
+        rasters: Sequence[RasterFile | str | Path],
+        areas: Shapes,
+        k: int = DEFAULT_K,
+        levels: Mapping[str, Sequence[str]] | None = None,
+        mask: MaskSource | None = None,
+        run: Run | None = None,
+    ) -> None:
+        """`k` is the most neighbours that will be asked for."""
+        run = run or Run()
+        self.model = model
+        self.references = [References(model, number) for number in range(len(model.fits))]
+        fewest = min(self.references, key=lambda reference: len(reference.y))
+        if not 2 <= k <= MAX_K:
+            raise StandwiseError(f"K is {k}. The k-NN variance needs from 2 to {MAX_K} neighbours.")
+        if k > len(fewest.y):
+            raise StandwiseError(
+                f"K = {k} needs at least {k} plots, and the model has {len(fewest.y)} for "
+                f"{fewest.response.name}."
+            )
+        source = PredictorCells(model.plots, rasters, mask)
+        self.grid = source.grid
+        if not self.grid.crs and areas.crs:
+            run.warn(
+                f"The rasters have no CRS, and are taken to be in {crs_tools.name(areas.crs)}."
+            )
+        self.land = land = Land(areas, self.grid.crs, levels or {}, run)
+        self.cover = cover(model, self.references, source, land, max(k, DEFAULT_K), run)
+
+        own, pieces = self.cover.members, [group.pieces for group in land.groups]
+        grouped = own.merged(pieces)
+        self.members = Members(
+            np.concatenate([own.starts, own.starts[-1] + grouped.starts[1:]]),
+            np.concatenate([own.cells, grouped.cells]),
+            np.concatenate([own.shares, grouped.shares]),
+        )
+        self.square_metres = self.with_groups(land.square_metres)
+        cell_areas = np.nan_to_num(land.scales) * self.grid.cell_width * self.grid.cell_height
+        self.covered = self.with_groups(own.total(own.shares) * cell_areas)  # square metres
+        cells = self.members.total(self.members.shares)
+        usual = np.full(len(cells), cell_areas.max())
+        self.cell_areas = np.divide(self.covered, cells, out=usual, where=cells > 0)
+
+    def with_groups(self, by_polygon: Array) -> Array:
+        """Values by polygon, followed by their sums by group."""
+        return np.concatenate([by_polygon, [by_polygon[g.pieces].sum() for g in self.land.groups]])
+
+    @cached_property
+    def everywhere(self) -> Weighted:
+        return self._weighted(self.members.shares)
+
+    @cached_property
+    def on_canopy(self) -> Weighted:
+        return self._weighted(self.members.shares * ~self.cover.is_open[self.members.cells])
+
+    def _weighted(self, weights: Array) -> Weighted:
+        return Weighted(self.members, weights, self.members.total(weights))
+
+    def weighted(self, number: int) -> Weighted:
+        """A size is averaged over canopy only."""
+        return self.on_canopy if self.references[number].response.is_size else self.everywhere
+
+    def mean(self, number: int) -> Array:
+        return self.weighted(number).mean(self.cover.predicted[number])
+
+    @cached_property
+    def mean_correlations(self) -> Array:
+        """Over each row's pairs of canopy cells, for each of the exponential ranges."""
+        grid = self.grid
+        sides = np.sqrt(
+            np.array([grid.cell_width / grid.cell_height, grid.cell_height / grid.cell_width])
+        )
+        sizes = np.sqrt(self.cell_areas)[:, None] * sides
+        members, table = self.members, np.exp(-DISTANCES / RANGES[:, None])
+        return mean_correlations(
+            members.starts, members.cells, self.on_canopy.weights, self.cover.places, sizes, table
+        )
+
+    @cached_property
+    def areas_of_plots(self) -> list[list[int]]:
+        return self.land.areas_holding(self.model.plots.xy, self.model.plots.crs)
+
+    def shared_plot_variance(
+        self,
+        number: int,
+        sigmas: Array,
+        k: int,
+        correlation: Array = _NONE,
+        stands: Array | None = None,
+        stand_share: float = 0.0,
+    ) -> Array:
+        """The variance of each row's mean that comes from the plots that its cells rest on."""
+        reference, members = self.references[number], self.members
+        variances = shared_plot_variance(
+            *(members.starts, members.cells, self.on_canopy.weights, sigmas),
+            *(self.cover.neighbours[number], k, reference.places, correlation),
+            np.full(len(reference.y), -1) if stands is None else stands,
+            stand_share,
+        )
+        return self.weighted(number).per_weight(variances, 2)
+
+    def knn_variance(self, number: int, k: int, correlation: Array = _NONE) -> Array:
+        """McRoberts' variance of the mean. Open ground is not predicted, and adds none."""
+        reference, predicted = self.references[number], self.cover.predicted[number]
+        neighbours = self.cover.neighbours[number]
+        sigmas = neighbour_sigmas(
+            predicted, neighbours, k, reference.y, reference.places, correlation
+        )
+        return self.shared_plot_variance(number, sigmas, k, correlation)
+
+
+def relative_sd(variance: Array, mean: Array) -> Array:
+    """Twice the standard error, in percent of the mean."""
+    return np.divide(
+        200 * np.sqrt(variance), np.abs(mean), out=np.full(len(mean), np.nan), where=mean != 0
+    )

@@ -1,0 +1,131 @@
+"""The table of areas, and that of their levels and the estate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..run import Run
+from .columns import AREA_COLUMNS, DESIGN_COLUMNS, response_columns
+from .estate import DEFAULT_K, Estate, relative_sd
+from .interval import Interval, interval
+from .mcroberts import SpatialTest, spatial_test
+from .sums import DISTANCES
+
+_HECTARE = 10_000
+_COVERED_ENOUGH = 99.0  # percent
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Tables by column. Numbers are arrays, with NaN where there is no value."""
+
+    estate: Estate
+    k: int
+    areas: dict[str, Any]
+    totals: dict[str, Any]
+    intervals: list[Interval]
+    tests: list[SpatialTest]
+
+
+def estimate(
+    estate: Estate, k: int = DEFAULT_K, probability_sample: bool = False, run: Run | None = None
+) -> Estimates:
+    run = run or Run()
+    land, cover = estate.land, estate.cover
+    polygons = np.where(estate.square_metres > 0, estate.square_metres, np.inf)
+    covered_pct = np.minimum(100 * estate.covered / polygons, 100)
+    shares = [100 * estate.everywhere.mean(flags) for flags in (cover.is_open, cover.extrapolated)]
+    common = [estate.square_metres / _HECTARE, covered_pct, *shares, _statuses(estate, covered_pct)]
+    columns: dict[str, Any] = dict(zip(AREA_COLUMNS, common, strict=True))
+    intervals, tests = [], []
+    for number, reference in enumerate(estate.references):
+        run.advance(number / len(estate.references))
+        response, mean = reference.response, estate.mean(number)
+        intervals.append(interval(estate, number))
+        se = intervals[-1].se
+        floor = -np.inf if (response.values < 0).any() else 0
+        half_width = intervals[-1].multiplier * se
+        others, variance = reference.nearest_others(k), estate.knn_variance(number, k)
+        tests.append(
+            spatial_test(reference.y, reference.held_out, others, reference.places, run.silent())
+        )
+        correlated = variance
+        if tests[-1].variogram:
+            correlated = estate.knn_variance(number, k, tests[-1].correlation(DISTANCES))
+        values = {
+            "mean": mean,
+            "total": mean * estate.covered / _HECTARE,
+            "se": se,
+            "lo": np.maximum(mean - half_width, floor),
+            "hi": mean + half_width,
+            "knn_var": variance,
+            "knn_rsd": relative_sd(variance, mean),
+            "knn_spvar": correlated,
+        }
+        columns |= {name: values[key] for key, name in response_columns(response).items()}
+
+    totals: dict[str, Any] = {
+        "level": [group.level for group in land.groups],
+        "name": [group.name for group in land.groups],
+        "areas": [len(group.members) for group in land.groups],
+        **{name: values[len(land.polygons) :] for name, values in columns.items()},
+    }
+    if probability_sample:
+        totals |= _design_based(estate, run)
+    areas = {name: values[: land.count] for name, values in columns.items()}
+    for flag in ("no geometry", "outside", "partial", "repaired", "overlap", "tiny"):
+        if count := sum(flag in status for status in areas["status"]):
+            run.info(f"{count:,} of {land.count:,} areas have the status '{flag}'.")
+    return Estimates(estate, k, areas, totals, intervals, tests)
+
+
+def _statuses(estate: Estate, covered_pct: Array) -> list[str]:
+    land, placed = estate.land, estate.square_metres > 0
+    rest = np.zeros(len(placed) - land.count, bool)
+    flags = {
+        "no geometry": ~placed,
+        "outside": placed & (covered_pct == 0),
+        "partial": (covered_pct > 0) & (covered_pct < _COVERED_ENOUGH),
+        "repaired": np.concatenate([land.repaired, rest]) & placed,
+        "overlap": np.concatenate([land.overlapping, rest]),
+        "tiny": placed & (estate.square_metres < estate.cell_areas * (1 - 1e-6)),
+    }
+    return [
+        ", ".join(name for name, raised in zip(flags, row, strict=True) if raised) or "ok"
+        for row in np.column_stack(list(flags.values())).tolist()
+    ]
+
+
+def _design_based(estate: Estate, run: Run) -> dict[str, Any]:
+    """Estimates that rest on the sampling design: from the plots alone, and with the map's help."""
+    plots, groups = estate.model.plots, estate.land.groups
+    if np.isnan(plots.xy).all():
+        run.warn("The plots have no coordinates, so they are all taken to sample the whole estate.")
+    holders, columns = estate.areas_of_plots, {}
+    for number, reference in enumerate(estate.references):
+        mapped = estate.mean(number)[-len(groups) :]
+        table = np.full((len(groups), len(DESIGN_COLUMNS)), np.nan)
+        for row, group in enumerate(groups):
+            members = set(group.members)
+            inside = np.array([not members.isdisjoint(holders[plot]) for plot in reference.rows])
+            inside |= np.isnan(plots.xy).all() and group is groups[-1]
+            design = plots.weights[reference.rows][inside], reference.sample.groups[inside]
+            correction, error = _sample_mean(reference.residuals[inside], *design)
+            field = _sample_mean(reference.y[inside], *design)
+            table[row] = inside.sum(), *field, mapped[row] + correction, error
+        names = [f"{reference.response.name}_{ending}" for ending in DESIGN_COLUMNS]
+        columns |= dict(zip(names, table.T, strict=True))
+    return columns
+
+
+def _sample_mean(values: Array, weights: Array, clusters: Array) -> tuple[float, float]:
+    """The weighted mean and its standard error, with clusters as the sampling units."""
+    if not len(values):
+        return np.nan, np.nan
+    mean = weights @ values / weights.sum()
+    sums = np.bincount(np.unique(clusters, return_inverse=True)[1], weights * (values - mean))
+    if len(sums) < 2:
+        return mean, np.nan
+    return mean, np.sqrt(len(sums) / (len(sums) - 1) * (sums @ sums)) / weights.sum()

@@ -1,0 +1,86 @@
+"""The 95% interval for an area's true mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..arrays import Array
+from .estate import DEFAULT_K, Estate
+from .residuals import Correlation
+from .sums import DISTANCES
+
+_EXTRAPOLATION_SPREAD = 1.5
+# A polygon larger than this (m²) is taken to hold several stands, each with an effect of its own.
+LARGEST_STAND = 300_000.0
+_USUAL_PLOT = 400.0  # m²
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Variances of each row's mean, by source."""
+
+    model: Array  # what other plots would have changed, and what the model is seen to miss
+    own: Array  # the area's own departure from the model
+    edge: Array  # from cells that it shares with other land
+    correlation: Correlation
+    multiplier: float
+
+    @property
+    def se(self) -> Array:
+        return np.sqrt(self.model + self.own + self.edge)
+
+
+def interval(estate: Estate, number: int) -> Interval:
+    reference, cover, weighted = estate.references[number], estate.cover, estate.weighted(number)
+    holders = [estate.areas_of_plots[row] for row in reference.rows]
+    # Plots in a polygon that is a whole forest are not in one stand.
+    small = estate.land.square_metres <= 2 * LARGEST_STAND
+    stands = np.array([next((area for area in areas if small[area]), -1) for areas in holders])
+    wooded, spreads = reference.wooded, reference.spread(reference.held_out)
+    standardised = reference.residuals / np.where(spreads > 0, spreads, 1)
+    correlation = Correlation.of(standardised[wooded], reference.places[wooded], stands[wooded])
+
+    predicted = cover.predicted[number]
+    sigmas = reference.spread(predicted) * np.where(cover.extrapolated, _EXTRAPOLATION_SPREAD, 1)
+    sigmas[cover.is_open] = 0
+    k = min(DEFAULT_K, len(reference.y))
+    between_plots = correlation.at(DISTANCES)
+    if np.isnan(reference.places).all():  # Plots of one cluster are all that is known to be close.
+        stands, between_plots = reference.sample.groups, np.zeros(len(DISTANCES))
+    model = estate.shared_plot_variance(number, sigmas, k, between_plots, stands, correlation.stand)
+    model += weighted.mean(cover.drift[number]) ** 2
+
+    sigma, canopy = weighted.mean(sigmas), estate.on_canopy.totals * estate.cell_areas
+    recipes = [p.recipe.area for p in estate.model.plots.predictors if p.recipe and p.recipe.area]
+    support = np.maximum(estate.cell_areas, recipes[0] if recipes else _USUAL_PLOT)
+    shares = estate.mean_correlations @ correlation.spatial
+    shares += correlation.independent * support / np.maximum(canopy, support)
+    own = sigma**2 * shares + correlation.stand * _stand_effects(
+        estate, sigma, weighted.totals, canopy
+    )
+
+    freedom = max(len(set(reference.sample.groups[wooded].tolist())) - 1, 1)
+    edge = (weighted.mean(predicted) - _interior_mean(estate, number)) ** 2
+    return Interval(model, own, edge, correlation, float(stdtrit(freedom, 0.975)))
+
+
+def _stand_effects(estate: Estate, sigma: Array, weights: Array, canopy: Array) -> Array:
+    """The variance of each row's mean if each stand's whole residual were one effect."""
+    polygons = len(estate.land.polygons)
+    one_stand = LARGEST_STAND / np.maximum(canopy, LARGEST_STAND)
+    of_sums = estate.with_groups(np.nan_to_num((sigma * weights) ** 2 * one_stand)[:polygons])
+    return of_sums / np.where(weights > 0, weights, np.nan) ** 2
+
+
+def _interior_mean(estate: Estate, number: int) -> Array:
+    """The mean of the cells that lie most nearly inside.
+
+    A cell on the border shows both sides: beside a road it is too low, and it lends a clear-cut
+    its neighbour's timber. How far this mean is from the plain one tells how much that matters.
+    """
+    members, weights = estate.members, estate.weighted(number).weights
+    inner = (weights * weights) ** 2 * weights
+    totals = members.total(inner)
+    sums = members.total(inner * estate.cover.predicted[number][members.cells])
+    return sums / np.where(totals > 0, totals, np.nan)

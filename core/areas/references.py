@@ -1,0 +1,60 @@
+"""The plots as references for one response: where they are in predictor space, and their errors."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .. import crs as crs_tools
+from ..arrays import Array
+from ..models.forms import Form, Neighbours, Projected, Space, Subset
+from ..models.model import Model
+from .residuals import Drift, Spread
+
+
+class References:
+    def __init__(self, model: Model, number: int) -> None:
+        plots, fit = model.plots, model.fits[number]
+        self.response = model.responses[number]
+        self.rows, self.sample = plots.rows_for(self.response), plots.sample(self.response)
+        self.y, self.held_out = self.sample.y, fit.held_out[self.rows]
+        self.places = np.ascontiguousarray(crs_tools.in_metres(plots.xy[self.rows], plots.crs))
+        self.columns, self.space, own_space = self._space(fit.form)
+        # Responses with the same key find the same neighbours, and share one search.
+        self.search_key = number if own_space else self.rows.tobytes()
+        # Open ground is predicted as 0 without the model, and says nothing of its errors.
+        self.wooded = ~plots.is_open[self.rows]
+        if self.wooded.sum() < 2:
+            self.wooded = np.ones(len(self.rows), bool)
+        predicted, residuals = self.held_out[self.wooded], self.residuals[self.wooded]
+        self.spread = Spread.of(predicted, residuals)
+        self.drift = Drift.of(self.sample.x[self.wooded], predicted, residuals)
+
+    @cached_property
+    def residuals(self) -> Array:
+        return self.y - self.held_out
+
+    def _space(self, form: Form) -> tuple[Array, Space, bool]:
+        """A k-NN model's own space; otherwise its predictors, standardised."""
+        columns = np.arange(self.sample.x.shape[1])
+        if isinstance(form, Subset):
+            columns, form = form.columns, form.inner
+        if isinstance(form, Neighbours) and len(form.space) == len(self.y):
+            return columns, form.space, True
+        sample = self.sample.columns(columns)
+        _, centre, multiplier = sample.standardised()
+        return (
+            columns,
+            Projected(centre, multiplier, sample.x, 2.0),
+            len(columns) < len(self.sample.x.T),
+        )
+
+    def nearest(self, x: Array, k: int) -> Array:
+        return self.space.nearest(np.ascontiguousarray(x[:, self.columns]), k)[0]
+
+    def nearest_others(self, k: int) -> Array:
+        """Each plot's nearest plots outside its own group, if every plot has k of those."""
+        groups = self.sample.groups
+        if len(groups) - np.bincount(groups).max() < k:
+            groups = np.arange(len(groups))
+        x = np.ascontiguousarray(self.sample.x[:, self.columns])
+        return self.space.search(x, min(k, len(groups) - 1), groups, groups)[0]

@@ -1,0 +1,123 @@
+"""What held-out residuals tell about a model's errors: their size, drift and correlation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, compact_groups
+from ..models.forms import Form, Linear, Subset
+from ..models.ridge import ridge, significant
+from ..models.sample import Sample
+
+RANGES = np.array([25.0, 50, 100, 200, 400])  # metres, of exponential correlation
+# Rows of (share shared within a stand, spatial share, range): all that the plots may support.
+HYPOTHESES = np.array(
+    [
+        (stand, spatial, number)
+        for stand in (0.0, 0.15, 0.3, 0.5, 0.7)
+        for spatial in (0.05, 0.2, 0.35, 0.5, 0.7, 0.9)
+        for number in range(len(RANGES))
+        if stand + spatial < 0.96
+    ]
+)
+_PLOTS_PER_BLOCK = 48
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The residuals' standard deviation: a line in the prediction, level below `lowest`."""
+
+    intercept: float
+    slope: float
+    lowest: float
+
+    def __call__(self, predicted: Array) -> Array:
+        return self.intercept + self.slope * np.maximum(predicted - self.lowest, 0)
+
+    @classmethod
+    def of(cls, predicted: Array, residuals: Array) -> "Spread":
+        lowest, sizes = float(predicted.min()), np.abs(residuals)
+        rise = predicted - lowest
+        if not sizes.any():
+            return cls(0.0, 0.0, lowest)
+        # Each mix of a level and a proportional spread counts by its likelihood.
+        mixes = np.linspace(0, 0.85, 18)
+        shapes = 1 - mixes[:, None] + mixes[:, None] * rise / (rise.mean() or 1)
+        evidence = -np.log(shapes).sum(axis=1) - len(rise) * np.log((sizes / shapes).mean(axis=1))
+        weights = np.exp(evidence - evidence.max())
+        mix = weights @ mixes / weights.sum()
+        shape = cls(1 - mix, mix / (rise.mean() or 1), lowest)
+        scale = float(np.sqrt(np.mean((residuals / shape(predicted)) ** 2)))
+        return cls(scale * shape.intercept, scale * shape.slope, lowest)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The part of the residuals that the predictors still explain: what the model missed."""
+
+    form: Form
+    lowest: Array
+    highest: Array
+
+    @staticmethod
+    def _table(x: Array, predicted: Array) -> Array:
+        return np.column_stack([x, predicted, predicted**2])
+
+    def __call__(self, x: Array, predicted: Array) -> Array:
+        return self.form.predict(np.clip(self._table(x, predicted), self.lowest, self.highest))
+
+    @classmethod
+    def of(cls, x: Array, predicted: Array, residuals: Array) -> "Drift":
+        sample = Sample.of(cls._table(x, predicted), residuals)
+        columns = np.flatnonzero(significant(sample.standardised()[0], residuals))
+        form: Form = Linear(np.zeros(sample.x.shape[1]), 0.0)
+        if len(columns):
+            columns = np.union1d(columns, x.shape[1] + np.arange(2))
+            form = Subset(ridge(sample.columns(columns))[0], columns)
+        return cls(form, sample.x.min(axis=0), sample.x.max(axis=0))
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Shares of the residual variance, averaged over the hypotheses by their likelihood.
+
+    Plots are usually too far apart to show correlation at short range. The average then stays
+    cautious, where a fitted variogram would find none.
+    """
+
+    stand: float
+    spatial: Array  # by range
+
+    @property
+    def independent(self) -> float:
+        return float(1 - self.stand - self.spatial.sum())
+
+    def at(self, distances: Array) -> Array:
+        """The spatial part."""
+        return np.exp(-distances[..., None] / RANGES) @ self.spatial
+
+    @classmethod
+    def of(cls, standardised: Array, places: Array, stands: Array) -> "Correlation":
+        """`places` are in metres, NaN if unknown. `stands` numbers each plot's; -1 is none."""
+        stand, spatial, ranges = HYPOTHESES.T
+        located = np.isfinite(places).all(axis=1)
+        z, places, stands = standardised[located], places[located], stands[located]
+        squares, determinants = np.zeros(len(stand)), np.zeros(len(stand))
+        # Correlation between blocks of plots is left out, which keeps the cost linear.
+        for rows in compact_groups(places, _PLOTS_PER_BLOCK) if z.any() else []:
+            distances = np.linalg.norm(places[rows, None] - places[rows], axis=2)
+            together = (stands[rows, None] == stands[rows]) & (stands[rows] >= 0)
+            matrices = np.exp(-distances / RANGES[:, None, None])[ranges.astype(int)]
+            matrices = spatial[:, None, None] * matrices + stand[:, None, None] * together
+            matrices[:, np.arange(len(rows)), np.arange(len(rows))] = 1
+            factors = np.linalg.cholesky(matrices)
+            whitened = np.zeros((len(stand), len(rows)))
+            for row, value in enumerate(z[rows]):
+                known = np.einsum("hj,hj->h", factors[:, row], whitened)
+                whitened[:, row] = (value - known) / factors[:, row, row]
+            squares += (whitened**2).sum(axis=1)
+            determinants += np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+        evidence = -determinants - len(z) / 2 * np.log(np.maximum(squares, 1e-300))
+        weights = np.exp(evidence - evidence.max())
+        weights /= weights.sum()
+        return cls(float(weights @ stand), np.bincount(ranges.astype(int), weights * spatial))

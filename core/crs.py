@@ -1,0 +1,143 @@
+"""Coordinate reference systems. A CRS is passed around as WKT, and "" means none."""
+
+import threading
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array
+from .gdal import explained, osr, quiet
+
+# Within this share of the truth, map areas are used as they are, and so match other software's.
+_PLANAR_TOLERANCE = 0.005
+
+
+def reference(crs: str) -> Any:
+    """GDAL's object for WKT or a code such as EPSG:2154, with x first."""
+    system = osr.SpatialReference()
+    with explained("The CRS cannot be read"):
+        if "[" in crs:
+            system.ImportFromWkt(crs)
+        else:
+            system.SetFromUserInput(crs)
+    system.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    return system
+
+
+def horizontal(crs: str) -> str:
+    if not crs:
+        return ""
+    system = reference(crs)
+    if system.IsCompound():
+        system.StripVertical()
+    return str(system.ExportToWkt(["FORMAT=WKT2_2019"]))
+
+
+def name(crs: str) -> str:
+    if not crs:
+        return "no CRS"
+    system = reference(crs)
+    authority, code = system.GetAuthorityName(None), system.GetAuthorityCode(None)
+    return f"{system.GetName()} ({authority}:{code})" if code else str(system.GetName())
+
+
+@lru_cache(maxsize=32)
+def is_geographic(crs: str) -> bool:
+    return bool(crs and reference(crs).IsGeographic())
+
+
+@lru_cache(maxsize=32)
+def metres_per_unit(crs: str) -> float:
+    return float(reference(crs).GetLinearUnits()) if crs else 1.0
+
+
+def transformation(source: str, target: str) -> Any:
+    return _transformation(source, target, threading.get_ident())
+
+
+@lru_cache(maxsize=32)
+def _transformation(source: str, target: str, _thread: int) -> Any:
+    """Finding one takes milliseconds, and threads cannot share it."""
+    with explained(f"There is no way from {name(source)} to {name(target)}"):
+        return osr.CoordinateTransformation(reference(source), reference(target))
+
+
+def transform(xy: Array, source: str, target: str) -> Array:
+    """Points in another CRS, NaN where they have no place in it. Without a CRS they stay."""
+    if not source or not target or source == target:
+        return xy
+    operation = transformation(source, target)
+    moved = np.full((len(xy), 2), np.nan)
+    waiting = [np.flatnonzero(np.isfinite(xy).all(axis=1))]
+    with quiet():
+        while waiting:
+            rows = waiting.pop()
+            try:
+                moved[rows] = np.reshape(operation.TransformPoints(xy[rows].tolist()), (-1, 3))[
+                    :, :2
+                ]
+            except RuntimeError:  # One bad point fails them all: find it by halves.
+                waiting += np.array_split(rows, 2) if len(rows) > 1 else []
+    return np.where(np.isfinite(moved), moved, np.nan)
+
+
+def agree(first: str, second: str, at: Array) -> bool:
+    """Whether both give the place `at` the same coordinates, however they are spelt."""
+    if first == second or reference(first).IsSame(reference(second)):
+        return True
+    tolerance = 1e-7 if is_geographic(first) else 0.01
+    return bool(np.abs(transform(at[None], first, second) - at).max() < tolerance)
+
+
+@lru_cache(maxsize=32)
+def _ellipsoid(crs: str) -> tuple[str, float, float, float] | None:
+    """The geographic CRS behind `crs`, its radians per unit, and its two radii."""
+    system = reference(crs) if crs else None
+    if system is None or not (system.IsProjected() or system.IsGeographic()):
+        return None
+    geographic = system.CloneGeogCS()
+    wkt = crs if system.IsGeographic() else geographic.ExportToWkt()
+    return wkt, geographic.GetAngularUnits(), system.GetSemiMajor(), system.GetSemiMinor()
+
+
+def _on_ellipsoid(xy: Array, crs: str) -> Array:
+    """Earth-centred coordinates, in metres."""
+    geographic, radians, major, minor = _ellipsoid(crs) or ("", np.nan, np.nan, np.nan)
+    longitude, latitude = (transform(xy, crs, geographic) * radians).T
+    squashed = (minor / major) ** 2
+    radius = major / np.sqrt(1 - (1 - squashed) * np.sin(latitude) ** 2)
+    across = radius * np.cos(latitude)
+    up = radius * squashed * np.sin(latitude)
+    return np.column_stack([across * np.cos(longitude), across * np.sin(longitude), up])
+
+
+def area_scale(xy: Array, crs: str) -> Array:
+    """Square metres on the ground per square map unit, at each point."""
+    nominal = metres_per_unit(crs) ** 2
+    if _ellipsoid(crs) is None:
+        return np.full(len(xy), nominal)
+    step = 1e-4 if is_geographic(crs) else 10.0
+    here, east, north = (_on_ellipsoid(xy + move, crs) for move in np.eye(3, 2, -1) * step)
+    true = np.linalg.norm(np.cross(east - here, north - here), axis=1) / step**2
+    if is_geographic(crs):
+        return true
+    return np.where(np.abs(true / nominal - 1) > _PLANAR_TOLERANCE, true, nominal)
+
+
+def axis_scales(at: Array, crs: str) -> Array:
+    """Metres on the ground per map unit along x and along y, at one place."""
+    if not is_geographic(crs):
+        return np.sqrt(area_scale(at[None], crs)).repeat(2)
+    here, east, north = _on_ellipsoid(at + np.eye(3, 2, -1) * 1e-4, crs)
+    return np.linalg.norm([east - here, north - here], axis=1) / 1e-4
+
+
+def in_metres(xy: Array, crs: str) -> Array:
+    """Coordinates between which straight distances are metres on the ground."""
+    if is_geographic(crs):
+        return _on_ellipsoid(xy, crs)
+    located = xy[np.isfinite(xy).all(axis=1)]
+    if not len(located):
+        return xy
+    return xy * np.sqrt(area_scale(np.median(located, axis=0)[None], crs)[0])

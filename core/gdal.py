@@ -1,0 +1,32 @@
+"""GDAL, set to raise its errors as QGIS's own Processing tools set it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from osgeo import gdal, ogr, osr
+
+from .errors import StandwiseError
+
+__all__ = ["explained", "gdal", "ogr", "osr", "quiet"]
+
+for _module in (gdal, ogr, osr):
+    _module.UseExceptions()
+
+
+@contextmanager
+def explained(failure: str) -> Iterator[None]:
+    """Turn GDAL's errors into a message that starts with what failed."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise StandwiseError(f"{failure}: {error}") from error
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep warnings about things that we handle off the console."""
+    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    try:
+        yield
+    finally:
+        gdal.PopErrorHandler()

@@ -1,0 +1,118 @@
+"""The whole job: lidar, plots and stands in; a model, a map and the stands' estimates out."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from .areas.estate import DEFAULT_K, Estate
+from .areas.estimates import Estimates, estimate
+from .arrays import Array, describe_box, joint_box, touching
+from .errors import StandwiseError, listing
+from .lidar.delivery import Delivery
+from .lidar.gridding import lattice_for
+from .lidar.gridmetrics import GridJob
+from .lidar.metrics import MetricSet
+from .lidar.plotmetrics import PlotJob
+from .lidar.points import TICKS, boxes_to_ticks
+from .lidar.survey import survey
+from .lidar.treatment import Treatment
+from .models.mapping import predict_map
+from .models.method import Method
+from .models.model import Model
+from .models.training import train
+from .plotcolumns import measured_in, metric_columns, sampled_columns
+from .rasters.mask import Mask, MaskSource
+from .rasters.reading import RasterFile
+from .rasters.sampling import sample_bands
+from .rasters.stack import Stack
+from .run import Run
+from .shapes import Shapes, boxes
+from .tables import Table
+from .trainingtable import Roles, observed_in, training_table
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What to compute. Only the first five are needed."""
+
+    delivery: Delivery
+    plot_table: Table
+    plots: Shapes
+    roles: Roles
+    stands: Shapes
+    radii: Array | float | None = None
+    method: Method = field(default_factory=Method)
+    metrics: MetricSet = field(default_factory=MetricSet)
+    treatment: Treatment = field(default_factory=Treatment)
+    cell_size: float | None = None  # by default about the plots' area
+    rasters: Sequence[RasterFile | str | Path] = ()
+    mask: MaskSource | None = None
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    probability_sample: bool = False
+
+
+@dataclass(frozen=True)
+class Inventoried:
+    delivery: Delivery
+    cell_size: float
+    model: Model
+    estimates: Estimates
+
+
+def run_inventory(
+    job: Inventory,
+    map_path: str | Path | None = None,
+    metrics_path: str | Path | None = None,
+    run: Run | None = None,
+) -> Inventoried:
+    run = run or Run()
+    # Whatever can be refused is refused before the lidar is read.
+    observed_in(job.plot_table, job.roles)
+    for name in filter(None, (job.roles.group, job.roles.weight)):
+        job.plot_table.field(name)
+    plot_job = PlotJob(job.delivery, job.plots, job.radii, job.metrics, run)
+    delivery = plot_job.delivery
+    _check_stands(job.stands, delivery)
+    Mask(job.mask, delivery.crs)
+    sampled = {}
+    if job.rasters:
+        bands = Stack(job.rasters).every_band(job.roles.categories)
+        if taken := [band.name for band in bands if band.name.lower() in job.metrics.names]:
+            raise StandwiseError(f"RASTERS has bands named like lidar metrics: {listing(taken)}.")
+        sampled = sampled_columns(sample_bands(bands, job.plots, job.radii, run.part(0, 0.02)))
+    lattice = lattice_for(delivery, job.cell_size, None, max(1, round(plot_job.median_area**0.5)))
+
+    with tempfile.TemporaryDirectory(prefix="standwise-") as folder:
+        metrics_path, grid_job = metrics_path or Path(folder, "metrics.tif"), GridJob(job.metrics)
+        with survey(
+            delivery, lattice, [grid_job, plot_job], job.treatment, run.part(0.02, 0.7)
+        ) as found:
+            columns = metric_columns(plot_job.finish(found, run.part(0.7, 0.72)))
+            gaps = grid_job.write(found, metrics_path, run.part(0.72, 0.74))
+        measured = measured_in(Table("the plots' metrics", columns | sampled, len(job.plots)))
+        # A predictor that some cells lack would drop those cells from their stands.
+        measured = replace(measured, defaults=[n for n in measured.defaults if n not in gaps])
+        plots = training_table(job.plot_table, job.roles, job.plots, measured, run)
+        model = train(plots, job.method, run=run.part(0.74, 0.86))
+        rasters = [metrics_path, *job.rasters]
+        if map_path:
+            predict_map(model, rasters, map_path, job.mask, run=run.part(0.86, 0.92))
+        k = min(DEFAULT_K, *(len(plots.rows_for(response)) for response in plots.responses))
+        estate = Estate(model, rasters, job.stands, k, job.levels, job.mask, run.part(0.92, 0.98))
+    estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
+    return Inventoried(delivery, lattice.cell / TICKS, model, estimates)
+
+
+def _check_stands(stands: Shapes, delivery: Delivery) -> None:
+    spans = boxes(stands.geometries(delivery.crs))
+    if np.isnan(spans).all():
+        raise StandwiseError("No stand has a polygon that can be placed. Check the layer's CRS.")
+    in_ticks = boxes_to_ticks(spans, delivery.unit)
+    if not any(touching(in_ticks, box).any() for box in delivery.tick_boxes()):
+        raise StandwiseError(
+            f"No stand touches the lidar. The lidar spans {describe_box(joint_box(delivery.boxes))}, "
+            f"and in its CRS the stands span {describe_box(joint_box(spans))}. Check the CRS of both."
+        )

@@ -1,0 +1,1 @@
+"""From lidar tiles to points with heights, and from those to metrics."""

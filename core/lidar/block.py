@@ -1,0 +1,217 @@
+"""One block of points with its margin, cleaned and given heights as far as a job asks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import StandwiseError
+from ..jit import kernel
+from . import noise, terrain
+from .duplicates import mark_duplicates
+from .ground import FILTER_MARGIN, find_ground
+from .levels import ELEVATIONS, far_from_ground, judge_levels
+from .points import (
+    FLAGGED,
+    GROUND,
+    HIGH_NOISE,
+    LOW_NOISE,
+    NO_TERRAIN,
+    TICKS,
+    USABLE,
+    WATER,
+    WILD,
+    Key,
+    Lattice,
+    joined,
+    rows_of,
+    ticks,
+)
+from .scatter import HIGHEST_Z, LOWEST_Z, Margins
+from .tin import NO_VALUE
+from .treatment import Treatment
+
+_NEAR = noise.MARGIN
+# A block's ground is found anew when this share of its points lies far from the vendor's.
+_UNCLASSIFIED_SHARE = 0.25
+_MAX_TERRAIN_MISMATCH = 3 * TICKS
+
+
+class RestartError(Exception):
+    """A guess about the delivery was wrong. The argument holds the changes to `Setting`."""
+
+    def __init__(self, changes: dict[str, Any]) -> None:
+        super().__init__(changes)
+        self.changes = changes
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all blocks of one pass share."""
+
+    lattice: Lattice
+    treatment: Treatment
+    crs: str
+    units: tuple[float, float]  # metres per unit, across and up
+    heights: str  # normalized, ground or terrain
+    wide: bool  # whether margins are wide enough to classify the ground
+    fewest_to_classify: int
+
+    @property
+    def margins(self) -> Margins:
+        if self.wide:
+            return Margins(FILTER_MARGIN, max(FILTER_MARGIN, terrain.GROUND_SPAN))
+        return Margins(_NEAR, terrain.GROUND_SPAN if self.heights == "ground" else _NEAR)
+
+
+class Block:
+    """`own` marks the points of the block itself; the others lie in its margin.
+
+    The points of tile `tiles[i]` are those from `starts[i]` to `starts[i + 1]`.
+    """
+
+    def __init__(
+        self, key: Key, pieces: list[Array], tiles: list[int], setting: Setting, names: list[str]
+    ) -> None:
+        self.key, self.setting, self._names = key, setting, names
+        west, north, east, south = setting.lattice.box(key)
+        self.corner, self.size = (west, north), (east - west, south - north)
+        self.points = joined(pieces)
+        changes = np.flatnonzero(np.diff(tiles, prepend=-1, append=-1))
+        self.tiles = [tiles[change] for change in changes[:-1]]
+        self.starts = np.cumsum([0, *map(len, pieces)])[changes]
+        self.classified = False
+
+        treatment = setting.treatment
+        lowest = LOWEST_Z if treatment.lowest_z is None else ticks(treatment.lowest_z)
+        highest = HIGHEST_Z if treatment.highest_z is None else ticks(treatment.highest_z)
+        self.own, self.fates = _triage(self.points, self.size, lowest, highest)
+        if len(self.tiles) > 1:
+            mark_duplicates(self.points, self.starts, self.fates)
+        if treatment.drop_isolated:
+            reach = max(self.size) + setting.margins.ground + 1
+            noise.mark_isolated(self.points, self.fates, self.corner, reach)
+        self.levels, self.far_off = judge_levels(self.points, self.fates, self.own, self.size)
+
+    def box(self, margin: int) -> tuple[int, int, int, int]:
+        return (-margin, -margin, self.size[0] + margin, self.size[1] + margin)
+
+    def _tile_name(self) -> str:
+        owned = np.add.reduceat(self.own, self.starts[:-1], dtype=np.int64)
+        return self._names[self.tiles[int(np.argmax(owned))]]
+
+    def filtered_ground(self) -> Array:
+        """The rows that the ground filter takes for ground."""
+        if not self.setting.wide:
+            raise RestartError({"wide": True})
+        self.classified = True
+        rows = np.flatnonzero(self.fates == USABLE)
+        method = self.setting.treatment.ground_filter
+        return rows[find_ground(rows_of(self.points, rows), self.corner, self.size, method)]
+
+    @cached_property
+    def terrain(self) -> terrain.Terrain:
+        setting, treatment = self.setting, self.setting.treatment
+        if setting.heights == "normalized":
+            if treatment.heights == "auto" and self.levels == ELEVATIONS:
+                raise RestartError({"heights": "ground"})
+            if self.far_off:
+                raise StandwiseError(
+                    f"HEIGHTS is 'normalized', but {self._tile_name()} holds elevations: its "
+                    "ground is not near zero. Set HEIGHTS to auto."
+                )
+            return terrain.Level()
+        if treatment.terrain:
+            return terrain.TerrainModel(
+                treatment.terrain, self.corner, self.box(_NEAR), setting.crs, setting.units
+            )
+        far = far_from_ground(self.points, self.fates, self.size)
+        unclassified = np.count_nonzero(far & self.own)
+        enough = max(_UNCLASSIFIED_SHARE * np.count_nonzero(self.own), setting.fewest_to_classify)
+        if unclassified >= enough:
+            found = self.filtered_ground()
+            self.points["label"][found[far[found]]] = GROUND
+        ground = rows_of(self.points, _ground_rows(self.points, self.fates))
+        return terrain.from_ground(ground, self.box(_NEAR))
+
+    @cached_property
+    def heights(self) -> Array:
+        """Heights in ticks, NO_VALUE without terrain. Reading them settles the points' fates."""
+        treatment = self.setting.treatment
+        heights = np.full(len(self.points), NO_VALUE, np.int32)
+        if isinstance(self.terrain, terrain.Level):
+            np.copyto(heights, self.points["z"])
+        else:
+            rows, east, south = _within(self.points, self.box(self.setting.lattice.fringe))
+            _subtract(self.points, rows, self.terrain.at(east, south), heights)
+        if treatment.terrain:
+            self._check_terrain_model(heights)
+        _judge_heights(
+            heights, self.fates, -ticks(treatment.max_depth), ticks(treatment.max_height)
+        )
+        return heights
+
+    def _check_terrain_model(self, heights: Array) -> None:
+        ground = heights[_ground_rows(self.points, self.fates)]
+        ground = ground[ground != NO_VALUE]
+        if len(ground) >= 100 and abs(offset := np.median(ground)) > _MAX_TERRAIN_MISMATCH:
+            raise StandwiseError(
+                f"The ground points of {self._tile_name()} lie {offset / TICKS:+.1f} m from the "
+                "terrain model. It must have the lidar's vertical datum and unit, and the lidar "
+                "must hold elevations. Leave TERRAIN empty to use the ground class."
+            )
+
+    @cached_property
+    def counted(self) -> Array:
+        """The block's own points that have a sound height."""
+        _ = self.heights
+        return self.own & (self.fates == USABLE)
+
+
+@kernel
+def _triage(points: Array, size: tuple[int, int], lowest: int, highest: int) -> tuple[Array, Array]:
+    own, fates = np.empty(len(points), np.bool_), np.empty(len(points), np.uint8)
+    for row in range(len(points)):
+        point = points[row]
+        own[row] = (0 <= point["east"] < size[0]) & (0 <= point["south"] < size[1])
+        if point["label"] in (LOW_NOISE, HIGH_NOISE):
+            fates[row] = FLAGGED
+        else:
+            fates[row] = USABLE if lowest <= point["z"] <= highest else WILD
+    return own, fates
+
+
+@kernel
+def _ground_rows(points: Array, fates: Array) -> Array:
+    rows, count = np.empty(len(points) + 1, np.int32), 0
+    for row in range(len(points)):
+        rows[count] = row
+        label = points[row]["label"]
+        count += (fates[row] == USABLE) & ((label == GROUND) | (label == WATER))
+    return rows[:count]
+
+
+@kernel
+def _within(points: Array, box: tuple[int, int, int, int]) -> tuple[Array, Array, Array]:
+    found, count = np.empty((3, len(points) + 1), np.int32), 0
+    for row in range(len(points)):
+        east, south = points[row]["east"], points[row]["south"]
+        found[0, count], found[1, count], found[2, count] = row, east, south
+        count += (box[0] <= east) & (east < box[2]) & (box[1] <= south) & (south < box[3])
+    return found[0, :count], found[1, :count], found[2, :count]
+
+
+@kernel
+def _subtract(points: Array, rows: Array, levels: Array, heights: Array) -> None:
+    for position, row in enumerate(rows):
+        if levels[position] != NO_VALUE:
+            heights[row] = points[row]["z"] - levels[position]
+
+
+@kernel
+def _judge_heights(heights: Array, fates: Array, lowest: int, highest: int) -> None:
+    for row in range(len(heights)):
+        if not lowest <= heights[row] <= highest and fates[row] == USABLE:
+            fates[row] = NO_TERRAIN if heights[row] == NO_VALUE else WILD

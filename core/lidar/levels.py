@@ -1,0 +1,71 @@
+"""Tells from a block's points whether they hold heights, and where they lack a ground class."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..jit import kernel
+from .points import GROUND, TICKS, USABLE, WATER
+
+UNKNOWN, HEIGHTS, ELEVATIONS = range(3)
+_ENOUGH_GROUND, _ENOUGH_POINTS = 20, 200
+_NEAR_ZERO, _FAR_FROM_ZERO = TICKS // 2, 3 * TICKS
+_FLOOR_COLUMN = 20 * TICKS
+_GROUND_COLUMN = 10 * TICKS
+_PADDING = 10  # columns; more than any margin
+
+
+@kernel
+def judge_levels(
+    points: Array, fates: Array, own: Array, size: tuple[int, int]
+) -> tuple[int, bool]:
+    """What the Zs are, and whether they are so far from zero that they cannot be heights."""
+    usable = ground = off = far = 0
+    for row in range(len(points)):
+        counts = own[row] & (fates[row] == USABLE)
+        usable += counts
+        if counts & (points[row]["label"] == GROUND):
+            ground += 1
+            off += abs(points[row]["z"]) > _NEAR_ZERO
+            far += abs(points[row]["z"]) > _FAR_FROM_ZERO
+    if ground >= _ENOUGH_GROUND:
+        return ELEVATIONS if 4 * off > ground else HEIGHTS, 4 * far > ground
+    if usable < _ENOUGH_POINTS:
+        return UNKNOWN, False
+    # Without a ground class, the lowest returns stand in. Some of those are on low vegetation.
+    floors = np.full((size[1] // _FLOOR_COLUMN + 1, size[0] // _FLOOR_COLUMN + 1), np.inf)
+    for row in range(len(points)):
+        if own[row] and fates[row] == USABLE:
+            y, x = points[row]["south"] // _FLOOR_COLUMN, points[row]["east"] // _FLOOR_COLUMN
+            floors[y, x] = min(floors[y, x], points[row]["z"])
+    columns = off = far = 0
+    for floor in floors.ravel():
+        if floor < np.inf:
+            columns += 1
+            off += abs(floor) > 2 * _NEAR_ZERO
+            far += abs(floor) > _FAR_FROM_ZERO
+    if columns < 4 and usable < 10 * _ENOUGH_POINTS:  # perhaps a sliver of canopy
+        return UNKNOWN, False
+    return ELEVATIONS if 2 * off > columns else HEIGHTS, 4 * far > 3 * columns
+
+
+@kernel
+def far_from_ground(points: Array, fates: Array, size: tuple[int, int]) -> Array:
+    """The usable points with no ground or water point in the 50 m square around them."""
+    side = max(size) // _GROUND_COLUMN + 2 * _PADDING + 1
+    columns = np.empty(len(points), np.int32)
+    grounded = np.zeros(side * side, np.bool_)
+    for row in range(len(points)):
+        point = points[row]
+        y, x = point["south"] // _GROUND_COLUMN, point["east"] // _GROUND_COLUMN
+        columns[row] = (y + _PADDING) * side + x + _PADDING
+        is_ground = (point["label"] == GROUND) | (point["label"] == WATER)
+        grounded[columns[row]] |= is_ground & (fates[row] == USABLE)
+    near = np.zeros(side * side, np.bool_)
+    for column in range(side * side):
+        if grounded[column]:
+            for step in range(-2, 3):
+                near[column + step * side - 2 : column + step * side + 3] = True
+    far = np.empty(len(points), np.bool_)
+    for row in range(len(points)):
+        far[row] = (fates[row] == USABLE) & (not near[columns[row]])
+    return far

@@ -1,0 +1,160 @@
+"""Metrics for field plots, from the points inside each."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import crs as crs_tools
+from ..arrays import Array, describe_box, joint_box, touching
+from ..errors import StandwiseError, listing
+from ..run import Run
+from ..shapes import Shapes, boxes
+from ..spool import Spool
+from .block import Block
+from .delivery import Delivery
+from .footprints import Footprint, footprints
+from .gridmetrics import DEFAULT_CELL_SIZE
+from .metrics import MetricSet
+from .points import TICKS, Lattice, joined, rows_of
+from .sorting import ROW_BITS, cells_of, grouped_keys
+from .survey import Survey, survey
+from .sweep import SPOOL_BYTES
+from .treatment import Treatment
+
+MAX_PLOTS = 1_000_000
+COVERED_ENOUGH = 95.0  # percent
+_INDEX_CELL = 5 * TICKS
+
+
+@dataclass(frozen=True)
+class PlotMetrics:
+    metrics: MetricSet
+    values: Array  # of shape (plots, metrics)
+    covered_pct: Array
+    status: list[str]  # "ok", "partial", "outside", or why the plot has no footprint
+    areas: list[float | None]
+
+
+class PlotJob:
+    def __init__(
+        self,
+        delivery: Delivery,
+        plots: Shapes,
+        radii: Array | float | None,
+        metrics: MetricSet,
+        run: Run,
+    ) -> None:
+        """Afterwards use `self.delivery`, which has taken the plots' CRS if it had none."""
+        if len(plots) > MAX_PLOTS:
+            raise StandwiseError(f"There are {len(plots):,} plots. The limit is {MAX_PLOTS:,}.")
+        self._plots, self.metrics = plots, metrics
+        declared = boxes(plots.geometries())
+        if np.isnan(declared).all():
+            raise StandwiseError("No plot has a geometry. Give a layer of points or polygons.")
+        self.delivery = delivery.placed_by(declared, plots.crs, run)
+        self.footprints = footprints(plots, radii, self.delivery.crs)
+        self.boxes = np.array(
+            [f.box if isinstance(f, Footprint) else np.full(4, np.nan) for f in self.footprints]
+        )
+        if not any(touching(self.boxes, box).any() for box in self.delivery.tick_boxes()):
+            raise self._no_overlap()
+
+    def _no_overlap(self) -> StandwiseError:
+        crs = self.delivery.crs
+        if reasons := {plot for plot in self.footprints if isinstance(plot, str)}:
+            if not any(isinstance(plot, Footprint) for plot in self.footprints):
+                return StandwiseError(
+                    f"No plot can be placed in the lidar's CRS: {listing(sorted(reasons))}. Check "
+                    "the plots' CRS and radius, and that their x and y are not swapped."
+                )
+        return StandwiseError(
+            f"No plot touches the lidar. In {crs_tools.name(crs)}, the lidar spans "
+            f"{describe_box(joint_box(self.delivery.boxes))}, and the plots span "
+            f"{describe_box(joint_box(boxes(self._plots.geometries(crs))))}. Check the CRS of "
+            "both, and that the plots' x and y are not swapped."
+        )
+
+    @property
+    def median_area(self) -> float:
+        return float(np.median([f.area for f in self.footprints if isinstance(f, Footprint)]))
+
+    def measure(self, block: Block) -> dict[str, Array]:
+        """The block's points in each plot, with heights as Z and places from the plot's centre."""
+        numbers = np.flatnonzero(touching(self.boxes, block.setting.lattice.box(block.key)))
+        if not len(numbers):
+            return {}
+        side = max(block.size) // _INDEX_CELL + 1
+        cells = cells_of(block.points, block.counted, (0.0, 0.0), float(_INDEX_CELL), side)
+        keys, starts = grouped_keys(block.points, block.heights, cells, side * side)
+        pieces = []
+        for number in numbers:
+            plot = self.footprints[number]
+            if isinstance(plot, str):
+                continue
+            in_cells = np.clip((plot.box - block.corner * 2) // _INDEX_CELL, 0, side - 1)
+            west, north, east, south = in_cells.astype(int)
+            strips = np.arange(north, south + 1) * side
+            near = [keys[starts[first + west] : starts[first + east + 1]] for first in strips]
+            rows = np.concatenate(near) & ROW_BITS
+            points = rows_of(block.points, rows)
+            points["east"] -= plot.centre[0] - block.corner[0]
+            points["south"] -= plot.centre[1] - block.corner[1]
+            points["z"] = block.heights[rows]
+            pieces.append(
+                rows_of(points, np.flatnonzero(plot.holds(points["east"], points["south"])))
+            )
+        sizes = np.column_stack([numbers, [len(piece) for piece in pieces]])
+        return {"plot points": joined(pieces), "plot sizes": sizes}
+
+    def finish(self, found: Survey, run: Run) -> PlotMetrics:
+        values = np.full((len(self.footprints), len(self.metrics.names)), np.nan)
+        covered = np.zeros(len(self.footprints))
+        counts: defaultdict[int, int] = defaultdict(int)
+        with closing(Spool(SPOOL_BYTES)) as spool:
+            taken = (found.results.take_all(name) for name in ("plot points", "plot sizes"))
+            for points, sizes in zip(*taken, strict=True):
+                for (number, size), end in zip(sizes.tolist(), np.cumsum(sizes[:, 1]), strict=True):
+                    spool.add(number, points[end - size : end])
+                    counts[number] += size
+
+            def measure(number: int) -> None:
+                points, plot = joined(list(spool.take(number))), self.footprints[number]
+                if len(points) and isinstance(plot, Footprint):
+                    heights, one_group = points["z"].copy(), np.zeros(len(points), np.int32)
+                    values[number] = self.metrics.compute(points, heights, one_group, 1)[:, 0]
+                    covered[number] = round(100 * plot.covered_share(points), 1)
+
+            list(run.map(measure, list(counts)))
+        if not any(counts.values()):
+            raise self._no_overlap()
+        has_points = np.array([counts[number] > 0 for number in range(len(values))])
+        self.metrics.explain_gaps(np.isnan(values[has_points]).sum(axis=0), "plots", run)
+        states = np.select([covered >= COVERED_ENOUGH, has_points], ["ok", "partial"], "outside")
+        status = [
+            f if isinstance(f, str) else str(s)
+            for f, s in zip(self.footprints, states, strict=True)
+        ]
+        areas = [None if isinstance(plot, str) else plot.area for plot in self.footprints]
+        return PlotMetrics(self.metrics, values, covered, status, areas)
+
+
+def plot_metrics(
+    delivery: Delivery,
+    plots: Shapes,
+    radii: Array | float | None = None,
+    metrics: MetricSet | str | Sequence[str] = "standard",
+    treatment: Treatment | None = None,
+    run: Run | None = None,
+) -> PlotMetrics:
+    """Metrics for polygons, or for points with radii in metres. Only nearby tiles are read."""
+    run = run or Run()
+    metrics = metrics if isinstance(metrics, MetricSet) else MetricSet(metrics)
+    job = PlotJob(delivery, plots, radii, metrics, run)
+    lattice, treatment = Lattice.of_cells(DEFAULT_CELL_SIZE), treatment or Treatment()
+    with survey(
+        job.delivery, lattice, [job], treatment, run.part(0, 0.9), reach=job.boxes
+    ) as found:
+        return job.finish(found, run.part(0.9, 1))

@@ -1,0 +1,248 @@
+"""One pass over the tiles: each is decoded once, and a block runs when its last tile is in."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Array, touching
+from ..run import Run
+from ..spool import Spool
+from .block import Block, RestartError, Setting
+from .delivery import Delivery
+from .points import GROUND, NO_TERRAIN, TICKS, USABLE, Key
+from .scatter import Margins, Scattered, scatter
+from .tiles import ALL_FIELDS, BASIC_FIELDS, TIMED_FIELDS, read_records
+
+SPOOL_BYTES = 256 * 2**20
+HEADER_SLACK = TICKS  # bounds are often rounded
+_POINTS_AT_WORK = 12_000_000
+
+
+class Job(Protocol):
+    """Work on blocks. It must be picklable, to run on a cluster."""
+
+    def measure(self, block: Block) -> dict[str, Array]:
+        """Named results of one block."""
+
+
+class Rewriter(Protocol):
+    def write(self, tile: int, records: Iterator[Array], results: Iterator[Array]) -> None:
+        """Write a tile anew, from its raw records and the results named by its number."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    delivery: Delivery
+    setting: Setting
+    jobs: tuple[Job, ...]
+    boxes: Array  # each tile's bounds, in ticks
+    order: Array  # the tiles to read
+    reach: Array | None = None  # if given, only blocks that touch these boxes are wanted
+    share: frozenset[int] | None = None  # on a cluster: the tiles that this task answers for
+    rewriter: Rewriter | None = None
+
+
+@dataclass
+class Tally:
+    """What a pass saw, by block and by tile."""
+
+    fates: dict[Key, Array] = field(default_factory=dict)
+    levels: dict[Key, int] = field(default_factory=dict)
+    classified: set[Key] = field(default_factory=set)
+    classes: dict[int, Array] = field(default_factory=dict)
+    impossible: dict[int, int] = field(default_factory=dict)
+    boxes: dict[int, Array] = field(default_factory=dict)
+
+    def update(self, other: "Tally") -> None:
+        for name, seen in vars(other).items():
+            getattr(self, name).update(seen)
+
+
+class Results:
+    """The jobs' results by name and block, on disk if they outgrow memory."""
+
+    def __init__(self) -> None:
+        self._spool = Spool(SPOOL_BYTES // 4)
+        self.blocks: dict[str, set[Key]] = {}
+
+    def add(self, key: Key, results: dict[str, Array]) -> None:
+        for name, array in results.items():
+            self._spool.add((name, key), array)
+            self.blocks.setdefault(name, set()).add(key)
+
+    def keys_of(self, name: str) -> list[Key]:
+        return sorted(self.blocks.get(name, ()))
+
+    def take(self, name: str, key: Key) -> Array:
+        (array,) = self._spool.take((name, key))
+        return array
+
+    def take_all(self, name: str) -> Iterator[Array]:
+        return (self.take(name, key) for key in self.keys_of(name))
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+@dataclass
+class _Waiting:
+    last_turn: int
+    tiles: list[int] = field(default_factory=list)  # one entry per piece
+    points: int = 0
+
+
+def sweep(plan: Plan, results: Results, run: Run) -> Tally:
+    with closing(Spool(SPOOL_BYTES)) as spool, run.pool() as pool:
+        return _Sweep(plan, results, run, spool, pool).go()
+
+
+class _Sweep:
+    def __init__(self, plan: Plan, results: Results, run: Run, spool: Spool, pool: Executor):
+        self.plan, self.results, self.run, self.spool, self.pool = plan, results, run, spool, pool
+        self.tally = Tally()
+        self.names = [tile.name for tile in plan.delivery.tiles]
+        self.z_units = plan.delivery.z_units()
+        self.ordered_boxes = plan.boxes[plan.order]
+        self.waiting: dict[Key, _Waiting] = {}
+        self.unwanted: set[Key] = set()
+        self.released: set[Key] = set()
+        self.running: deque[tuple[Future[None], Key, int]] = deque()
+        self.unwritten: dict[int, set[Key]] = {}  # by tile: its blocks that have yet to finish
+        self.total = sum(plan.delivery.tiles[tile].count for tile in plan.order)
+        self.decoded = 0
+
+    def go(self) -> Tally:
+        for turn, tile in enumerate(self.plan.order.tolist()):
+            self._read(tile)
+            for key in sorted(key for key, w in self.waiting.items() if w.last_turn <= turn):
+                self._release(key)
+            self._write_finished_tiles()
+        while self.running:
+            self._finish_oldest()
+        self._write_finished_tiles()
+        return self.tally
+
+    def _read(self, number: int) -> None:
+        plan, setting = self.plan, self.plan.setting
+        tile = plan.delivery.tiles[number]
+        rewrites = plan.rewriter is not None and (plan.share is None or number in plan.share)
+        # Times are needed only to tell duplicates, and so only where tiles can overlap.
+        overlapped = touching(self.ordered_boxes, plan.boxes[number], HEADER_SLACK).sum() > 1
+        fields = ALL_FIELDS if rewrites else TIMED_FIELDS if overlapped else BASIC_FIELDS
+        if rewrites:
+            self.unwritten[number] = set()
+        units = (setting.units[0], self.z_units[number])
+        scattering: deque[Future[Scattered]] = deque()
+        first_index = 0
+        with closing(read_records(tile, fields)) as chunks:
+            for records in chunks:
+                task = (records, first_index, tile, units, setting.lattice, setting.margins)
+                scattering.append(self.pool.submit(scatter, *task))
+                if rewrites:
+                    self.spool.add(number, records)
+                first_index += len(records)
+                self.decoded += len(records)
+                self.run.advance(self.decoded / self.total)
+                while len(scattering) > 3 or (scattering and scattering[0].done()):
+                    self._deal(number, self.run.result(scattering.popleft()))
+        while scattering:
+            self._deal(number, self.run.result(scattering.popleft()))
+        if lies(plan.boxes[number], self.tally.boxes[number]):
+            if plan.reach is not None or plan.share is not None:  # Tiles left unread may lie too.
+                raise RestartError({"boxes": None})
+
+    def _deal(self, tile: int, scattered: Scattered) -> None:
+        tally, setting = self.tally, self.plan.setting
+        if not tally.classes and not scattered.classes[GROUND] and setting.heights == "ground":
+            if not setting.wide:  # The ground will most likely have to be found: start over now.
+                raise RestartError({"wide": True})
+        tally.classes[tile] = tally.classes.get(tile, 0) + scattered.classes
+        tally.impossible[tile] = tally.impossible.get(tile, 0) + scattered.impossible
+        box = tally.boxes.get(tile, scattered.box)
+        low, high = np.minimum(box, scattered.box), np.maximum(box, scattered.box)
+        tally.boxes[tile] = np.concatenate([low[:2], high[2:]])
+        for key, piece in scattered.pieces.items():
+            if key in self.released:
+                raise RestartError({"boxes": None})
+            if key in self.unwanted or (key not in self.waiting and not self._admit(key)):
+                continue
+            self.waiting[key].tiles.append(tile)
+            self.waiting[key].points += len(piece)
+            self.spool.add(key, piece)
+            if tile in self.unwritten:
+                self.unwritten[tile].add(key)
+
+    def _admit(self, key: Key) -> bool:
+        plan = self.plan
+        box = plan.setting.lattice.box(key)
+        turns = np.flatnonzero(touching(self.ordered_boxes, box, reach_of(plan.setting.margins)))
+        wanted = plan.reach is None or touching(plan.reach, box).any()
+        if plan.share is not None:
+            # A block's results come from the task of its first tile; a tile needs all its blocks.
+            near = plan.order[turns if plan.rewriter else turns[:1]].tolist()
+            wanted = wanted and not plan.share.isdisjoint(near)
+        if wanted:
+            self.waiting[key] = _Waiting(turns[-1] if len(turns) else len(plan.order) - 1)
+        else:
+            self.unwanted.add(key)
+        return bool(wanted)
+
+    def _release(self, key: Key) -> None:
+        waiting = self.waiting.pop(key)
+        self.released.add(key)
+        while self.running and (
+            len(self.running) > 2 * self.run.threads
+            or sum(points for _, _, points in self.running) + waiting.points > _POINTS_AT_WORK
+        ):
+            self._finish_oldest()
+        self.running.append((self.pool.submit(self._work, key, waiting.tiles), key, waiting.points))
+
+    def _work(self, key: Key, tiles: list[int]) -> None:
+        block = Block(key, list(self.spool.take(key)), tiles, self.plan.setting, self.names)
+        if not block.own.any():
+            return
+        for job in self.plan.jobs:
+            self.results.add(key, job.measure(block))
+        own_fates = block.fates[block.own]
+        counts = np.bincount(own_fates[own_fates != USABLE], minlength=NO_TERRAIN + 1)
+        counts[USABLE] = len(own_fates) - counts.sum()
+        self.tally.fates[key] = counts
+        self.tally.levels[key] = block.levels
+        if block.classified:
+            self.tally.classified.add(key)
+
+    def _finish_oldest(self) -> None:
+        future, key, _ = self.running.popleft()
+        self.run.result(future)
+        self.run.advance(self.decoded / self.total)
+        for blocks in self.unwritten.values():
+            blocks.discard(key)
+
+    def _write_finished_tiles(self) -> None:
+        if self.plan.rewriter is None:
+            return
+        while self.running and self.running[0][0].done():
+            self._finish_oldest()
+        for tile in [tile for tile, blocks in self.unwritten.items() if not blocks]:
+            del self.unwritten[tile]
+            self.plan.rewriter.write(tile, self._records(tile), self.results.take_all(str(tile)))
+
+    def _records(self, tile: int) -> Iterator[Array]:
+        for records in self.spool.take(tile):
+            self.run.advance(self.decoded / self.total)
+            yield records
+
+
+def reach_of(margins: Margins) -> int:
+    """How far from a block a tile's declared bounds can be, and still matter to it."""
+    return max(margins.points, margins.ground) + HEADER_SLACK + 1
+
+
+def lies(declared: Array, true: Array) -> bool:
+    beyond = np.concatenate([declared[:2] - true[:2], true[2:] - declared[2:]])
+    return bool((beyond > HEADER_SLACK).any())

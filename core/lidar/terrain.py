@@ -1,0 +1,99 @@
+"""The terrain under one block: level, from its ground points, or from a terrain model."""
+
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Array
+from ..grid import Grid
+from ..jit import inline, kernel
+from ..rasters.reading import Raster, RasterFile
+from .points import TICKS
+from .tin import NO_VALUE, Tin
+
+# Gaps in the ground are bridged by triangles up to this wide. Beyond that, the terrain is
+# continued only so far from the nearest ground point.
+GROUND_SPAN = 50 * TICKS
+GROUND_REACH = 30 * TICKS
+_UNITS = {"m": 1.0, "metre": 1.0, "meter": 1.0, "ft": 0.3048, "foot": 0.3048}
+_UNITS |= {"us survey foot": 1200 / 3937, "ftus": 1200 / 3937}
+
+
+class Terrain(Protocol):
+    def at(self, x: Array, y: Array, natural: bool = False) -> Array:
+        """Elevations in ticks, at ticks east and south of the block's corner; else NO_VALUE."""
+
+
+class Level:
+    """Under points whose Z is already their height."""
+
+    def at(self, x: Array, y: Array, natural: bool = False) -> Array:
+        return np.zeros(len(x), np.int32)
+
+
+def from_ground(ground: Array, box: tuple[int, ...]) -> Terrain:
+    return Tin(ground["east"], ground["south"], ground["z"], box, GROUND_SPAN, GROUND_REACH)
+
+
+class TerrainModel:
+    """Bilinear between the cell centres of a raster. Nodata is never subtracted."""
+
+    def __init__(
+        self,
+        file: RasterFile,
+        corner: tuple[int, int],
+        box: tuple[int, ...],
+        crs: str,
+        units: tuple[float, float],
+    ) -> None:
+        raster = Raster(file)
+        unit, z_unit = units
+        declared = raster.dataset.GetRasterBand(1).GetUnitType().lower()
+        west, north, east, south = np.add(box, corner * 2) / (TICKS * unit)
+        grid = raster.grid_over(np.array([west, -south, east, -north]), crs)
+        elevations = raster.read([1], grid, "bilinear")[0] * _UNITS.get(declared, z_unit)
+        self._levels = np.where(np.abs(elevations) < 9_000, elevations * TICKS, np.nan)
+        self._grid = Grid(
+            grid.left * unit * TICKS - corner[0],
+            -grid.top * unit * TICKS - corner[1],
+            grid.cell_width * unit * TICKS,
+            grid.cell_height * unit * TICKS,
+            grid.columns,
+            grid.rows,
+        )
+
+    def at(self, x: Array, y: Array, natural: bool = False) -> Array:
+        grid = self._grid
+        frame = (grid.left, grid.top, grid.cell_width, grid.cell_height)
+        x, y = np.ascontiguousarray(x, np.int32), np.ascontiguousarray(y, np.int32)
+        return _bilinear(self._levels, frame, x, y)
+
+
+@kernel
+def _bilinear(levels: Array, frame: tuple[float, ...], xs: Array, ys: Array) -> Array:
+    """NO_VALUE in a cell without data. Beside one, the slope on the other side is continued."""
+    west, north, width, height = frame
+    values = np.full(len(xs), NO_VALUE, np.int32)
+    for point in range(len(xs)):
+        x, y = (xs[point] - west) / width, (ys[point] - north) / height
+        if not (1 <= x < levels.shape[1] - 1 and 1 <= y < levels.shape[0] - 1):
+            continue
+        column, row = int(x), int(y)
+        own = levels[row, column]
+        if np.isnan(own):
+            continue
+        across, down = x - column - 0.5, y - row - 0.5
+        step_x, step_y = 1 if across > 0 else -1, 1 if down > 0 else -1
+        rise_x = _rise(own, levels[row, column + step_x], levels[row, column - step_x])
+        rise_y = _rise(own, levels[row + step_y, column], levels[row - step_y, column])
+        twist = levels[row + step_y, column + step_x] - own - rise_x - rise_y
+        level = own + abs(across) * rise_x + abs(down) * rise_y
+        values[point] = np.rint(level + (0 if np.isnan(twist) else abs(across * down) * twist))
+    return values
+
+
+@inline
+def _rise(own: float, ahead: float, behind: float) -> float:
+    if not np.isnan(ahead):
+        return ahead - own
+    return 0.0 if np.isnan(behind) else own - behind

@@ -1,0 +1,1 @@
+"""Learners, their validation, the model file, and maps made with a model."""

@@ -1,0 +1,89 @@
+"""The default learner: it selects, tunes and blends, so that a forester need not choose."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Array
+from ...recipe import COVER, HEIGHT
+from ...run import Run
+from ..forms import Blend, Bounded, Faded, Form, Subset
+from ..ridge import ridge, significant
+from ..sample import Sample
+from .base import Fit, Learner
+from .forests import Forest
+from .linear import back_transformed, transformed
+from .smooth import MAX_RADIAL_PLOTS, SupportVectors
+
+
+def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
+    """Columns related to y alone, or to what the others leave of it, or in a forest's eyes."""
+    z = sample.standardised()[0]
+    # Correlations miss humps and interactions.
+    importance = Forest(100, seed=seed).grow(sample, run, shuffled=True).importance
+    kept = significant(z, sample.y) | (importance > 5)
+    if not kept.any():
+        return np.arange(len(kept))
+    for _ in range(2):
+        known = z[:, kept]
+        gram = known.T @ known + 0.05 * len(z) * np.eye(known.shape[1])
+        unexplained = z - known @ np.linalg.solve(gram, known.T @ z)
+        line, _ = ridge(sample.columns(np.flatnonzero(kept)))
+        kept |= significant(unexplained, sample.y - line.predict(sample.x[:, kept]))
+    return np.flatnonzero(kept)
+
+
+def _faded(form: Form, sample: Sample) -> Form:
+    """No plot tells what grows below their range of height or cover, but nothing grows at zero."""
+    groups = [sample.roles == HEIGHT, sample.roles == COVER]
+    if not np.any(groups):  # Without a recipe, it takes every predictor that rises with y.
+        z, y = sample.standardised()[0], sample.y - sample.y.mean()
+        groups = [(y @ z > 0.5 * np.linalg.norm(y) * np.sqrt(len(y))) & (sample.factors < 0)]
+    for group in groups:
+        values = sample.x[:, group]
+        wooded = values[(values > 0).any(axis=1)]
+        if len(wooded) and wooded.min() >= 0 and (floors := wooded.min(axis=0)).any():
+            form = Faded(form, np.flatnonzero(group)[floors > 0], floors[floors > 0])
+    return form
+
+
+class Auto(Learner):
+    """Half support vectors, the rest ridge regression and extra trees.
+
+    The smooth members work on the square root of the response, which evens out its spread. The
+    weights are fixed: with a few hundred plots, tuned ones were no better.
+    """
+
+    fewest_plots = 8
+
+    def __init__(self, seed: int = 1) -> None:
+        self.seed = seed
+
+    def build(self, sample: Sample, run: Run) -> Fit:
+        transform = "sqrt" if sample.y.min() >= 0 else "none"
+        columns = useful_columns(transformed(sample, transform), run, self.seed)
+        useful = sample.columns(columns)
+        evened = transformed(useful, transform)
+
+        kernel = "radial" if len(sample) <= MAX_RADIAL_PLOTS else "linear"
+        vectors = SupportVectors(kernel, cost=10, width=0.1).build(evened, run).form
+        line, residuals = ridge(evened)
+        bends = Forest(200, random_cuts=True, seed=self.seed).grow(
+            replace(evened, y=residuals), run
+        )
+        bent_line = Blend((line, bends.form), np.ones(2))
+        trees = Forest(200, max(1, len(columns) // 2), 4, random_cuts=True, seed=self.seed + 1)
+        members = (
+            back_transformed(vectors, transform, sample.y, vectors.predict(useful.x)),
+            back_transformed(
+                bent_line, transform, sample.y, line.predict(useful.x) + bends.out_of_bag
+            ),
+            trees.build(useful, run).form,
+        )
+        # Noise in a raster must not become timber: trends go on only a little beyond the plots.
+        lowest, highest = useful.x.min(axis=0), useful.x.max(axis=0)
+        blend = Blend(members, np.array([0.5, 0.3, 0.2]))
+        ceiling = float(sample.y.max() + 0.5 * np.ptp(sample.y))
+        form = Subset(Bounded(blend, lowest, highest + (highest - lowest) / 4, ceiling), columns)
+        dropped = tuple(np.setdiff1d(np.flatnonzero(sample.factors < 0), columns).tolist())
+        return Fit(_faded(form, sample) if sample.is_amount else form, "", dropped)

@@ -1,0 +1,174 @@
+"""Linear learners."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import enet_path
+
+from ...arrays import Array
+from ...errors import StandwiseError
+from ...run import Run
+from ..forms import BackTransformed, Form, Linear
+from ..ridge import linear_form
+from ..sample import Sample, inner_folds
+from .base import Fit, Learner
+
+_COLLINEAR = 1e-7
+# Paths run to penalties so small that they need not converge; validation passes those over.
+warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.linear_model")
+
+
+def independent_columns(z: Array) -> Array:
+    """The columns that add something to those before them."""
+    diagonal = np.abs(np.diag(np.linalg.qr(z, mode="r")))
+    sizes = np.linalg.norm(z, axis=0)
+    if len(diagonal) == z.shape[1] and (diagonal > _COLLINEAR * sizes).all():
+        return np.arange(z.shape[1])
+    rest, kept = z.copy(), []
+    for column in range(z.shape[1]):
+        size = np.linalg.norm(rest[:, column])
+        if size > _COLLINEAR * sizes[column]:
+            direction = rest[:, column] / size
+            rest -= np.outer(direction, direction @ rest)
+            kept.append(column)
+    return np.array(kept, int)
+
+
+def _forward_selection(z: Array, y: Array, count: int) -> Array:
+    rest, kept = z.copy(), []
+    for _ in range(count):
+        squares = (rest**2).sum(axis=0)
+        gains = (y @ rest) ** 2 / np.where(squares > _COLLINEAR, squares, np.inf)
+        if gains.max() <= 0:
+            break
+        kept.append(int(gains.argmax()))
+        direction = rest[:, kept[-1]] / np.sqrt(squares[kept[-1]])
+        rest -= np.outer(direction, direction @ rest)
+    return np.array(sorted(kept), int)
+
+
+def transformed(sample: Sample, transform: str) -> Sample:
+    if transform == "none":
+        return sample
+    if sample.y.min() < 0 or (transform == "log" and sample.y.min() == 0):
+        advice = "Use sqrt, which allows zeros" if sample.y.min() == 0 else "Use none"
+        raise StandwiseError(
+            f"The transform '{transform}' cannot take the response {sample.y.min():g}. {advice}."
+        )
+    return replace(sample, y=np.log(sample.y) if transform == "log" else np.sqrt(sample.y))
+
+
+def back_transformed(form: Form, transform: str, y: Array, fitted: Array) -> Form:
+    """Corrected so that the predictions, of which `fitted` are the transforms, sum to y."""
+    if transform == "none":
+        return form
+    highest = float(fitted.max() + np.ptp(fitted))
+    if transform == "log":
+        return BackTransformed(form, "log", float(y.sum() / np.exp(fitted).sum()), highest)
+    return BackTransformed(form, "sqrt", float(np.mean(y - np.maximum(fitted, 0) ** 2)), highest)
+
+
+class LeastSquares(Learner):
+    """Collinear predictors are dropped. With too many, those that explain most are kept."""
+
+    def __init__(self, transform_response: str = "none") -> None:
+        self.transform_response = transform_response
+
+    def build(self, sample: Sample, run: Run) -> Fit:
+        y = transformed(sample, self.transform_response).y
+        z, centre, multiplier = sample.standardised()
+        kept = independent_columns(z)
+        if len(kept) > len(sample) - 2:
+            kept = _forward_selection(z, y - y.mean(), len(sample) // 3)
+        weights = np.zeros(z.shape[1])
+        weights[kept] = np.linalg.lstsq(z[:, kept], y - y.mean(), rcond=None)[0]
+        line = linear_form(weights, centre, multiplier, y.mean())
+        form = back_transformed(line, self.transform_response, sample.y, line.predict(sample.x))
+        dropped = np.setdiff1d(np.flatnonzero(sample.factors < 0), kept)
+        summary = {"none": "", "log": "log response", "sqrt": "square-root response"}
+        return Fit(form, summary[self.transform_response], tuple(dropped.tolist()))
+
+
+class PartialLeastSquares(Learner):
+    """Without `components`, their number is chosen by five-fold validation."""
+
+    def __init__(self, components: int | None = None, scale: bool = True, seed: int = 1) -> None:
+        self.components, self.scale, self.seed = components, scale, seed
+
+    def _forms(self, sample: Sample, most: int) -> list[Linear]:
+        """The fits with 1, 2 … `most` components, the last repeated if the data runs out."""
+        z, centre, multiplier = sample.standardised()
+        if not self.scale:
+            z, multiplier = sample.x - centre, np.ones(len(centre))
+        count = min(most, len(independent_columns(z)), len(sample) - 1)
+        steps = np.zeros((z.shape[1], most))
+        if count and np.ptp(sample.y):
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "y residual is constant")
+                fitted = PLSRegression(count, scale=False).fit(z, sample.y)
+            steps[:, :count] = fitted.x_rotations_ * fitted.y_loadings_
+        mean = sample.y.mean()
+        return [linear_form(w, centre, multiplier, mean) for w in np.cumsum(steps, axis=1).T]
+
+    def build(self, sample: Sample, run: Run) -> Fit:
+        count = self.components
+        if count is None:
+            most = min(sample.x.shape[1], 20)
+            errors = np.zeros(most)
+            for train, test in inner_folds(sample, self.seed):
+                for index, form in enumerate(self._forms(sample.rows(train), most)):
+                    errors[index] += ((form.predict(sample.x[test]) - sample.y[test]) ** 2).sum()
+            count = int(errors.argmin()) + 1
+        return Fit(self._forms(sample, count)[-1], f"{count} components")
+
+
+class ElasticNet(Learner):
+    """`mixing` and `penalty` are glmnet's alpha and lambda. Those not given are tuned."""
+
+    def __init__(
+        self, mixing: float | None = None, penalty: float | None = None, seed: int = 1
+    ) -> None:
+        self.mixing, self.penalty, self.seed = mixing, penalty, seed
+
+    @staticmethod
+    def _path(sample: Sample, mixing: float, penalties: Array, tolerance: float) -> list[Linear]:
+        z, centre, multiplier = sample.standardised(ddof=0)
+        mean, spread = sample.y.mean(), sample.y.std() or 1.0
+        # glmnet penalises the fit to a standardised response.
+        y, scaled = (sample.y - mean) / spread, penalties / spread
+        if mixing == 0:
+            gram, identity = z.T @ z / len(z), np.eye(z.shape[1])
+            path = np.array(
+                [np.linalg.solve(gram + s * identity, z.T @ y / len(z)) for s in scaled]
+            )
+        else:
+            steps = 100_000 if tolerance < 1e-6 else 300
+            path = enet_path(z, y, l1_ratio=mixing, alphas=scaled, tol=tolerance, max_iter=steps)[
+                1
+            ].T
+        return [linear_form(weights * spread, centre, multiplier, mean) for weights in path]
+
+    def build(self, sample: Sample, run: Run) -> Fit:
+        if self.mixing is not None and self.penalty is not None:
+            (form,) = self._path(sample, self.mixing, np.array([self.penalty]), 1e-14)
+            return Fit(form, f"alpha {self.mixing:g}, lambda {self.penalty:.3g}")
+        z = sample.standardised(ddof=0)[0]
+        strongest = np.abs(z.T @ (sample.y - sample.y.mean())).max() / len(z) or 1.0
+        trials = []
+        for mixing in [0.03, 0.3, 1.0] if self.mixing is None else [self.mixing]:
+            penalties = strongest / max(mixing, 1e-3) * np.geomspace(1, 1e-3, 30)
+            penalties = penalties if self.penalty is None else np.array([self.penalty])
+            errors = np.zeros(len(penalties))
+            for train, test in inner_folds(sample, self.seed):
+                run.stop_if_cancelled()
+                for index, form in enumerate(
+                    self._path(sample.rows(train), mixing, penalties, 1e-4)
+                ):
+                    errors[index] += ((form.predict(sample.x[test]) - sample.y[test]) ** 2).sum()
+            trials.append((errors.min(), mixing, penalties[: errors.argmin() + 1]))
+        _, mixing, penalties = min(trials, key=lambda trial: trial[0])
+        form = self._path(sample, mixing, penalties, 1e-5)[-1]
+        return Fit(form, f"alpha {mixing:g}, lambda {penalties[-1]:.3g}")

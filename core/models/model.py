@@ -1,0 +1,60 @@
+"""A trained model: its plots, and a fitted form with held-out predictions for each response."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from .forms import Form
+from .plots import Observed, Plots
+from .scores import Scores, score
+
+
+@dataclass(frozen=True)
+class Fitted:
+    form: Form
+    held_out: Array  # by plot; NaN for those that lack the response
+    summary: str
+
+
+@dataclass(frozen=True)
+class Model:
+    plots: Plots
+    fits: tuple[Fitted, ...]  # one for each of the plots' responses
+    settings: dict[str, Any]
+
+    @property
+    def responses(self) -> tuple[Observed, ...]:
+        return self.plots.responses
+
+    @property
+    def method(self) -> str:
+        return str(self.settings["name"])
+
+    def scores(self) -> list[Scores]:
+        return [
+            score(r.values, fit.held_out) for r, fit in zip(self.responses, self.fits, strict=True)
+        ]
+
+    def score_rows(self) -> list[tuple[Any, ...]]:
+        return [
+            (r.name, self.method, *s) for r, s in zip(self.responses, self.scores(), strict=True)
+        ]
+
+    def predict(self, x: Array, is_open: Array | None = None) -> Array:
+        """Values of shape (responses, rows), for finite predictors in the model's order."""
+        is_open = np.zeros(len(x), bool) if is_open is None else is_open
+        wooded = self.plots.encode(x[~is_open] if is_open.any() else x)
+        values = np.zeros((len(self.fits), len(x)))
+        for row, response, fit in zip(values, self.responses, self.fits, strict=True):
+            row[~is_open] = fit.form.predict(wooded)
+            row[:] = plausible(row, is_open, response)
+        return values
+
+
+def plausible(predicted: Array, is_open: Array, response: Observed) -> Array:
+    """Open ground has no timber and no tree size, and what was never negative is not."""
+    if not (response.values < 0).any():
+        predicted = np.maximum(predicted, 0)
+    return np.where(is_open, np.nan if response.is_size else 0.0, predicted)

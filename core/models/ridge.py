@@ -1,0 +1,38 @@
+"""Ridge regression and screening by correlation, quick and without scikit-learn's import."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from ..arrays import Array
+from .forms import Linear
+from .sample import Sample
+
+
+def linear_form(weights: Array, centre: Array, multiplier: Array, mean: float) -> Linear:
+    """The form in the predictors' own units, from weights for standardised ones."""
+    return Linear(weights * multiplier, float(mean - (weights * multiplier) @ centre))
+
+
+def ridge(sample: Sample) -> tuple[Linear, Array]:
+    """Ridge regression with the penalty that does best by leave-one-out, and those residuals."""
+    z, centre, multiplier = sample.standardised()
+    left, singular, right = np.linalg.svd(z, full_matrices=False)
+    y = sample.y - sample.y.mean()
+    penalties = np.geomspace(1e-4, 30, 24) * len(y)
+    shrinkage = singular[:, None] ** 2 / (singular[:, None] ** 2 + penalties)
+    along = y @ left
+    leverages = left**2 @ shrinkage + 1 / len(y)
+    residuals = (y[:, None] - left @ (shrinkage * along[:, None])) / np.maximum(1 - leverages, 1e-9)
+    best = int((residuals**2).sum(axis=0).argmin())
+    weights = (singular / (singular**2 + penalties[best]) * along) @ right
+    return linear_form(weights, centre, multiplier, sample.y.mean()), residuals[:, best]
+
+
+def significant(z: Array, y: Array) -> Array:
+    """The columns correlated with y, at a false discovery rate of 10% (Benjamini–Hochberg)."""
+    y = y - y.mean()
+    r = y @ z / np.maximum(np.linalg.norm(z, axis=0) * np.linalg.norm(y), 1e-300)
+    freedom = max(len(y) - 2, 1)
+    p = 2 * stdtr(freedom, -np.abs(r) * np.sqrt(freedom / np.maximum(1 - r * r, 1e-12)))
+    ordered = np.sort(p)
+    return p <= ordered[ordered <= 0.1 * np.arange(1, len(p) + 1) / len(p)].max(initial=-1)

@@ -1,0 +1,48 @@
+"""Fits a model to all plots, and scores it on plots that were held out."""
+
+from dataclasses import asdict
+
+from ..errors import StandwiseError, listing
+from ..run import Run
+from .method import Method
+from .model import Fitted, Model
+from .plots import Plots
+from .scores import score
+from .validation import Validation, validate
+
+
+def stratum_number(plots: Plots, stratum: str | None) -> int | None:
+    if stratum is None:
+        return None
+    for number, predictor in enumerate(plots.predictors):
+        if predictor.classes and predictor.name.casefold() == stratum.casefold():
+            return number
+    raise StandwiseError(f"The stratum field {stratum} has only one class among the plots.")
+
+
+def train(
+    plots: Plots,
+    method: Method | str = "auto",
+    stratum: str | None = None,
+    run: Run | None = None,
+) -> Model:
+    run = run or Run()
+    method = Method(method) if isinstance(method, str) else method
+    learner, validation = method.learner(stratum_number(plots, stratum)), Validation()
+    fits = []
+    for number, response in enumerate(plots.responses):
+        step = run.share(number, len(plots.responses))
+        (held,) = validate(plots, response, learner, method.name, validation, method.seed, step)
+        fit = learner.build(plots.sample(response), step.silent())
+        fits.append(Fitted(fit.form, held, fit.summary))
+        scores = score(response.values, held)
+        run.info(
+            f"{response.name}: {method.name}{f' ({fit.summary})' if fit.summary else ''} on "
+            f"{scores.n} plots. Held out: RMSE {scores.rmse:.4g} ({scores.rmse_pct:.1f}%), bias "
+            f"{scores.bias_pct:+.1f}%, R² {scores.r2:.2f}."
+        )
+        if fit.dropped:
+            names = listing(plots.predictor_names(fit.dropped), 30)
+            run.info(f"{response.name}: dropped as collinear or of no use: {names}.")
+    settings = {**asdict(method), "stratum": stratum, "validation": validation.describe(plots)}
+    return Model(plots, tuple(fits), settings)

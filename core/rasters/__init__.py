@@ -1,0 +1,1 @@
+"""Reading predictor rasters onto one grid, masking them, and writing results."""

@@ -1,0 +1,182 @@
+"""One raster, read on any grid with its nodata, scale and offset honoured."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import crs as crs_tools
+from ..arrays import Array
+from ..errors import StandwiseError
+from ..gdal import explained, gdal, quiet
+from ..grid import Grid, Window
+
+# No measurement has these values, though files often use them without saying so.
+_UNDECLARED_NODATA = -9999
+_HUGE = 1e37
+
+
+@dataclass(frozen=True)
+class RasterFile:
+    """A raster, with the settings that a loaded layer may add to it."""
+
+    path: str
+    crs: str = ""
+    nodata: tuple[tuple[int, float, float], ...] = ()  # band number, lowest and highest value
+
+
+class Raster:
+    """One raster, readable from any thread on any grid."""
+
+    def __init__(self, file: RasterFile | str | Path) -> None:
+        self.file = file if isinstance(file, RasterFile) else RasterFile(str(file))
+        self.name = Path(self.file.path).name
+        self._local = threading.local()
+        dataset = self.dataset
+        left, width, tilt, top, lean, height = dataset.GetGeoTransform()
+        crs = crs_tools.horizontal(self.file.crs or dataset.GetProjection())
+        self._north_up = not tilt and not lean and width > 0 > height
+        if not self._north_up:
+            if dataset.GetGeoTransform(can_return_null=True) is None:
+                raise StandwiseError(f"{self.name} is not georeferenced.")
+            dataset = gdal.Warp("", dataset, format="VRT")
+            left, width, _, top, _, height = dataset.GetGeoTransform()
+        self.grid = Grid(left, top, width, -height, dataset.RasterXSize, dataset.RasterYSize, crs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A Dask worker opens the file for itself."""
+        return Raster, (self.file,)
+
+    @property
+    def dataset(self) -> Any:
+        if not hasattr(self._local, "dataset"):
+            with explained(f"Cannot open the raster {self.name}"):
+                self._local.dataset = gdal.Open(self.file.path)
+        return self._local.dataset
+
+    def band_names(self) -> list[str]:
+        count = self.dataset.RasterCount
+        unnamed = [f"{Path(self.name).stem}_{number}" for number in range(1, count + 1)]
+        return [
+            self.dataset.GetRasterBand(number).GetDescription().strip() or fallback
+            for number, fallback in enumerate(unnamed if count > 1 else [Path(self.name).stem], 1)
+        ]
+
+    def _window_of(self, grid: Grid) -> Window | None:
+        """Where `grid` lies among our own cells, if they are the same cells."""
+        own = self.grid
+        corners = own.in_cells(np.array([[grid.left, grid.top], grid.box[[2, 1]]]))
+        column, row = (int(value) for value in np.rint(corners[0]))
+        expected = [[column, row], [column + grid.columns, row + grid.rows]]
+        aligned = self._north_up and np.abs(corners - expected).max() < 1e-4
+        if not aligned:
+            return None
+        same = not own.crs or not grid.crs or crs_tools.agree(own.crs, grid.crs, grid.box[:2])
+        return Window(column, row, grid.columns, grid.rows) if same else None
+
+    def shares_cells_with(self, grid: Grid) -> bool:
+        return self._window_of(grid) is not None
+
+    def grid_over(self, box: Array, crs: str) -> Grid:
+        """A grid in `crs` that covers `box` with cells to spare: our own cells, if they fit."""
+        own, middle = self.grid, (box[:2] + box[2:]) / 2
+        if own.crs and crs and not crs_tools.agree(crs, own.crs, middle):
+            ends = crs_tools.transform(np.array([box[:2], box[2:]]), crs, own.crs)
+            cells_across = np.linalg.norm(np.diff(own.in_cells(ends), axis=0))
+            side = np.linalg.norm(box[2:] - box[:2]) / np.nan_to_num(2 * cells_across, nan=1)
+            own = Grid(0, 0, float(side), float(side), 0, 0, crs)
+        corners = own.in_cells(box[[[0, 3], [2, 1]]])
+        first, last = np.floor(corners[0]).astype(int) - 2, np.ceil(corners[1]).astype(int) + 2
+        return own.part(Window(*first.tolist(), *(last - first).tolist()))
+
+    def is_empty(self, number: int, grid: Grid) -> bool:
+        """True only where a sparse file says so without being read."""
+        window, band = self._window_of(grid), self.dataset.GetRasterBand(number)
+        if window is None or band.GetNoDataValue() is None or window != self._clipped(window):
+            return False
+        status, _ = band.GetDataCoverageStatus(*window)
+        return bool(status == gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY)
+
+    def read(self, numbers: Sequence[int], grid: Grid, resampling: str = "average") -> Array:
+        """Values of shape (bands, rows, columns) in their real units, NaN for nodata."""
+        with explained(f"Cannot read the raster {self.name}"), quiet():
+            window = self._window_of(grid)
+            if window is None:
+                return self._resampled(numbers, grid, resampling)
+            inside = self._clipped(window)
+            if inside == window:
+                return self._cleaned(numbers, window)
+            values = np.full((len(numbers), grid.rows, grid.columns), np.nan)
+            if inside.rows and inside.columns:
+                rest = values[:, inside.row - window.row :, inside.column - window.column :]
+                rest[:, : inside.rows, : inside.columns] = self._cleaned(numbers, inside)
+            return values
+
+    def _clipped(self, window: Window) -> Window:
+        size = [self.dataset.RasterXSize, self.dataset.RasterYSize]
+        first = np.clip(window[:2], 0, size)
+        last = np.clip(np.add(window[:2], window[2:]), 0, size)
+        return Window(*first.tolist(), *(last - first).tolist())
+
+    def _cleaned(self, numbers: Sequence[int], window: Window) -> Array:
+        values = self.dataset.ReadAsArray(
+            *window, band_list=list(numbers), buf_type=gdal.GDT_Float64
+        ).reshape(len(numbers), window.rows, window.columns)
+        for number, layer in zip(numbers, values, strict=True):
+            band = self.dataset.GetRasterBand(number)
+            missing = (layer == _UNDECLARED_NODATA) | (np.abs(layer) > _HUGE)
+            nodata = band.GetNoDataValue()
+            if band.GetMaskFlags() != gdal.GMF_ALL_VALID and not (nodata and np.isnan(nodata)):
+                missing |= band.GetMaskBand().ReadAsArray(*window) == 0
+            layer *= band.GetScale() or 1
+            layer += band.GetOffset() or 0
+            for _, low, high in (entry for entry in self.file.nodata if entry[0] == number):
+                missing |= (layer >= low) & (layer <= high)
+            layer[missing] = np.nan
+        return values
+
+    def _resampled(self, numbers: Sequence[int], grid: Grid, resampling: str) -> Array:
+        """Clean first and warp then, so that no kind of nodata is averaged into a value."""
+        left, bottom, right, top = grid.box
+        x, y = np.meshgrid(np.linspace(left, right, 5), np.linspace(bottom, top, 5))
+        probes = crs_tools.transform(np.column_stack([x.flat, y.flat]), grid.crs, self.grid.crs)
+        forward = self.dataset.GetGeoTransform()
+        inverse = np.reshape(gdal.InvGeoTransform(forward), (2, 3))
+        cells = inverse[:, 0] + probes[np.isfinite(probes).all(axis=1)] @ inverse[:, 1:].T
+        values = np.full((len(numbers), grid.rows, grid.columns), np.nan)
+        if not len(cells):
+            return values
+        low, high = np.floor(cells.min(axis=0)) - 2, np.ceil(cells.max(axis=0)) + 2
+        window = self._clipped(Window(*map(int, low), *map(int, high - low)))
+        if not (window.rows and window.columns):
+            return values
+        if window.rows * window.columns > 2**22 and grid.rows > 1:  # Much finer: go by halves.
+            half = grid.rows // 2
+            parts = (
+                Window(0, 0, grid.columns, half),
+                Window(0, half, grid.columns, grid.rows - half),
+            )
+            halves = [self._resampled(numbers, grid.part(part), resampling) for part in parts]
+            return np.concatenate(halves, axis=1)
+        corner = gdal.ApplyGeoTransform(forward, window.column, window.row)
+        placed = (corner[0], *forward[1:3], corner[1], *forward[4:])
+        located = bool(self.grid.crs and grid.crs)
+        for number, layer in zip(numbers, values, strict=True):
+            source = in_memory(self._cleaned([number], window)[0], placed, self.grid.crs * located)
+            target = in_memory(layer, grid.geotransform, grid.crs * located)
+            gdal.Warp(target, source, resampleAlg=resampling, errorThreshold=0)
+            layer[:] = target.ReadAsArray()
+        return values
+
+
+def in_memory(values: Array, geotransform: Sequence[float], crs: str = "") -> Any:
+    rows, columns = values.shape
+    dataset = gdal.GetDriverByName("MEM").Create("", columns, rows, 1, gdal.GDT_Float64)
+    dataset.SetGeoTransform(geotransform)
+    dataset.SetProjection(crs)
+    dataset.GetRasterBand(1).SetNoDataValue(np.nan)
+    dataset.GetRasterBand(1).WriteArray(values)
+    return dataset

@@ -1,0 +1,140 @@
+"""Raster values on plots: the area-weighted mean of a band, or the class that covers most."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import crs as crs_tools
+from ..arrays import Array, describe_box, joint_box
+from ..errors import StandwiseError
+from ..grid import Grid, Window
+from ..run import Run
+from ..shapes import Shapes, boxes, edges, valid_polygon
+from .coverage import covered_cells, in_cells
+from .reading import Raster
+from .stack import StackBand
+
+_LEAST_KNOWN = 0.5  # of a plot's area
+_WINDOW = 256
+_CORNERS = 90
+_ANGLES = np.linspace(0, 2 * np.pi, _CORNERS + 1)
+_CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+@dataclass(frozen=True)
+class Sampled:
+    bands: list[StackBand]
+    values: Array  # of shape (bands, plots); NaN where less than half of a plot has data
+
+    @property
+    def columns(self) -> dict[str, Sequence[Any]]:
+        """Classes with names are given by name."""
+        return {
+            band.name: [band.label(value) or None for value in values]
+            if band.recipe and band.recipe.labels
+            else values.tolist()
+            for band, values in zip(self.bands, self.values, strict=True)
+        }
+
+
+def sample_bands(
+    bands: Sequence[StackBand],
+    plots: Shapes,
+    radii: Array | float | None = None,
+    run: Run | None = None,
+) -> Sampled:
+    """Points without a radius take the value of the cell that they lie in."""
+    run, values = run or Run(), np.full((len(bands), len(plots)), np.nan)
+    each_radius = np.nan_to_num(np.broadcast_to(0 if radii is None else radii, len(plots)))
+    if (each_radius < 0).any():
+        raise StandwiseError(f"A plot has the radius {each_radius.min():g}. It cannot be negative.")
+    rasters = list(dict.fromkeys(band.raster for band in bands))
+    located: dict[str, _Outlines] = {}
+    for number, raster in enumerate(rasters):
+        rows = [row for row, band in enumerate(bands) if band.raster is raster]
+        crs = raster.grid.crs or plots.crs
+        if crs not in located:
+            located[crs] = _outlines(plots, each_radius, crs)
+        step = run.share(number, len(rasters))
+        values[rows] = _sample(raster, [bands[row] for row in rows], located[crs], step)
+        if np.isnan(values[rows]).all():
+            raise StandwiseError(
+                f"No plot has data in {raster.name}. In {crs_tools.name(crs)}, it spans "
+                f"{describe_box(raster.grid.box)}, and the plots span "
+                f"{describe_box(joint_box(located[crs].boxes))}. Check the CRS of both, and that "
+                "the plots' x and y are not swapped."
+            )
+    return Sampled(list(bands), values)
+
+
+@dataclass(frozen=True)
+class _Outlines:
+    boxes: Array
+    edges: dict[int, Array]  # of the plots that are more than a point
+
+
+def _outlines(plots: Shapes, radii: Array, crs: str) -> _Outlines:
+    geometries = plots.geometries(crs)
+    spans, outlines = boxes(geometries), {}
+    for plot, shape in enumerate(geometries):
+        if shape is not None and shape.GetDimension() == 2:
+            if polygon := valid_polygon(shape)[0]:
+                outlines[plot] = edges(polygon)
+        elif shape is not None and radii[plot]:
+            centre = (spans[plot, :2] + spans[plot, 2:]) / 2
+            ring = centre + _CIRCLE * radii[plot] / crs_tools.axis_scales(centre, crs)
+            outlines[plot] = np.hstack([ring[:-1], ring[1:]])
+            spans[plot] = *ring.min(axis=0), *ring.max(axis=0)
+    return _Outlines(spans, outlines)
+
+
+def _sample(raster: Raster, bands: list[StackBand], plots: _Outlines, run: Run) -> Array:
+    grid, numbers = raster.grid, [band.number for band in bands]
+    values = np.full((len(bands), len(plots.boxes)), np.nan)
+    first = np.floor(grid.in_cells(plots.boxes[:, [0, 3]]))
+    last = np.floor(grid.in_cells(plots.boxes[:, [2, 1]])) + 1
+    size = [grid.columns, grid.rows]
+    neighbours: defaultdict[tuple[float, ...], list[int]] = defaultdict(list)
+    for plot in np.flatnonzero(((first < size) & (last > 0)).all(axis=1)).tolist():
+        neighbours[tuple(first[plot] // _WINDOW)].append(plot)
+
+    def read(group: list[int]) -> None:
+        low = np.maximum(first[group].min(axis=0), 0).astype(int)
+        window = Window(
+            *low.tolist(), *(np.minimum(last[group].max(axis=0), size) - low).astype(int).tolist()
+        )
+        cells = raster.read(numbers, grid.part(window), "near")
+        points = [plot for plot in group if plot not in plots.edges]
+        columns, rows = np.maximum(first[points] - low, 0).astype(int).T
+        values[:, points] = cells[:, rows, columns]
+        for plot in set(group) - set(points):
+            values[:, plot] = _over_outline(plots.edges[plot], grid, window, cells, bands)
+
+    list(run.map(read, list(neighbours.values())))
+    return values
+
+
+def _over_outline(
+    outline: Array, grid: Grid, window: Window, cells: Array, bands: list[StackBand]
+) -> Array:
+    outline = in_cells(outline, grid)
+    positions, shares = covered_cells(outline, tuple(window))
+    area = (
+        abs((outline[:, 2] - outline[:, 0]) @ (outline[:, 1] + outline[:, 3] - 2 * outline[0, 1]))
+        / 2
+    )
+    found = np.full(len(bands), np.nan)
+    for row, values in enumerate(cells.reshape(len(bands), -1)[:, positions]):
+        known = np.isfinite(values)
+        if not known.any() or shares[known].sum() < _LEAST_KNOWN * area:
+            continue
+        if bands[row].is_class:
+            classes, each = np.unique(values[known], return_inverse=True)
+            found[row] = classes[np.bincount(each, shares[known]).argmax()]
+        else:  # From the first value, so that a plot on equal cells gets exactly their value.
+            level = values[known][0]
+            found[row] = level + np.average(values[known] - level, weights=shares[known])
+    return found

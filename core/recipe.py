@@ -1,0 +1,98 @@
+"""How a metric was made, so that a model is never applied to another kind of number."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from .errors import StandwiseError
+
+FORMAT = 1
+HEIGHT, COVER, COUNT, CLASS, OTHER = "height", "cover", "count", "class", "other"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    metric: str  # empty for a predictor that is no lidar metric
+    min_height: float | None = None  # the cut-off in metres, if the metric has one
+    area: float | None = None  # of the cell, or of the median plot, in square metres
+    role: str = OTHER
+    open_at: float | None = None  # at or below this value, the place is open ground
+    labels: tuple[str, ...] = ()  # of a class raster: what the values 1, 2, 3 … stand for
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", tuple(str(label) for label in self.labels))
+        numbers = (self.min_height, self.area, self.open_at)
+        if not isinstance(self.metric, str) or not isinstance(self.role, str):
+            raise TypeError("a name is not text")
+        if not all(number is None or math.isfinite(number) for number in numbers):
+            raise ValueError("a number is not finite")
+        if self.area is not None and self.area <= 0:
+            raise ValueError("the area is not positive")
+
+    def to_text(self) -> str:
+        return recipe_text(asdict(self))
+
+    @classmethod
+    def from_text(cls, text: str, source: str) -> "Recipe":
+        try:
+            return cls(**recipe_fields(text, source))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise damaged_recipe(source) from error
+
+    def conflict(self, other: "Recipe") -> str | None:
+        """Why values made by `other` cannot stand in for ours, if they cannot."""
+        if (self.role == CLASS) != (other.role == CLASS):
+            return "it holds classes" if other.role == CLASS else "it holds amounts, not classes"
+        if self.metric and other.metric and self.metric != other.metric:
+            return f"it holds {other.metric}, not {self.metric}"
+        if self.metric and other.metric and self.min_height != other.min_height:
+            ours, theirs = (
+                "no cut-off" if height is None else f"a cut-off of {height:g} m"
+                for height in (self.min_height, other.min_height)
+            )
+            return f"it was made with {theirs}, not {ours}"
+        if self.role == COUNT and self.area and other.area:
+            if abs(other.area / self.area - 1) > 0.05:
+                return f"it grows with area, and is for {other.area:.0f} m², not {self.area:.0f} m²"
+        return None
+
+
+def recipe_text(fields: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **fields}, separators=(",", ":"))
+
+
+def recipe_fields(text: str, source: str) -> dict[str, Any]:
+    try:
+        fields = dict(json.loads(text))
+        newer = fields.pop("format") > FORMAT
+    except (TypeError, ValueError, KeyError, RecursionError) as error:
+        raise damaged_recipe(source) from error
+    if newer:
+        raise StandwiseError(f"{source} was made by a newer Standwise. Update the plugin.")
+    return fields
+
+
+def damaged_recipe(source: str) -> StandwiseError:
+    return StandwiseError(f"The recipe in {source} is damaged. Compute its metrics again.")
+
+
+def open_ground_witness(recipes: Mapping[str, Recipe | None]) -> tuple[str, float] | None:
+    """The metric that best tells open ground, and the value at or below which it does."""
+    witnesses = [
+        # Heights see every return, where cover may see only the first ones.
+        (recipe.role != HEIGHT, order, name, recipe.open_at)
+        for order, (name, recipe) in enumerate(recipes.items())
+        if recipe is not None and recipe.open_at is not None
+    ]
+    return min(witnesses)[2:] if witnesses else None
+
+
+def class_label(value: object) -> str:
+    """One spelling for a class, whether it comes as 3, 3.0 or " 3"."""
+    text = "" if value is None else str(value).strip()
+    try:
+        return "" if math.isnan(float(text)) else f"{float(text):.15g}"
+    except ValueError:
+        return text

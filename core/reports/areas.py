@@ -1,0 +1,151 @@
+"""Report sections on stands: their estimates, and what the intervals are made of."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..areas.estimates import Estimates
+from ..models.plots import Observed
+from . import figures
+from .page import Page, number
+
+
+def estate_verdicts(page: Page, found: Estimates) -> None:
+    estate = {name: values[-1] for name, values in found.totals.items()}
+    hectares = estate["area_ha"] * estate["covered_pct"] / 100
+    for response in found.estate.model.responses:
+        mean, low, high = (estate[f"{response.name}_{end}"] for end in ("mean", "lo", "hi"))
+        text = f"{response.name}: {number(mean)}{'' if response.is_size else ' per hectare'} "
+        text += f"(95% interval {number(low, mean)} to {number(high, mean)})"
+        if not response.is_size:
+            total, least, most = (number(value * hectares) for value in (mean, low, high))
+            text += f"; in all {total} ({least} to {most}) on {number(hectares)} ha"
+        page.verdict(text + ".")
+    if estate["covered_pct"] < 99:
+        page.text(
+            f"Only {estate['covered_pct']:.0f}% of the {number(estate['area_ha'])} ha has data and "
+            "is not masked. Means and totals are for that part alone."
+        )
+    if estate["extrapolated_pct"] >= 5:
+        page.text(
+            f"{estate['extrapolated_pct']:.0f}% of the covered land is unlike any plot. More plots "
+            "there would improve the estimates most."
+        )
+
+
+def _estimate_columns(table: dict[str, Any], response: Observed) -> dict[str, Any]:
+    titles = {"mean": "Mean", "lo": "95% from", "hi": "95% to", "total": "Total"}
+    names = {title: f"{response.name}_{ending}" for ending, title in titles.items()}
+    columns = {"Area (ha)": table["area_ha"]} | {
+        t: table[n] for t, n in names.items() if n in table
+    }
+    for name, title in (("covered", "Covered"), ("open", "Open"), ("extrapolated", "Extrapolated")):
+        columns[f"{title} %"] = [
+            f"{value:.0f}" if np.isfinite(value) else "–" for value in table[f"{name}_pct"]
+        ]
+    return columns
+
+
+def table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None:
+    responses, totals = found.estate.model.responses, found.totals
+    page.heading("Stand table")
+    for response in responses:
+        columns = {
+            "Stand": labels,
+            **_estimate_columns(found.areas, response),
+            "Status": found.areas["status"],
+        }
+        page.table(
+            columns, response.name + ("" if response.is_size else ", per hectare and in all")
+        )
+    page.heading("Totals")
+    page.text("Land that several stands share counts once, and so do the plots that they rest on.")
+    names = {"Level": totals["level"], "Name": totals["name"]}
+    for response in responses:
+        page.table(names | _estimate_columns(totals, response), response.name)
+        if f"{response.name}_plots" in totals:
+            titles = {"mean": "Map", "se": "its SE", "plots": "Plots", "field_mean": "Field only"}
+            titles |= {
+                "field_se": "its SE ",
+                "assisted_mean": "Model-assisted",
+                "assisted_se": "its SE  ",
+            }
+            columns = {
+                title: totals[f"{response.name}_{ending}"] for ending, title in titles.items()
+            }
+            columns["Plots"] = columns["Plots"].astype(int)
+            page.table(
+                names | columns, f"{response.name}: the map beside the sample's own estimates"
+            )
+
+
+def uncertainty_section(page: Page, found: Estimates) -> None:
+    estate, count = found.estate, found.estate.land.count
+    page.heading("What the intervals are made of")
+    page.text(
+        "An interval is for the stand's true mean. Model error would shrink with more plots. The "
+        "stand's own variation is what the predictors cannot see, and only measuring in that stand "
+        "would remove it. Border cells also show the land next door."
+    )
+    rows = []
+    for response, parts in zip(estate.model.responses, found.intervals, strict=True):
+        sources = np.nan_to_num([parts.model, parts.own, parts.edge])
+        for name, variances in (
+            ("stands, on average", sources[:, :count].sum(axis=1)),
+            ("the estate", sources[:, -1]),
+        ):
+            rows.append((response.name, name, *(100 * variances / (variances.sum() or np.nan))))
+    titles = ("Response", "For", "Model error %", "Own variation %", "Border cells %")
+    page.table(dict(zip(titles, zip(*rows, strict=True), strict=True)), "Shares of the variance")
+
+    located = np.isfinite(estate.model.plots.xy).all(axis=1).any()
+    assumed = [
+        "The plots are like the mapped forest, and were measured without bias at about the time of "
+        "the flight. An error in the volume equation is not in the interval."
+    ]
+    if not located:
+        assumed.append(
+            "The plots have no coordinates, so they say nothing about how errors are shared between "
+            "neighbouring cells. Cautious, typical shares were assumed."
+        )
+    for response, parts, test in zip(
+        estate.model.responses, found.intervals, found.tests, strict=True
+    ):
+        shares = parts.correlation
+        text = (
+            f"{response.name}: of a cell's residual variance, {shares.stand:.0%} is taken to be shared "
+            f"by its whole stand, and {shares.spatial.sum():.0%} with nearby cells."
+        )
+        if np.isfinite(test.p_value):
+            outcome = (
+                f"spatial correlation ({test.variogram})"
+                if test.variogram
+                else "no spatial correlation"
+            )
+            text += f" The variogram test between plots finds {outcome}, p = {test.p_value:.3f}."
+        assumed.append(text)
+    page.text("What was assumed:")
+    page.items(assumed)
+    tested = [(r, t) for r, t in zip(estate.model.responses, found.tests, strict=True) if t.sample]
+    if tested:
+        figure, every = figures.panels(len(tested), height=2.5)
+        for axes, (response, test) in zip(every, tested, strict=True):
+            if test.sample:
+                figures.variogram(axes, test.sample, test.variogram, response.name)
+        page.figure(
+            figure, "Variograms of the plots' standardised residuals. A rise means correlation."
+        )
+    page.text(
+        f"The columns knn_var and knn_rsd hold the k-NN variance of McRoberts et al. (k = {found.k}), "
+        "and knn_spvar the same with any correlation found between plots. They describe model error "
+        "only, and must not be used as a stand's 95% interval."
+    )
+
+
+def area_report(found: Estimates, labels: Sequence[str]) -> Page:
+    page = Page("Stand estimates")
+    estate_verdicts(page, found)
+    table_sections(page, found, labels)
+    uncertainty_section(page, found)
+    return page

@@ -1,0 +1,1 @@
+"""Simulated forests with a known truth, for the demo and for tests."""

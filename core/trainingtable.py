@@ -1,0 +1,195 @@
+"""From a user's table of plots to the training table, saying what is left out and why."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Array, connected
+from .errors import StandwiseError, listing
+from .models.plots import MAX_PREDICTORS, Observed, Plots, Predictor, all_zero, coded
+from .plotcolumns import Measured, measured_in
+from .recipe import CLASS, class_label, open_ground_witness
+from .run import Run
+from .shapes import Shapes
+from .tables import Table
+
+_MAX_MISSING_SHARE = 0.05  # of plots, for a default predictor
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the table's fields are for."""
+
+    responses: Sequence[str] = ()  # amounts per hectare
+    sizes: Sequence[str] = ()
+    predictors: Sequence[str] = ()  # by default, the columns that Standwise added
+    group: str | None = None
+    categories: Sequence[str] = ()  # predictors that hold classes
+    weight: str | None = None  # inclusion weights
+
+
+def observed_in(table: Table, roles: Roles) -> tuple[Observed, ...]:
+    if not table.rows:
+        raise StandwiseError(f"{table.name} holds no plots.")
+    amounts = list(dict.fromkeys(map(table.field, roles.responses)))
+    sizes = list(dict.fromkeys(map(table.field, roles.sizes)))
+    if not amounts and not sizes:
+        raise StandwiseError("Choose at least one field to predict, in RESPONSES or SIZES.")
+    if both := set(amounts) & set(sizes):
+        raise StandwiseError(f"{listing(both)} cannot be both an amount per hectare and a size.")
+    responses = tuple(Observed(n, n in sizes, table.numbers(n)) for n in amounts + sizes)
+    for response in responses:
+        values = response.values[np.isfinite(response.values)]
+        if len(values) and values.min() in (-9999, -999, -99) and (values > -99).any():
+            if np.all((values >= 0) | (values == values.min())):
+                raise StandwiseError(
+                    f"In {table.name}, {response.name} holds {values.min():g}, which looks like a "
+                    "code for a missing value. Empty those cells."
+                )
+    return responses
+
+
+def training_table(
+    table: Table,
+    roles: Roles,
+    shapes: Shapes | None = None,
+    measured: Measured | None = None,
+    run: Run | None = None,
+) -> Plots:
+    """`measured` holds the predictors if they are not columns of the table."""
+    run = run or Run()
+    responses, labels = observed_in(table, roles), np.array(table.labels())
+    if measured is None:
+        measured = measured_in(table)
+        if ours := [r.name for r in responses if r.name in measured.recipes]:
+            raise StandwiseError(
+                f"{listing(ours)} is a predictor that Standwise added, and cannot be a response. "
+                "A field of yours with the same name now ends in _in."
+            )
+    reasons = np.array(measured.problems, object)
+    reasons[(reasons == "") & np.isnan([r.values for r in responses]).all(axis=0)] = "no response"
+    predictors, x = _predictors(table, roles, measured, responses, reasons == "", run)
+    for predictor, values in zip(predictors, x.T, strict=True):
+        reasons[(reasons == "") & np.isnan(values)] = f"no value for {predictor.name}"
+    usable = reasons == ""
+    for reason, count in Counter(reasons[~usable]).items():
+        run.warn(f"Left out {count} plots, {reason}: {listing(labels[reasons == reason], 30)}.")
+    for response in responses:
+        if (empty := usable & np.isnan(response.values)).any():
+            run.info(f"{response.name} is empty in {empty.sum()} plots: {listing(labels[empty])}.")
+    if not usable.any():
+        raise StandwiseError(f"No plot can be used: {listing(Counter(reasons))}.")
+
+    responses = tuple(replace(r, values=r.values[usable]) for r in responses)
+    stocked = np.any([r.values > 0 for r in responses if not r.is_size] or [usable[usable]], axis=0)
+    predictors, x = _informative(predictors, x[usable], run)
+    zero = all_zero(predictors, x)
+    zero_is_open, is_open = not (zero & stocked).any(), zero
+    if witness := open_ground_witness(measured.recipes):
+        is_open = measured.table.numbers(witness[0])[usable] <= witness[1]
+        if (odd := is_open & stocked).any() and not all(r.is_size for r in responses):
+            run.warn(
+                f"These plots have timber, but are open ground in the lidar, where every map shows "
+                f"none: {listing(labels[usable][odd])}. Check their positions and dates."
+            )
+    elif not zero_is_open:
+        is_open = np.zeros(len(x), bool)
+    xy = shapes.centres()[usable] if shapes else np.full((len(x), 2), np.nan)
+    clusters = np.array(table.texts(roles.group))[usable] if roles.group else np.full(len(x), "")
+    weights = table.numbers(roles.weight)[usable] if roles.weight else np.ones(len(x))
+    if not (weights > 0).all():
+        unweighted = listing(labels[usable][~(weights > 0)])
+        raise StandwiseError(
+            f"{roles.weight} must be above 0 in every plot, and is not in {unweighted}."
+        )
+    return Plots(
+        predictors,
+        x,
+        responses,
+        tuple(labels[usable].tolist()),
+        _groups(clusters, xy),
+        weights,
+        xy,
+        shapes.crs if shapes else "",
+        is_open,
+        zero_is_open,
+        dict(zip(labels[~usable].tolist(), reasons[~usable].tolist(), strict=True)),
+    )
+
+
+def _predictors(
+    table: Table,
+    roles: Roles,
+    measured: Measured,
+    responses: tuple[Observed, ...],
+    usable: Array,
+    run: Run,
+) -> tuple[tuple[Predictor, ...], Array]:
+    source = measured.table
+    categories = [source.field(name) for name in roles.categories]
+    chosen = [source.field(name) for name in roles.predictors]
+    if source is table and (leaks := [r.name for r in responses if r.name in chosen + categories]):
+        raise StandwiseError(f"{listing(leaks)} cannot be both a response and a predictor.")
+    if not chosen and not measured.defaults:
+        raise StandwiseError(
+            f"Choose the PREDICTORS: {table.name} has no columns from 'Plot metrics' or 'Sample "
+            "predictors'. Use only fields that also exist as raster bands, never field measurements."
+        )
+    names = list(dict.fromkeys([*(chosen or measured.defaults), *categories]))
+    if len(names) > MAX_PREDICTORS:
+        raise StandwiseError(
+            f"There are {len(names):,} predictors. The limit is {MAX_PREDICTORS:,}."
+        )
+    columns: dict[Predictor, Array] = {}
+    for name in names:
+        recipe = measured.recipes.get(name)
+        band = measured.band_names.get(name, name)
+        if name in categories or (recipe and recipe.role == CLASS) or source.holds_words(name):
+            classes, values = coded(name, [class_label(cell) for cell in source.columns[name]])
+        else:
+            classes, values = (), source.numbers(name)
+            values[values == -9999] = np.nan
+        missing = np.isnan(values[usable]).sum()
+        if not chosen and name not in categories and missing > _MAX_MISSING_SHARE * usable.sum():
+            run.warn(f"{name} is not used as a predictor: {missing} plots have no value for it.")
+        else:
+            columns[Predictor(band, recipe, classes)] = values
+    return tuple(columns), np.array(list(columns.values())).reshape(len(columns), table.rows).T
+
+
+def _informative(
+    predictors: tuple[Predictor, ...], x: Array, run: Run
+) -> tuple[tuple[Predictor, ...], Array]:
+    """Without constant and repeated columns, and without classes that no usable plot has."""
+    kept: dict[bytes, Predictor] = {}
+    dropped: Mapping[str, list[str]] = {"constant": [], "copies of others": []}
+    for predictor, values in zip(predictors, x.T, strict=True):
+        if predictor.classes:
+            classes, values = coded(predictor.name, [predictor.classes[int(v)] for v in values])
+            predictor = replace(predictor, classes=classes)
+        if not np.ptp(values):
+            dropped["constant"].append(predictor.name)
+        elif values.tobytes() in kept:
+            dropped["copies of others"].append(predictor.name)
+        else:
+            kept[values.tobytes()] = predictor
+    for reason, names in dropped.items():
+        if names:
+            run.info(f"Dropped predictors that are {reason}: {listing(names, 30)}.")
+    if not kept:
+        raise StandwiseError(f"No predictor varies between the {len(x)} usable plots.")
+    return tuple(kept.values()), np.column_stack([np.frombuffer(values) for values in kept])
+
+
+def _groups(clusters: Array, xy: Array) -> Array:
+    """Plots of one cluster, and plots at one place, share a number."""
+    first: dict[object, int] = {}
+    pairs = [
+        (plot, first.setdefault(key, plot))
+        for plot, (cluster, place) in enumerate(zip(clusters.tolist(), xy.tolist(), strict=True))
+        for key in (cluster, "" if np.isnan(place[0]) else tuple(place))
+        if key
+    ]
+    return connected(len(clusters), pairs)

@@ -1,0 +1,1 @@
+"""How alike values are at a distance. Stand intervals and kriging both use this."""

@@ -1,0 +1,179 @@
+#!/usr/bin/env python3
+"""Set up real QGIS and run Standwise in it. Needs only Python 3.
+
+demo           run the inventory on a simulated forest
+test [ARGS]    lint, types and tests; with ARGS, only pytest ARGS
+exec CMD...    run CMD headless, with this checkout enabled as a plugin
+qgis           open the desktop with the plugin loaded
+bench [NAME]   run the benchmarks
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+WINDOWS = os.name == "nt"
+INSTALLER = "py-rattler>=0.13,<1"
+PACKAGES = [
+    "qgis 3.44.*",
+    "python >=3.11,<3.13",
+    "sqlite >=3.46",  # The solver may else pick an old one, whose library overwrites GDAL's.
+    "numpy >=2,<3",
+    "scipy >=1.13,<2",
+    "scikit-learn >=1.6,<2",
+    "pykrige 1.7.*",
+    "laspy >=2.5,<3",
+    "lazrs-python >=0.6",
+    "numba >=0.60",
+    "matplotlib-base >=3.8,<4",
+    "jinja2 3.*",
+    "pytest >=8",
+    "hypothesis 6.*",
+    "ruff",
+    "mypy",
+]
+# Runs in the installer's own virtual environment, and prints what activation sets.
+INSTALL_SCRIPT = """
+import asyncio, sys, rattler
+prefix, *specs = sys.argv[1:]
+async def main():
+    virtual = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=virtual)
+    await rattler.install(records, prefix, show_progress=False)
+asyncio.run(main())
+"""
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("LOCALAPPDATA" if WINDOWS else "XDG_CACHE_HOME")
+    return Path(base or Path.home() / ".cache") / "standwise-dev"
+
+
+def short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
+
+
+def conda_prefix(packages: list[str]) -> Path:
+    """The folder that holds these conda-forge packages, installed on first use."""
+    prefix = cache_folder() / f"env-{short_hash(packages)}"
+    complete = prefix / ".complete"
+    if complete.exists():
+        return prefix
+    print(f"Installing {packages[0]} and its libraries into {prefix} ...", file=sys.stderr)
+    shutil.rmtree(prefix, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, with_pip=True)
+        python = Path(folder, "Scripts/python.exe" if WINDOWS else "bin/python")
+        for arguments in (
+            ["-m", "pip", "install", "--quiet", INSTALLER],
+            ["-c", INSTALL_SCRIPT, str(prefix), *packages],
+        ):
+            # Standard output belongs to the command that `exec` runs.
+            step = subprocess.run([python, *arguments], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+            if step.returncode:
+                sys.exit("The environment could not be installed; the cause is printed above.")
+    complete.touch()
+    return prefix
+
+
+def activated(prefix: Path) -> dict[str, str]:
+    """The process environment after the packages' activation scripts, which QGIS needs."""
+    foreign = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+    env = {name: value for name, value in os.environ.items() if name not in foreign}
+    folders = [prefix, prefix / "Library/bin", prefix / "Scripts"] if WINDOWS else [prefix / "bin"]
+    env["PATH"] = os.pathsep.join([*map(str, folders), env.get("PATH", "")])
+    env.update(CONDA_PREFIX=str(prefix), PYTHONNOUSERSITE="1")
+    scripts = sorted((prefix / "etc/conda/activate.d").glob("*.bat" if WINDOWS else "*.sh"))
+    dump = [sys.executable, "-I", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
+    if WINDOWS:
+        calls = [part for script in scripts for part in ("call", str(script), ">nul", "&")]
+        command = ["cmd", "/c", *calls, *dump]
+    else:
+        source = 'while [ "$1" != -- ]; do . "$1" >&2; shift; done; shift; exec "$@"'
+        command = ["bash", "-c", source, "bash", *map(str, scripts), "--", *dump]
+    return json.loads(subprocess.check_output(command, env=env, stdin=subprocess.DEVNULL))
+
+
+def plugin_environment(headless: bool = True) -> dict[str, str]:
+    """An environment in which QGIS and Python both find this checkout as `standwise`."""
+    env = activated(conda_prefix(PACKAGES))
+    home = cache_folder() / f"checkout-{short_hash(str(ROOT))}"
+    plugins = home / "plugins"
+    plugins.mkdir(parents=True, exist_ok=True)
+    link = plugins / "standwise"
+    if not link.exists():
+        if WINDOWS:  # A junction, unlike a symbolic link, needs no special rights.
+            subprocess.check_output(["cmd", "/c", "mklink", "/J", str(link), str(ROOT)])
+        else:
+            link.symlink_to(ROOT)
+    settings = home / "profiles/default/QGIS/QGIS3.ini"
+    if not settings.exists():
+        settings.parent.mkdir(parents=True, exist_ok=True)
+        settings.write_text("[PythonPlugins]\nstandwise=true\nprocessing=true\n")
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(plugins), env.get("PYTHONPATH")]))
+    env.update(QGIS_PLUGINPATH=str(plugins), QGIS_CUSTOM_CONFIG_PATH=str(home))
+    if headless:
+        env["QT_QPA_PLATFORM"] = "offscreen"
+        if not WINDOWS and "XDG_RUNTIME_DIR" not in env:  # Qt warns on every start without it.
+            (home / "run").mkdir(mode=0o700, exist_ok=True)
+            env["XDG_RUNTIME_DIR"] = str(home / "run")
+    return env
+
+
+def run(command: list[str], env: dict[str, str], folder: Path | None = None) -> int:
+    program = shutil.which(command[0], path=env["PATH"])
+    if program is None:
+        print(f"{command[0]}: command not found", file=sys.stderr)
+        return 127
+    with subprocess.Popen([program, *command[1:]], env=env, cwd=folder) as process:
+        while True:
+            try:
+                code = process.wait()
+            except KeyboardInterrupt:  # The child got it too, and needs time to clean up.
+                continue
+            return code if code >= 0 else 128 - code
+
+
+def test(arguments: list[str]) -> int:
+    env = plugin_environment()
+    pytest = ["python", "-m", "pytest", *arguments]
+    checks = [
+        ["ruff", "check", "."],
+        ["ruff", "format", "--check", "."],
+        ["mypy", "-p", "standwise"],
+        ["mypy", "dev.py"],
+    ]
+    # Through the link, the checkout is a package named standwise whatever its folder is called.
+    for command in [pytest] if arguments else [*checks, pytest]:
+        if code := run(command, env, ROOT):
+            return code
+    return 0
+
+
+def main(arguments: list[str]) -> int:
+    command, rest = (arguments[0], arguments[1:]) if arguments else ("", [])
+    if command == "test":
+        return test(rest)
+    if command == "exec" and rest:
+        return run(rest, plugin_environment())
+    if command == "qgis":
+        return run(["qgis", "--noversioncheck", *rest], plugin_environment(headless=False))
+    if command == "demo":
+        return run(["python", str(ROOT / "scripts/demo.py"), *rest], plugin_environment())
+    if command == "bench":
+        return run(["python", "-m", "standwise.benchmarks", *rest], plugin_environment())
+    print(__doc__)
+    return 0 if command in ("-h", "--help") else 2
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

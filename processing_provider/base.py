@@ -1,0 +1,123 @@
+"""What every algorithm shares: reading inputs, progress, errors, and publishing results."""
+
+from html import escape
+from inspect import cleandoc
+from typing import Any, ClassVar
+
+from qgis.core import QgsProcessingAlgorithm, QgsProcessingException
+
+from ..core.compiling import on_first_compile
+from ..core.errors import StandwiseError
+from ..core.outputs import Outputs
+from ..core.run import Run
+from .inputs import Inputs
+from .packages import missing_message
+from .results import Results
+from .text import icon, tr
+
+GROUPS = {
+    "start": "Start here",
+    "lidar": "Lidar",
+    "plots": "Plots and predictors",
+    "models": "Models and maps",
+    "stands": "Stand estimates",
+    "site": "Site index and kriging",
+}
+_COMPILING = "Compiling for this computer. This takes up to a minute, and happens only once."
+
+
+class StandwiseAlgorithm(QgsProcessingAlgorithm):
+    """A subclass's docstring is its help, and its module's name is its id."""
+
+    title: ClassVar[str]
+    section: ClassVar[str]
+    keywords: ClassVar[str]
+    needs_packages: ClassVar[bool] = True
+
+    def parameters(self) -> list[Any]:
+        """The parameters, and any outputs that are no destinations."""
+        raise NotImplementedError
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        raise NotImplementedError
+
+    def name(self) -> str:
+        return type(self).__module__.rpartition(".")[2]
+
+    def displayName(self) -> str:
+        return tr(self.title)
+
+    def groupId(self) -> str:
+        return self.section
+
+    def group(self) -> str:
+        return tr(GROUPS[self.section])
+
+    def tags(self) -> list[str]:
+        return tr(self.keywords).split(",")
+
+    def icon(self) -> Any:
+        return icon(self.section)
+
+    def paragraphs(self) -> list[str]:
+        return [tr(" ".join(part.split())) for part in cleandoc(self.__doc__ or "").split("\n\n")]
+
+    def shortDescription(self) -> str:
+        return self.paragraphs()[0]
+
+    def shortHelpString(self) -> str:
+        return "\n".join(escape(paragraph, quote=False) for paragraph in self.paragraphs())
+
+    def createInstance(self) -> "StandwiseAlgorithm":
+        return type(self)()
+
+    def initAlgorithm(self, _configuration: Any = None) -> None:
+        for definition in self.parameters():
+            (self.addParameter if hasattr(definition, "flags") else self.addOutput)(definition)
+
+    def validateInputCrs(self, _parameters: Any, _context: Any) -> bool:
+        """Layers are reprojected as needed. QGIS's own check would also index every lidar file."""
+        return True
+
+    def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
+        """Layers may be touched only here, on the main thread."""
+        try:
+            if self.needs_packages and (missing := missing_message()):
+                raise StandwiseError(missing)
+            self._given: Inputs | StandwiseError = Inputs(self, parameters, context)
+        except StandwiseError as error:
+            self._given = error  # Raised from here, it would not reach a calling script.
+        return True
+
+    def processAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> Any:
+        try:
+            if isinstance(self._given, StandwiseError):
+                raise self._given
+            run = feedback_run(feedback, context.maximumThreads())
+            with on_first_compile(lambda: feedback.pushInfo(tr(_COMPILING))), Outputs() as outputs:
+                results = Results(self, parameters, context, self._given, outputs, run)
+                self.work(self._given, results, run)
+                run.advance(1)
+                return results.finish()
+        except (StandwiseError, OSError, MemoryError) as error:
+            raise QgsProcessingException(explanation(error)) from None
+        finally:
+            self.__dict__.pop("_given")  # Closes the input files.
+
+
+def feedback_run(feedback: Any, threads: int) -> Run:
+    return Run(
+        lambda share: feedback.setProgress(100 * share),
+        feedback.pushInfo,
+        feedback.pushWarning,
+        feedback.isCanceled,
+        *([threads] if threads > 0 else []),
+    )
+
+
+def explanation(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return tr("There is not enough memory. Use fewer threads, larger cells or a smaller area.")
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+    return str(error)

@@ -1,0 +1,125 @@
+"""QGIS layers as the plain data that core takes."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qgis.core import Qgis, QgsFeatureRequest, QgsProviderRegistry
+from qgis.PyQt.QtCore import QVariant
+
+from ..core.errors import Cancelled, StandwiseError
+
+if TYPE_CHECKING:
+    from ..core.lidar.delivery import LidarSource
+    from ..core.rasters.reading import RasterFile
+    from ..core.shapes import Shapes
+    from ..core.tables import Table
+
+MAX_FEATURES = 5_000_000
+
+
+def wkt_of(crs: Any) -> str:
+    return str(crs.toWkt(Qgis.CrsWktVariant.Preferred)) if crs.isValid() else ""
+
+
+def file_of(layer: Any) -> str:
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    return str(parts.get("path") or "")
+
+
+def plain(value: Any) -> Any:
+    return None if isinstance(value, QVariant) and value.isNull() else value
+
+
+class Features:
+    """A snapshot of a vector layer, which any one thread may read."""
+
+    def __init__(self, source: Any, name: str) -> None:
+        self._source, self.name = source, name
+        self.fields, self.crs, self.wkb_type = source.fields(), source.sourceCrs(), source.wkbType()
+        self.is_cancelled = lambda: False
+        if source.featureCount() > MAX_FEATURES:
+            raise StandwiseError(
+                f"{name} has {source.featureCount():,} features. The limit is {MAX_FEATURES:,}."
+            )
+
+    @cached_property
+    def rows(self) -> list[tuple[Any, list[Any]]]:
+        """Geometries with attributes. A spreadsheet's blank rows are no features."""
+        # Invalid polygons are repaired later, and say so in their status.
+        unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
+        rows = []
+        for feature in self._source.getFeatures(QgsFeatureRequest(), unchecked):
+            if self.is_cancelled():
+                raise Cancelled
+            cells = [plain(cell) for cell in feature.attributes()]
+            if feature.hasGeometry() or any(
+                cell is not None and str(cell).strip() for cell in cells
+            ):
+                rows.append((feature.geometry(), cells))
+        return rows
+
+    @cached_property
+    def table(self) -> "Table":
+        from ..core.tables import Table
+
+        names = self.fields.names()
+        columns = list(zip(*(cells for _, cells in self.rows), strict=True)) or [()] * len(names)
+        return Table(self.name, dict(zip(names, columns, strict=True)), len(self.rows))
+
+    @cached_property
+    def shapes(self) -> "Shapes":
+        from ..core.shapes import Shapes
+
+        return Shapes(
+            [bytes(geometry.asWkb()) or None for geometry, _ in self.rows], wkt_of(self.crs)
+        )
+
+
+def raster_file(layer: Any) -> "RasterFile":
+    """With the CRS and the nodata values that the layer has been given in QGIS."""
+    from ..core.rasters.reading import RasterFile
+
+    if layer.providerType() != "gdal":
+        raise StandwiseError(
+            f"The layer {layer.name()} is no raster file. Save it as GeoTIFF first."
+        )
+    provider = layer.dataProvider()
+    nodata = tuple(
+        (band, _or(values.min(), float("-inf")), _or(values.max(), float("inf")))
+        for band in range(1, layer.bandCount() + 1)
+        for values in provider.userNoDataValues(band)
+    )
+    assigned = wkt_of(layer.crs()) if layer.crs() != provider.crs() else ""
+    return RasterFile(layer.source(), assigned, nodata)
+
+
+def _or(limit: float, unlimited: float) -> float:
+    return limit if limit == limit else unlimited
+
+
+def lidar_source(layer: Any) -> "LidarSource":
+    from ..core.lidar.delivery import LidarSource
+
+    path = file_of(layer)
+    if (
+        layer.type() != Qgis.LayerType.PointCloud
+        or not Path(path).is_file()
+        or path.endswith(".json")
+    ):
+        raise StandwiseError(
+            f"The layer {layer.name()} is not a LAS, LAZ, COPC or VPC file on this computer."
+        )
+    if layer.subsetString():
+        raise StandwiseError(
+            f"The layer {layer.name()} has a filter ({layer.subsetString()}), which Standwise cannot "
+            "apply. Clear the filter, or export the filtered points first."
+        )
+    elevation = layer.elevationProperties()
+    if elevation.zScale() != 1 or elevation.zOffset():
+        raise StandwiseError(
+            f"The layer {layer.name()} has an elevation scale or offset, which Standwise cannot "
+            "apply. Reset it; for Z in feet, assign a CRS with its vertical part instead."
+        )
+    assigned = wkt_of(layer.crs()) if layer.crs() != layer.dataProvider().crs() else ""
+    return LidarSource(path, assigned)

@@ -1,0 +1,172 @@
+"""Short ways to declare parameters. Labels and help are translated here."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterMapLayer,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterDestination,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
+)
+
+from .text import tr
+
+Source = Qgis.ProcessingSourceType
+TABLE, POINTS, POLYGONS = Source.Vector, Source.VectorPoint, Source.VectorPolygon
+_MODEL_FILES = "Standwise models (*.swm)"
+
+
+def explained(parameter: Any, hint: str) -> Any:
+    parameter.setHelp(tr(hint) if hint else "")
+    return parameter
+
+
+def advanced(*parameters: Any) -> list[Any]:
+    for parameter in parameters:
+        parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+    return list(parameters)
+
+
+def features(name: str, label: str, *kinds: Any, optional: bool = False, hint: str = "") -> Any:
+    return explained(
+        QgsProcessingParameterFeatureSource(name, tr(label), list(kinds), optional=optional), hint
+    )
+
+
+def field(
+    name: str,
+    label: str,
+    layer: str,
+    *,
+    several: bool = False,
+    optional: bool = True,
+    hint: str = "",
+) -> Any:
+    """Of any type: numbers often come as text."""
+    parameter = QgsProcessingParameterField(
+        name, tr(label), None, layer, allowMultiple=several, optional=optional
+    )
+    return explained(parameter, hint)
+
+
+class _Number(QgsProcessingParameterNumber):
+    """Leaves the check to Inputs, whose message states the valid range."""
+
+    def checkValueIsAcceptable(self, _value: Any, _context: Any = None) -> bool:
+        return True
+
+
+class _Choice(QgsProcessingParameterEnum):
+    """Leaves the check to Inputs, whose message lists the choices."""
+
+    def checkValueIsAcceptable(self, _value: Any, _context: Any = None) -> bool:
+        return True
+
+
+def number(
+    name: str, label: str, low: float, high: float, default: float | None = None, hint: str = ""
+) -> Any:
+    """Whole if `low` is an int; optional if there is no default."""
+    kinds = Qgis.ProcessingNumberParameterType
+    kind = kinds.Integer if isinstance(low, int) else kinds.Double
+    parameter = _Number(name, tr(label), kind, default, default is None, low, high)
+    parameter.setMetadata({"widget_wrapper": {"decimals": 3}})
+    return explained(parameter, hint)
+
+
+def choice(
+    name: str,
+    label: str,
+    options: Iterable[str],
+    default: Any = None,
+    *,
+    several: bool = False,
+    hint: str = "",
+) -> Any:
+    """Options given with their meanings explain themselves in the help."""
+    parameter = _Choice(name, tr(label), list(options), several, default, default is None, True)
+    meanings = options.items() if isinstance(options, Mapping) else ()
+    parameter.setHelp(
+        " ".join([tr(hint)] * bool(hint) + [f"{key}: {tr(text)}." for key, text in meanings])
+    )
+    return parameter
+
+
+def flag(name: str, label: str, default: bool = False, hint: str = "") -> Any:
+    return explained(QgsProcessingParameterBoolean(name, tr(label), default), hint)
+
+
+def text(name: str, label: str, default: str | None = None, hint: str = "") -> Any:
+    return explained(QgsProcessingParameterString(name, tr(label), default, optional=True), hint)
+
+
+def raster(name: str, label: str, hint: str = "") -> Any:
+    return explained(QgsProcessingParameterRasterLayer(name, tr(label), optional=True), hint)
+
+
+def rasters(label: str = "Predictor rasters", optional: bool = False, hint: str = "") -> Any:
+    parameter = QgsProcessingParameterMultipleLayers(
+        "RASTERS", tr(label), Source.Raster, optional=optional
+    )
+    return explained(
+        parameter, hint or "Bands are matched by name; a lone unnamed band has its file's name."
+    )
+
+
+def mask() -> Any:
+    parameter = QgsProcessingParameterMapLayer(
+        "MASK", tr("Forest mask"), None, True, [POLYGONS, Source.Raster]
+    )
+    return explained(
+        parameter, "Only cells inside its polygons, or where its raster is not 0, are used."
+    )
+
+
+def model_input() -> Any:
+    return QgsProcessingParameterFile("MODEL", tr("Model"), fileFilter=tr(_MODEL_FILES))
+
+
+def seed() -> Any:
+    hint = "The same seed and inputs always give the same result."
+    return number("SEED", "Random seed", 0, 2**31 - 1, 1, hint)
+
+
+def scheduler() -> Any:
+    hint = "Such as tcp://server:8786. The workers must see the same files at the same paths."
+    return text("SCHEDULER", "Dask scheduler", hint=hint)
+
+
+def table_output(name: str, label: str, kind: Any = TABLE, optional: bool = False) -> Any:
+    return QgsProcessingParameterFeatureSink(name, tr(label), kind, optional=optional)
+
+
+def raster_output(name: str, label: str, optional: bool = False, by_default: bool = True) -> Any:
+    return QgsProcessingParameterRasterDestination(name, tr(label), None, optional, by_default)
+
+
+def folder_output(label: str) -> Any:
+    return QgsProcessingParameterFolderDestination("OUTPUT", tr(label))
+
+
+def model_output(optional: bool = False) -> Any:
+    return QgsProcessingParameterFileDestination(
+        "MODEL", tr("Model"), tr(_MODEL_FILES), None, optional
+    )
+
+
+def report_output() -> Any:
+    return QgsProcessingParameterFileDestination(
+        "REPORT", tr("Report"), "HTML files (*.html)", None, True
+    )

@@ -1,0 +1,177 @@
+"""The parameters that describe plots and methods, and what core makes of them."""
+
+from typing import TYPE_CHECKING, Any
+
+from ..core.choices import KERNELS, METHODS, SELECTIONS, SVM_KERNELS, TRANSFORMS
+from ..core.errors import StandwiseError
+from ..core.run import Run
+from . import parameters as p
+from .inputs import Inputs
+
+if TYPE_CHECKING:
+    from ..core.models.method import Method
+    from ..core.models.plots import Plots
+    from ..core.trainingtable import Roles
+
+
+def located_plots() -> list[Any]:
+    return [
+        p.features(
+            "PLOTS", "Field plots", p.POINTS, p.POLYGONS, hint="Polygons, or points with a radius."
+        ),
+        p.number("RADIUS", "Plot radius (m)", 0.01, 500, hint="For points. 11.28 m gives 400 m²."),
+        p.field("RADIUS_FIELD", "Or a field with each plot's radius (m)", "PLOTS"),
+    ]
+
+
+def responses() -> list[Any]:
+    amounts = "Such as volume, basal area and stems. They are 0 on open ground, and have totals."
+    sizes = (
+        "Such as mean diameter and top height. They are averaged over canopy, and have no total."
+    )
+    return [
+        p.field("RESPONSES", "Amounts per hectare to predict", "PLOTS", several=True, hint=amounts),
+        p.field("SIZES", "Tree sizes to predict", "PLOTS", several=True, hint=sizes),
+    ]
+
+
+def group() -> Any:
+    hint = "Plots of one cluster are held out together. Without it, clustered plots flatter the scores."
+    return p.field("GROUP", "Cluster field", "PLOTS", hint=hint)
+
+
+def weight() -> Any:
+    hint = "For a probability sample with unequal chances: the land that each plot stands for."
+    return p.field("WEIGHT", "Inclusion weight field", "PLOTS", hint=hint)
+
+
+def training_plots() -> list[Any]:
+    default = "By default the columns that Plot metrics and Sample predictors added, less counts and sums."
+    classes = "Predictors whose numbers are class codes. Fields of words are classes anyway."
+    return [
+        p.features("PLOTS", "Plots with predictors", p.TABLE),
+        *responses(),
+        p.field("PREDICTORS", "Predictors", "PLOTS", several=True, hint=default),
+        group(),
+        *p.advanced(p.field("CATEGORIES", "Class predictors", "PLOTS", several=True, hint=classes)),
+    ]
+
+
+def class_bands() -> Any:
+    hint = "Names of bands or fields whose numbers are class codes, with commas between."
+    return p.text("CATEGORIES", "Class predictors", hint=hint)
+
+
+def names(given: Inputs, parameter: str) -> list[str]:
+    """From a list of fields, or from text with commas."""
+    value = given.get(parameter, [])
+    return (
+        [name.strip() for name in value.split(",") if name.strip()]
+        if isinstance(value, str)
+        else value
+    )
+
+
+def method_choice() -> Any:
+    return p.choice("METHOD", "Method", METHODS, "auto")
+
+
+def tree_count(hint: str = "By default 500, and 200 for boosting.") -> Any:
+    return p.number("N_TREES", "Number of trees", 1, 10_000, hint=hint)
+
+
+def method_options() -> list[Any]:
+    tuned = "Tuned on held-out plots when left empty."
+    return p.advanced(
+        p.number("K", "k-NN: number of neighbours", 1, 1000, hint=tuned),
+        p.choice("KERNEL", "k-NN: kernel", KERNELS, hint=tuned),
+        p.number(
+            "MINKOWSKI",
+            "k-NN: Minkowski p",
+            1.0,
+            10,
+            hint="2 if K and KERNEL are given, else tuned.",
+        ),
+        tree_count(),
+        p.number(
+            "MTRY", "Forests: predictors tried per split", 1, 2000, hint="By default a third."
+        ),
+        p.choice(
+            "TRANSFORM",
+            "OLS: transform the response",
+            TRANSFORMS,
+            "none",
+            hint="Corrected for bias.",
+        ),
+        p.choice("SVM_KERNEL", "SVM: kernel", SVM_KERNELS, "radial"),
+        p.flag(
+            "TUNE",
+            "Search a grid of settings",
+            hint="For forests, boosting, SVM, MARS and the network.",
+        ),
+        p.choice(
+            "SELECTION", "Select predictors first", SELECTIONS, hint="Repeated inside every fold."
+        ),
+        top(),
+        p.field(
+            "STRATUM", "A model for each class of", "PLOTS", hint="Mapping then needs it as a band."
+        ),
+        p.seed(),
+    )
+
+
+def top() -> Any:
+    return p.number("TOP", "Keep at most so many predictors", 1, 2000, hint="Such as the top 5.")
+
+
+def radii(given: Inputs, layer: str = "PLOTS") -> Any:
+    if given["RADIUS_FIELD"] and given["RADIUS"]:
+        raise StandwiseError("Give either RADIUS or RADIUS_FIELD, not both.")
+    return (
+        given[layer].table.numbers(given["RADIUS_FIELD"])
+        if given["RADIUS_FIELD"]
+        else given["RADIUS"]
+    )
+
+
+def roles(given: Inputs) -> "Roles":
+    from ..core.trainingtable import Roles
+
+    table = given["PLOTS"].table
+
+    def fields(parameter: str) -> list[str]:
+        """Lists are often typed with commas, which a field's name may have too."""
+        typed = given.get(parameter, [])
+        return [
+            part.strip()
+            for name in typed
+            for part in ([name] if table.find(name) else name.split(","))
+        ]
+
+    categories = [*names(given, "CATEGORIES"), *filter(None, [given.get("STRATUM")])]
+    return Roles(
+        fields("RESPONSES"),
+        fields("SIZES"),
+        fields("PREDICTORS"),
+        given.get("GROUP"),
+        categories,
+        given.get("WEIGHT"),
+    )
+
+
+def plots(given: Inputs, run: Run) -> "Plots":
+    from ..core.trainingtable import training_table
+
+    return training_table(given["PLOTS"].table, roles(given), given["PLOTS"].shapes, run=run)
+
+
+def method(given: Inputs, name: str) -> "Method":
+    from ..core.models.method import Method
+
+    settings = ("k", "kernel", "minkowski", "n_trees", "mtry", "transform", "svm_kernel", "tune")
+    values = {
+        setting: given.get(setting.upper()) for setting in (*settings, "selection", "top", "seed")
+    }
+    return Method(
+        name, **{setting: value for setting, value in values.items() if value is not None}
+    )
