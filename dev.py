@@ -87,7 +87,8 @@ def conda_prefix(packages: list[str]) -> Path:
 
 def activated(prefix: Path) -> dict[str, str]:
     """The process environment after the packages' activation scripts, which QGIS needs."""
-    foreign = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+    # Some packages come without bytecode, and would be compiled anew on every start.
+    foreign = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE")
     env = {name: value for name, value in os.environ.items() if name not in foreign}
     folders = [prefix, prefix / "Library/bin", prefix / "Scripts"] if WINDOWS else [prefix / "bin"]
     env["PATH"] = os.pathsep.join([*map(str, folders), env.get("PATH", "")])

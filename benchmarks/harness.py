@@ -6,7 +6,6 @@ import platform
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,22 +24,27 @@ class Timing:
     output: str
 
 
+# A child starts with its parent's peak memory, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stderr=sys.stdout)
+seconds = time.perf_counter() - start
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, file=sys.stderr)
+sys.exit(code)
+"""
+
+
 def timed(command: Sequence[Any], stdin: str = "", repeats: int = 3) -> Timing:
     """The quickest of some runs of a command, with its peak memory."""
     timings = []
     for _ in range(repeats):
-        with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as printed:
-            given.write(stdin)
-            given.seek(0)
-            start = time.perf_counter()
-            words = [str(word) for word in command]
-            process = subprocess.Popen(words, stdin=given, stdout=printed, stderr=printed)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - start, status
-            printed.seek(0)
-            timings.append(Timing(seconds, usage.ru_maxrss / 1024, printed.read()))
-        if status:
-            sys.exit(f"{words} failed:\n{timings[-1].output}")
+        words = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+        done = subprocess.run(words, input=stdin, text=True, capture_output=True)
+        if done.returncode:
+            sys.exit(f"{command} failed on {stdin}:\n{done.stdout}{done.stderr}")
+        seconds, megabytes = map(float, done.stderr.split())
+        timings.append(Timing(seconds, megabytes, done.stdout))
     return min(timings, key=lambda timing: timing.seconds)
 
 
@@ -54,7 +58,7 @@ def algorithm(name: str, repeats: int = 3, **inputs: Any) -> Timing:
 
 def start_up() -> float:
     """Seconds that qgis_process takes over an algorithm that does nothing."""
-    return algorithm("native:raisemessage", 5, MESSAGE="").seconds
+    return algorithm("native:raisemessage", 5, MESSAGE="ready").seconds
 
 
 def self_timed(command: Sequence[Any], script: str, repeats: int = 3) -> float:

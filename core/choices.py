@@ -72,3 +72,8 @@ PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#f0e442"),
     *("#882255", "#999933", "#332288"),
 )
+
+INTERPOLATIONS = {
+    "natural": "Natural neighbour, which is smooth",
+    "tin": "Linear within triangles",
+}

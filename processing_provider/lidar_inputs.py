@@ -1,9 +1,11 @@
 """The parameters that lidar algorithms share, and what core makes of them."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     QgsMapLayer,
+    QgsProcessingOutputMultipleLayers,
     QgsProcessingParameterCrs,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingUtils,
@@ -13,6 +15,7 @@ from ..core.choices import GROUND_FILTERS, HEIGHTS
 from ..core.run import Run
 from . import parameters as p
 from .inputs import Inputs, listed
+from .results import Results
 from .text import tr
 
 if TYPE_CHECKING:
@@ -99,6 +102,20 @@ def cell_size(hint: str) -> Any:
 
 def snap() -> Any:
     return p.raster("SNAP", "Align cells with", "Cell edges fall on this raster's.")
+
+
+def tile_outputs(label: str) -> list[Any]:
+    """A model cannot hand a folder to the next step's LIDAR, so the files are listed too."""
+    return [p.folder_output(label), QgsProcessingOutputMultipleLayers("OUTPUT_FILES", tr("Files"))]
+
+
+def tile_folder(tiles: "Delivery", results: Results) -> Path:
+    from ..core.lidar.rewriting import output_names
+
+    targets = [Path(results.values["OUTPUT"], name) for name in output_names(tiles)]
+    results.refuse_inputs("OUTPUT", targets, [tile.path for tile in tiles.tiles])
+    results.values["OUTPUT_FILES"] = [str(target) for target in targets]
+    return results.path("OUTPUT")
 
 
 def delivery(given: Inputs, run: Run) -> "Delivery":

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from .. import crs as crs_tools
 from ..arrays import Array
 from ..errors import StandwiseError
+from ..lazy import lazy
 from ..models.cells import PredictorCells
 from ..models.model import Model
 from ..rasters.mask import MaskSource
@@ -97,11 +97,11 @@ class Estate:
         """Values by polygon, followed by their sums by group."""
         return np.concatenate([by_polygon, [by_polygon[g.pieces].sum() for g in self.land.groups]])
 
-    @cached_property
+    @lazy
     def everywhere(self) -> Weighted:
         return self._weighted(self.members.shares)
 
-    @cached_property
+    @lazy
     def on_canopy(self) -> Weighted:
         return self._weighted(self.members.shares * ~self.cover.is_open[self.members.cells])
 
@@ -115,7 +115,7 @@ class Estate:
     def mean(self, number: int) -> Array:
         return self.weighted(number).mean(self.cover.predicted[number])
 
-    @cached_property
+    @lazy
     def mean_correlations(self) -> Array:
         """Over each row's pairs of canopy cells, for each of the exponential ranges."""
         grid = self.grid
@@ -128,7 +128,7 @@ class Estate:
             members.starts, members.cells, self.on_canopy.weights, self.cover.places, sizes, table
         )
 
-    @cached_property
+    @lazy
     def areas_of_plots(self) -> list[list[int]]:
         return self.land.areas_holding(self.model.plots.xy, self.model.plots.crs)
 

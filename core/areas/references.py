@@ -1,11 +1,10 @@
 """The plots as references for one response: where they are in predictor space, and their errors."""
 
-from functools import cached_property
-
 import numpy as np
 
 from .. import crs as crs_tools
 from ..arrays import Array
+from ..lazy import lazy
 from ..models.forms import Form, Neighbours, Projected, Space, Subset
 from ..models.model import Model
 from .residuals import Drift, Spread
@@ -29,7 +28,7 @@ class References:
         self.spread = Spread.of(predicted, residuals)
         self.drift = Drift.of(self.sample.x[self.wooded], predicted, residuals)
 
-    @cached_property
+    @lazy
     def residuals(self) -> Array:
         return self.y - self.held_out
 

@@ -1,7 +1,7 @@
 """One block of points with its margin, cleaned and given heights as far as a job asks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import StandwiseError
 from ..jit import kernel
+from ..lazy import lazy
 from . import noise, terrain
 from .duplicates import mark_duplicates
 from .ground import FILTER_MARGIN, find_ground
@@ -88,8 +89,9 @@ class Block:
         lowest = LOWEST_Z if treatment.lowest_z is None else ticks(treatment.lowest_z)
         highest = HIGHEST_Z if treatment.highest_z is None else ticks(treatment.highest_z)
         self.own, self.fates = _triage(self.points, self.size, lowest, highest)
+        self.originals = np.empty(len(self.points), np.int32)  # set only for duplicates
         if len(self.tiles) > 1:
-            mark_duplicates(self.points, self.starts, self.fates)
+            mark_duplicates(self.points, self.starts, self.fates, self.originals)
         if treatment.drop_isolated:
             reach = max(self.size) + setting.margins.ground + 1
             noise.mark_isolated(self.points, self.fates, self.corner, reach)
@@ -98,20 +100,24 @@ class Block:
     def box(self, margin: int) -> tuple[int, int, int, int]:
         return (-margin, -margin, self.size[0] + margin, self.size[1] + margin)
 
+    def by_tile(self) -> Iterator[tuple[int, Array]]:
+        """Each tile that has points in the block itself, with their rows."""
+        for tile, start, end in zip(self.tiles, self.starts, self.starts[1:], strict=False):
+            if len(rows := start + np.flatnonzero(self.own[start:end])):
+                yield tile, rows
+
     def _tile_name(self) -> str:
-        owned = np.add.reduceat(self.own, self.starts[:-1], dtype=np.int64)
-        return self._names[self.tiles[int(np.argmax(owned))]]
+        return self._names[max(self.by_tile(), key=lambda owned: len(owned[1]))[0]]
 
     def filtered_ground(self) -> Array:
         """The rows that the ground filter takes for ground."""
         if not self.setting.wide:
             raise RestartError({"wide": True})
         self.classified = True
-        rows = np.flatnonzero(self.fates == USABLE)
         method = self.setting.treatment.ground_filter
-        return rows[find_ground(rows_of(self.points, rows), self.corner, self.size, method)]
+        return find_ground(self.points, self.fates == USABLE, self.corner, self.size, method)
 
-    @cached_property
+    @lazy
     def terrain(self) -> terrain.Terrain:
         setting, treatment = self.setting, self.setting.treatment
         if setting.heights == "normalized":
@@ -127,16 +133,16 @@ class Block:
             return terrain.TerrainModel(
                 treatment.terrain, self.corner, self.box(_NEAR), setting.crs, setting.units
             )
-        far = far_from_ground(self.points, self.fates, self.size)
-        unclassified = np.count_nonzero(far & self.own)
+        ground = rows_of(self.points, _ground_rows(self.points, self.fates))
+        far = far_from_ground(self.points, self.fates, ground, self.size)
         enough = max(_UNCLASSIFIED_SHARE * np.count_nonzero(self.own), setting.fewest_to_classify)
-        if unclassified >= enough:
+        if np.count_nonzero(far & self.own) >= enough:
             found = self.filtered_ground()
             self.points["label"][found[far[found]]] = GROUND
-        ground = rows_of(self.points, _ground_rows(self.points, self.fates))
-        return terrain.from_ground(ground, self.box(_NEAR))
+            ground = rows_of(self.points, _ground_rows(self.points, self.fates))
+        return terrain.from_ground(ground, self.box(setting.lattice.fringe))
 
-    @cached_property
+    @lazy
     def heights(self) -> Array:
         """Heights in ticks, NO_VALUE without terrain. Reading them settles the points' fates."""
         treatment = self.setting.treatment
@@ -163,7 +169,7 @@ class Block:
                 "must hold elevations. Leave TERRAIN empty to use the ground class."
             )
 
-    @cached_property
+    @lazy
     def counted(self) -> Array:
         """The block's own points that have a sound height."""
         _ = self.heights

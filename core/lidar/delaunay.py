@@ -14,9 +14,20 @@ _LOW_HALF = 2**_HALF_BITS - 1
 
 
 @inline
+def first_edge(edge: int) -> int:
+    return np.int64(np.uint32(edge) // np.uint32(3)) * 3  # type: ignore[return-value]
+
+
+@inline
+def corners_of(corners: Array, first: int) -> tuple[int, int, int]:
+    """Unsigned indices spare numba's test for negative ones."""
+    return corners[np.uint64(first)], corners[np.uint64(first + 1)], corners[np.uint64(first + 2)]
+
+
+@inline
 def following(edge: int) -> int:
     """Triangle t has the edges 3t, 3t + 1 and 3t + 2, and edge e starts at corners[e]."""
-    return edge - 2 if edge % 3 == 2 else edge + 1
+    return edge + 1 - 3 * (edge - first_edge(edge) == 2)
 
 
 @inline
@@ -66,16 +77,11 @@ def _breaks_tie(xy: Array, a: int, b: int, c: int, new: int) -> bool:
 def locate(xy: Array, corners: Array, twins: Array, first: int, x: int, y: int) -> int:
     """Walk from the triangle whose first edge is `first` to the one that holds (x, y)."""
     while True:
-        a, b, c = corners[first], corners[first + 1], corners[first + 2]
-        if turn(xy, a, b, x, y) < 0:
-            beyond = twins[first]
-        elif turn(xy, b, c, x, y) < 0:
-            beyond = twins[first + 1]
-        elif turn(xy, c, a, x, y) < 0:
-            beyond = twins[first + 2]
-        else:
+        a, b, c = corners_of(corners, first)
+        past_first, past_second = turn(xy, a, b, x, y) < 0, turn(xy, b, c, x, y) < 0
+        if not (past_first | past_second | (turn(xy, c, a, x, y) < 0)):
             return first
-        first = beyond - beyond % 3
+        first = first_edge(twins[np.uint64(first + (1 - past_first) * (2 - past_second))])
 
 
 @inline
@@ -92,7 +98,7 @@ def triangulate(xy: Array) -> tuple[Array, Array]:
     The first four points are the corners of a box around the rest, in turning order. The rest
     are distinct, and quickest when each lies near the one before.
     """
-    corners = np.empty(6 * len(xy), np.int32)
+    corners = np.empty(6 * len(xy), np.uint32)
     twins = np.full(6 * len(xy), -1, np.int32)
     for edge, corner in enumerate((0, 1, 2, 0, 2, 3)):
         corners[edge] = corner
@@ -103,7 +109,7 @@ def triangulate(xy: Array) -> tuple[Array, Array]:
         x, y = xy[new, 0], xy[new, 1]
         first = locate(xy, corners, twins, first, x, y)
         # Split in three. In each part the first edge faces the new point, which is its last corner.
-        a, b, c = corners[first], corners[first + 1], corners[first + 2]
+        a, b, c = corners_of(corners, first)
         second, third = used, used + 3
         used += 6
         corners[first + 2] = new
@@ -126,9 +132,9 @@ def triangulate(xy: Array) -> tuple[Array, Array]:
             before = following(after)
             start, end, far = corners[edge], corners[edge + 1], corners[before]
             inside = in_circle(xy, end, start, far, x, y)
-            if inside < 0 or (inside == 0 and not _breaks_tie(xy, end, start, far, new)):
+            if inside < 0 or (inside == 0 and not _breaks_tie(xy, end, start, far, np.uint32(new))):
                 continue
-            other = twin - twin % 3
+            other = first_edge(twin)
             beyond_start, beyond_end, beside_new = twins[after], twins[before], twins[edge + 1]
             corners[edge + 1] = far
             corners[other], corners[other + 1], corners[other + 2] = far, end, new

@@ -8,7 +8,7 @@ from .points import DUPLICATE, GROUND, USABLE
 
 
 @kernel
-def mark_duplicates(points: Array, starts: Array, fates: Array) -> None:
+def mark_duplicates(points: Array, starts: Array, fates: Array, originals: Array) -> None:
     """Mark copies of points from earlier files. File f holds points starts[f]:starts[f + 1].
 
     Twins within one file are two returns, and both stay. A point that any file calls ground is
@@ -55,7 +55,7 @@ def mark_duplicates(points: Array, starts: Array, fates: Array) -> None:
             if kept[slot] < 0:
                 kept[slot] = row
             else:
-                fates[row] = DUPLICATE
+                fates[row], originals[row] = DUPLICATE, kept[slot]
                 if point["label"] == GROUND:
                     points[kept[slot]]["label"] = GROUND
 

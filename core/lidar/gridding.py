@@ -45,27 +45,29 @@ def lattice_for(
     return lattice
 
 
-def cropped(name: str, values: Array) -> dict[str, Array]:
+def cropped(rasters: dict[str, Array]) -> dict[str, Array]:
     """A block's cells of shape (bands, rows, columns) as results, without the empty rim."""
-    filled = ~np.isnan(values).all(axis=0)
+    filled = ~np.all([np.isnan(values).all(axis=0) for values in rasters.values()], axis=0)
     rows, columns = np.flatnonzero(filled.any(axis=1)), np.flatnonzero(filled.any(axis=0))
     if not len(rows):
         return {}
-    extent = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
-    kept = values[:, extent[1] : extent[3], extent[0] : extent[2]]
-    return {name: np.ascontiguousarray(kept), f"{name} extent": extent}
+    west, north, east, south = extent = np.array(
+        [columns[0], rows[0], columns[-1] + 1, rows[-1] + 1]
+    )
+    kept = {name: values[:, north:south, west:east].copy() for name, values in rasters.items()}
+    return {**kept, "extent": extent}
 
 
 class Mosaic:
-    """The cells that blocks gave under one name."""
+    """The cropped cells of all blocks."""
 
-    def __init__(self, found: Survey, name: str) -> None:
+    def __init__(self, found: Survey) -> None:
         self._found, lattice = found, found.setting.lattice
-        self._keys = found.results.keys_of(name)
+        self._keys = found.results.keys_of("extent")
         if not self._keys:
             raise StandwiseError("No point has a height: there is no ground or terrain under them.")
         corners = np.array(self._keys)[:, [1, 0, 1, 0]] * lattice.cells_per_block
-        extents = corners + np.array(list(found.results.take_all(f"{name} extent")))
+        extents = corners + np.array(list(found.results.take_all("extent")))
         first, last = extents[:, :2].min(axis=0), extents[:, 2:].max(axis=0)
         self._extents = extents - np.tile(first, 2)
         per_unit = TICKS * found.delivery.unit
@@ -77,7 +79,6 @@ class Mosaic:
     def write(
         self, name: str, path: str | Path, bands: Sequence[Band], run: Run, double: bool = False
     ) -> None:
-        """Write the results called `name`, which have the cells of those that set the grid."""
         write_raster(path, self.grid, bands, self._pieces(name, run), double)
 
     def _pieces(self, name: str, run: Run) -> Iterator[tuple[Window, Array]]:

@@ -35,14 +35,14 @@ class GridJob:
         values = self.metrics.compute(block.points, block.heights, cells, side * side)
         gaps = np.isnan(values)
         unknown = (gaps & ~gaps.all(axis=0)).sum(axis=1)
-        return {**cropped("metrics", values.reshape(-1, side, side)), "unknown": unknown}
+        return {**cropped({"metrics": values.reshape(-1, side, side)}), "unknown": unknown}
 
     def write(self, found: Survey, path: str | Path, run: Run) -> list[str]:
         """Write the raster. Returns the metrics that some cells with lidar lack."""
         area = round((found.setting.lattice.cell / TICKS) ** 2, 1) or None
         bands = [Band(m.name, m.family.unit, m.recipe(area)) for m in self.metrics.metrics]
         # Double precision, so that a cell and a plot with the same points have the same values.
-        Mosaic(found, "metrics").write("metrics", path, bands, run, double=True)
+        Mosaic(found).write("metrics", path, bands, run, double=True)
         return self.metrics.explain_gaps(sum(found.results.take_all("unknown")), "cells", run)
 
 

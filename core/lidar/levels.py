@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..jit import kernel
-from .points import GROUND, TICKS, USABLE, WATER
+from .points import GROUND, TICKS, USABLE
 
 UNKNOWN, HEIGHTS, ELEVATIONS = range(3)
 _ENOUGH_GROUND, _ENOUGH_POINTS = 20, 200
@@ -49,23 +49,22 @@ def judge_levels(
 
 
 @kernel
-def far_from_ground(points: Array, fates: Array, size: tuple[int, int]) -> Array:
-    """The usable points with no ground or water point in the 50 m square around them."""
-    side = max(size) // _GROUND_COLUMN + 2 * _PADDING + 1
-    columns = np.empty(len(points), np.int32)
-    grounded = np.zeros(side * side, np.bool_)
-    for row in range(len(points)):
-        point = points[row]
-        y, x = point["south"] // _GROUND_COLUMN, point["east"] // _GROUND_COLUMN
-        columns[row] = (y + _PADDING) * side + x + _PADDING
-        is_ground = (point["label"] == GROUND) | (point["label"] == WATER)
-        grounded[columns[row]] |= is_ground & (fates[row] == USABLE)
-    near = np.zeros(side * side, np.bool_)
-    for column in range(side * side):
-        if grounded[column]:
-            for step in range(-2, 3):
-                near[column + step * side - 2 : column + step * side + 3] = True
-    far = np.empty(len(points), np.bool_)
-    for row in range(len(points)):
-        far[row] = (fates[row] == USABLE) & (not near[columns[row]])
+def far_from_ground(points: Array, fates: Array, ground: Array, size: tuple[int, int]) -> Array:
+    """The usable points with none of the `ground` points in the 50 m square around them."""
+    side, shift = max(size) // _GROUND_COLUMN + 2 * _PADDING + 1, _PADDING * _GROUND_COLUMN
+    grounded, near = np.zeros((side, side), np.bool_), np.zeros((side, side), np.bool_)
+    for point in ground:
+        grounded[
+            (point["south"] + shift) // _GROUND_COLUMN, (point["east"] + shift) // _GROUND_COLUMN
+        ] = True
+    for y in range(side):
+        for x in range(side):
+            if grounded[y, x]:
+                near[y - 2 : y + 3, x - 2 : x + 3] = True
+    far = np.zeros(len(points), np.bool_)
+    if not near[_PADDING : 1 - _PADDING, _PADDING : 1 - _PADDING].all():
+        for row in range(len(points)):
+            y = np.uint32(points[row]["south"] + shift) // np.uint32(_GROUND_COLUMN)
+            x = np.uint32(points[row]["east"] + shift) // np.uint32(_GROUND_COLUMN)
+            far[row] = (fates[row] == USABLE) & (not near[y, x])
     return far

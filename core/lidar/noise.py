@@ -16,7 +16,7 @@ _FLOCK_SHARE = 0.02
 
 @inline
 def _column(position: int, shift: int) -> int:
-    return (position + shift) // COLUMN
+    return np.uint32(position + shift) // np.uint32(COLUMN)  # type: ignore[return-value]
 
 
 @kernel
@@ -35,14 +35,17 @@ def mark_isolated(points: Array, fates: Array, corner: tuple[int, int], reach: i
     side, layers = (reach + before) // COLUMN + 3, (highest + z_shift) // LAYER + 2
     counts = np.zeros((side, side, layers), np.int32)
     ground_counts = np.zeros((side, side), np.int32)
-    voxels = np.empty(len(points), np.int32)
+    voxels = np.empty(len(points), np.uint32)
     flat_counts = counts.reshape(-1)
     for row in range(len(points)):
         point = points[row]
         y, x = _column(point["south"], south_shift), _column(point["east"], east_shift)
-        voxels[row] = (y * side + x) * layers + (point["z"] + z_shift) // LAYER
-        flat_counts[voxels[row]] += fates[row] == USABLE
-        ground_counts[y, x] += (fates[row] == USABLE) & (point["label"] == GROUND)
+        layer = np.uint32(point["z"] + z_shift) // np.uint32(LAYER)
+        voxels[row] = voxel = np.uint32((y * np.uint32(side) + x) * np.uint32(layers) + layer)
+        if fates[row] == USABLE:
+            flat_counts[voxel] += 1
+            if point["label"] == GROUND:
+                ground_counts[y, x] += 1
 
     # 1: wild unless it is ground; 2: wild even then.
     verdicts = np.zeros((side, side, layers), np.uint8)

@@ -67,7 +67,7 @@ class Results:
     """The jobs' results by name and block, on disk if they outgrow memory."""
 
     def __init__(self) -> None:
-        self._spool = Spool(SPOOL_BYTES // 4)
+        self._spool = Spool(SPOOL_BYTES // 2)
         self.blocks: dict[str, set[Key]] = {}
 
     def add(self, key: Key, results: dict[str, Array]) -> None:
@@ -97,7 +97,8 @@ class _Waiting:
 
 
 def sweep(plan: Plan, results: Results, run: Run) -> Tally:
-    with closing(Spool(SPOOL_BYTES)) as spool, run.pool() as pool:
+    budget = SPOOL_BYTES * (3 if plan.rewriter else 1)  # Raw records wait there too.
+    with closing(Spool(budget)) as spool, run.pool() as pool:
         return _Sweep(plan, results, run, spool, pool).go()
 
 

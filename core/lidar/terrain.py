@@ -8,13 +8,15 @@ from ..arrays import Array
 from ..grid import Grid
 from ..jit import inline, kernel
 from ..rasters.reading import Raster, RasterFile
-from .points import TICKS
+from .points import TICKS, rows_of
 from .tin import NO_VALUE, Tin
 
 # Gaps in the ground are bridged by triangles up to this wide. Beyond that, the terrain is
 # continued only so far from the nearest ground point.
 GROUND_SPAN = 50 * TICKS
 GROUND_REACH = 30 * TICKS
+_SQUARE = 4 * TICKS
+_ALWAYS_NEEDED = 3 * _SQUARE  # from the box; a circle as wide as this holds a whole square
 _UNITS = {"m": 1.0, "metre": 1.0, "meter": 1.0, "ft": 0.3048, "foot": 0.3048}
 _UNITS |= {"us survey foot": 1200 / 3937, "ftus": 1200 / 3937}
 
@@ -23,8 +25,12 @@ class Terrain(Protocol):
     def at(self, x: Array, y: Array, natural: bool = False) -> Array:
         """Elevations in ticks, at ticks east and south of the block's corner; else NO_VALUE."""
 
+    def across_gaps(self, x: Array, y: Array, natural: bool) -> Array:
+        """The same for places without lidar, which have a value only between ground points."""
+        return np.full(len(x), NO_VALUE, np.int32)
 
-class Level:
+
+class Level(Terrain):
     """Under points whose Z is already their height."""
 
     def at(self, x: Array, y: Array, natural: bool = False) -> Array:
@@ -32,10 +38,43 @@ class Level:
 
 
 def from_ground(ground: Array, box: tuple[int, ...]) -> Terrain:
-    return Tin(ground["east"], ground["south"], ground["z"], box, GROUND_SPAN, GROUND_REACH)
+    needed = rows_of(ground, _bearing_on(ground, box))
+    return Tin(needed["east"], needed["south"], needed["z"], box, GROUND_SPAN, GROUND_REACH)
 
 
-class TerrainModel:
+@kernel
+def _bearing_on(ground: Array, box: tuple[int, ...]) -> Array:
+    """The rows that can affect the terrain in the box: those near it, and those beside a gap.
+
+    A point further out can be a corner of a triangle in the box only if it lies on a wide,
+    empty circle. It cannot, if every small square around it holds a point.
+    """
+    reach = GROUND_SPAN + 4 * _SQUARE
+    west, north = box[0] - reach, box[1] - reach
+    rows, columns = (box[3] + reach - north) // _SQUARE + 1, (box[2] + reach - west) // _SQUARE + 1
+    # Beyond the margin there are no points to be seen, but no circle from the box gets there.
+    filled = np.ones((rows, columns), np.bool_)
+    filled[4:-5, 4:-5] = False
+    squares = np.empty((len(ground), 2), np.int64)
+    for row in range(len(ground)):
+        y, x = (ground[row]["south"] - north) // _SQUARE, (ground[row]["east"] - west) // _SQUARE
+        squares[row, 0], squares[row, 1] = min(max(y, 0), rows - 1), min(max(x, 0), columns - 1)
+        filled[squares[row, 0], squares[row, 1]] = True
+    needed = np.zeros((rows, columns), np.bool_)
+    inner = (GROUND_SPAN - _ALWAYS_NEEDED) // _SQUARE + 4
+    needed[inner:-inner, inner:-inner] = True
+    for y in range(4, rows - 4):
+        for x in range(4, columns - 4):
+            if not filled[y, x]:
+                needed[y - 3 : y + 4, x - 3 : x + 4] = True
+    kept, count = np.empty(len(ground) + 1, np.int32), 0
+    for row in range(len(ground)):
+        kept[count] = row
+        count += needed[squares[row, 0], squares[row, 1]]
+    return kept[:count]
+
+
+class TerrainModel(Terrain):
     """Bilinear between the cell centres of a raster. Nodata is never subtracted."""
 
     def __init__(

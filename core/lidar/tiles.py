@@ -18,7 +18,7 @@ from .georeference import Georeference, read_georeference
 
 MAX_POINTS_PER_FILE = 2**32 - 1
 # lazrs decodes runs of 50,000 points on all cores, and holds the GIL meanwhile.
-CHUNK_POINTS = 200_000 * max(2, min(os.cpu_count() or 1, 16))
+CHUNK_POINTS = 100_000 * max(2, min(os.cpu_count() or 1, 16))
 
 _Fields = laspy.DecompressionSelection
 BASIC_FIELDS = _Fields.base() | _Fields.Z | _Fields.CLASSIFICATION | _Fields.FLAGS

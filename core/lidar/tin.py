@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..jit import inline, kernel
-from .delaunay import following, in_circle, insertion_keys, locate, triangulate, turn
+from .delaunay import corners_of, following, in_circle, insertion_keys, locate, triangulate, turn
 from .points import TICKS
 
 NO_VALUE = -(2**31)
@@ -32,21 +32,30 @@ class Tin:
         x, y = x.astype(np.int64) - west, y.astype(np.int64) - north
         keys = insertion_keys(x, y)
         size = (east - west, south - north)
-        self._xy, self._z = _distinct(x, y, z.astype(np.int64), keys, np.argsort(keys), size)
-        self._corners, self._twins = triangulate(self._xy)
-        self._usable = _small_triangles(self._xy, self._corners, span / 2)
-        self._hint_bits = max(8, int(np.log2(np.sqrt(size[0] * size[1] / len(self._z)))))
-        self._hints = _hints(self._xy, self._corners, self._twins, size, self._hint_bits)
+        xy, z = _distinct(x, y, z.astype(np.int64), keys, np.argsort(keys), size)
+        corners, twins = triangulate(xy)
+        self._mesh = (xy, z, corners, twins, _small_triangles(xy, corners, span / 2))
+        self._hint_bits = max(8, int(np.log2(np.sqrt(size[0] * size[1] / len(z)))))
+        self._hints = _hints(xy, corners, twins, size, self._hint_bits)
+
+    def across_gaps(self, x: Array, y: Array, natural: bool) -> Array:
+        """Whole-number values inside the triangles, and NO_VALUE elsewhere."""
+        x, y = np.ascontiguousarray(x, np.int32), np.ascontiguousarray(y, np.int32)
+        values, firsts = _linear(
+            self._mesh, self._hints, self._hint_bits, self._corner, x, y, natural
+        )
+        if natural:
+            _natural(self._mesh, self._corner, x, y, firsts, values)
+        return values
 
     def at(self, x: Array, y: Array, natural: bool = False) -> Array:
-        """Whole-number values, NO_VALUE where no point is within reach."""
+        """Also beyond the triangles, where a point is within reach."""
         x, y = np.ascontiguousarray(x, np.int32), np.ascontiguousarray(y, np.int32)
-        mesh = (self._xy, self._z, self._corners, self._twins, self._usable)
-        values, firsts = _linear(mesh, self._hints, self._hint_bits, self._corner, x, y, natural)
-        if natural:
-            _natural(mesh, self._corner, x, y, firsts, values)
-        if len(self._z) > 4 and self._reach:
-            _fitted(mesh, self._hints, self._hint_bits, self._corner, x, y, self._reach, values)
+        values = self.across_gaps(x, y, natural)
+        if len(self._mesh[0]) > 4:
+            _fitted(
+                self._mesh, self._hints, self._hint_bits, self._corner, x, y, self._reach, values
+            )
         return values
 
 
@@ -138,7 +147,7 @@ def _linear(
         if keep_triangles:
             firsts[row] = first
         if usable[first // 3]:
-            a, b, c = corners[first], corners[first + 1], corners[first + 2]
+            a, b, c = corners_of(corners, first)
             to_a, to_b, to_c = turn(xy, b, c, x, y), turn(xy, c, a, x, y), turn(xy, a, b, x, y)
             rise = (float(to_b) * (z[b] - z[a]) + float(to_c) * (z[c] - z[a])) / (
                 to_a + to_b + to_c
@@ -168,7 +177,7 @@ def _natural(
             continue
         x, y = xs[row] - corner[0], ys[row] - corner[1]
         first, level = firsts[row], values[row]
-        a, b, c = corners[first], corners[first + 1], corners[first + 2]
+        a, b, c = corners_of(corners, first)
         if in_circle(xy, a, b, c, x, y) <= 0:  # on a point
             continue
         entries[0], entries[1], entries[2] = first, first + 1, first + 2

@@ -4,12 +4,12 @@ Stored models must give the same numbers in every release: add forms, and never 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
+from ..lazy import lazy
 from .kernels import search, trees
 from .weights import neighbour_weights
 
@@ -170,7 +170,7 @@ class Projected(Space):
             return centred * self.projection
         return np.einsum("ij,jk->ik", centred, self.projection)
 
-    @cached_property
+    @lazy
     def _placed_plots(self) -> Array:
         return np.ascontiguousarray(self._placed(self.plots).T)
 
@@ -198,7 +198,7 @@ class SharedLeaves(Space):
     def _leaves(self, x: Array) -> Array:
         return trees.leaves(self.forest.nodes, self.forest.roots, x)
 
-    @cached_property
+    @lazy
     def _members(self) -> tuple[Array, Array]:
         return search.members_by_leaf(self._leaves(self.plots), len(self.forest.nodes))
 

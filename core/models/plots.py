@@ -1,12 +1,12 @@
 """The training table: plots with their predictors, responses and places."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import StandwiseError, listing
+from ..lazy import lazy
 from ..recipe import CLASS, COVER, HEIGHT, Recipe
 from .sample import Sample
 
@@ -52,7 +52,7 @@ class Plots:
     def __len__(self) -> int:
         return len(self.x)
 
-    @cached_property
+    @lazy
     def _column_of(self) -> Array:
         """The predictor behind each column that the learners see."""
         return np.repeat(

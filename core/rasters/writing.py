@@ -33,6 +33,8 @@ def write_raster(
     check_cell_count(grid.columns * grid.rows)
     options = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "SPARSE_OK=TRUE", "BIGTIFF=IF_SAFER"]
     options += ["INTERLEAVE=BAND", "PREDICTOR=3"]
+    for axis, cells in (("X", grid.columns), ("Y", grid.rows)):
+        options.append(f"BLOCK{axis}SIZE={min(TILE_SIDE, -(-cells // 16) * 16)}")
     kind = gdal.GDT_Float64 if double else gdal.GDT_Float32
     with explained(f"Cannot write {Path(path).name}"):
         driver = gdal.GetDriverByName("GTiff")

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from ..arrays import Array
 from ..choices import PALETTE
-from ..gdal import gdal
+from ..rasters.reading import Raster
 from ..variograms.fitting import SampleVariogram, Variogram
 
 GREEN, GREY = "#2d6a4f", "#8a9690"
@@ -92,14 +92,9 @@ def variogram(axes: Any, sample: SampleVariogram, model: Variogram | None, name:
 
 def overview(path: str | Path) -> tuple[dict[str, Array], tuple[float, ...]]:
     """A raster's bands, thinned to the size of a figure, and their extent."""
-    raster = gdal.Open(str(path))
-    left, width, _, top, _, height = raster.GetGeoTransform()
-    columns, rows = raster.RasterXSize, raster.RasterYSize
-    step = max(1, max(columns, rows) // _MAP_PIXELS)
-    size = {"buf_xsize": max(1, columns // step), "buf_ysize": max(1, rows // step)}
-    bands = [raster.GetRasterBand(number + 1) for number in range(raster.RasterCount)]
-    extent = (left, left + width * columns, top + height * rows, top)
-    return {band.GetDescription(): band.ReadAsArray(**size) for band in bands}, extent
+    raster = Raster(path)
+    values, grid = raster.overview(_MAP_PIXELS)
+    return dict(zip(raster.band_names(), values, strict=True)), tuple(grid.box[[0, 2, 1, 3]])
 
 
 def map_frame(axes: Any, name: str) -> None:

@@ -1,0 +1,43 @@
+from typing import Any
+
+from ..core.run import Run
+from ..processing_provider import lidar_inputs, styles
+from ..processing_provider import parameters as p
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Checks a lidar delivery, and says what to do with it next.
+
+    The report shows point and pulse density, returns, classes, the CRS and its units, whether Z is
+    height or elevation, and any gaps, overlaps, duplicates and outliers. The output has each file's
+    true footprint and figures.
+    """
+
+    title = "Check lidar"
+    section = "lidar"
+    keywords = "lidar,point cloud,quality,density,footprint,index"
+
+    def parameters(self) -> list[Any]:
+        return [
+            lidar_inputs.lidar(),
+            *lidar_inputs.lidar_options(),
+            p.table_output("OUTPUT", "Tile footprints", p.POLYGONS),
+            p.report_output(),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.lidar.check import check_lidar
+
+        check = check_lidar(lidar_inputs.delivery(given, run), lidar_inputs.treatment(given), run)
+        results.table("OUTPUT", check.tiles, check.footprints)
+        results.show("OUTPUT", tr("Pulses per m²"), styles.coloured_by("pulses_m2"))
+        if results.wanted("REPORT"):
+            from ..core.reports.lidar import check_report
+
+            results.report(check_report(check))
+        for sentence in check.verdict():
+            run.info(sentence)

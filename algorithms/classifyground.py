@@ -1,0 +1,40 @@
+from typing import Any
+
+from ..core.choices import GROUND_FILTERS
+from ..core.run import Run
+from ..processing_provider import lidar_inputs
+from ..processing_provider import parameters as p
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Finds the ground in lidar, and writes the tiles again with class 2 for it.
+
+    The files keep their names, and the points their order and attributes. Any earlier ground class
+    is replaced. Isolated points get class 7. Buildings, water, overlap points and bridges keep
+    their class.
+
+    The default filter is the most accurate under forest. You need this only to keep or inspect the
+    ground: the other algorithms classify by themselves where the class is missing.
+    """
+
+    title = "Classify ground"
+    section = "lidar"
+    keywords = "lidar,point cloud,filter,smrf,pmf,mcc,terrain"
+
+    def parameters(self) -> list[Any]:
+        return [
+            lidar_inputs.lidar(),
+            p.choice("METHOD", "Filter", GROUND_FILTERS, "auto"),
+            *lidar_inputs.lidar_options(ground_filter=False),
+            *lidar_inputs.tile_outputs("Classified tiles"),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.lidar.rewriting import classify_ground
+
+        delivery = lidar_inputs.delivery(given, run)
+        folder = lidar_inputs.tile_folder(delivery, results)
+        classify_ground(delivery, folder, lidar_inputs.treatment(given, "METHOD"), run)

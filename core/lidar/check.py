@@ -1,0 +1,208 @@
+"""A delivery's quality: density, returns, classes, gaps, overlaps and noise."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import crs as crs_tools
+from ..arrays import Array, touching
+from ..errors import listing
+from ..rasters.reading import Raster
+from ..rasters.writing import Band
+from ..run import Run
+from ..shapes import Shapes
+from .block import Block
+from .delivery import Delivery
+from .gridding import Mosaic, cropped
+from .points import DUPLICATE, FLAGGED, GROUND, NO_TERRAIN, TICKS, USABLE, WILD, Lattice
+from .sorting import cells_of
+from .survey import survey
+from .sweep import lies
+from .treatment import Treatment
+
+CELL_SIZE = 10
+_SPARSE = 0.5  # pulses per m², below which cover and upper heights become unsteady
+_OVERVIEW_CELLS = 2_000
+# By tile: points by fate, then pulses, misnumbered points, cells, and the count of each return.
+_PULSES, _MISNUMBERED, _CELLS, _RETURNS = range(NO_TERRAIN + 1, NO_TERRAIN + 5)
+
+
+class _CheckJob:
+    def measure(self, block: Block) -> dict[str, Array]:
+        lattice, points, counted = block.setting.lattice, block.points, block.counted
+        side = lattice.cells_per_block
+        cells = cells_of(points, block.own, lattice.overhang(block.key), lattice.cell, side)
+        number, last = points["returns"] & 15, points["returns"] >> 4
+        misnumbered, is_pulse = (number == 0) | (number > last), number <= 1
+        rows, extents = [], []
+        for tile, own in block.by_tile():
+            fates = block.fates[own]
+            sound = own[(fates == USABLE) | (fates == DUPLICATE) | (fates == NO_TERRAIN)]
+            sums = [
+                is_pulse[sound].sum(),
+                misnumbered[sound].sum(),
+                np.count_nonzero(np.bincount(cells[sound])),
+            ]
+            by_return = np.bincount(number[sound], minlength=16)
+            rows.append([tile, *np.bincount(fates, minlength=NO_TERRAIN + 1), *sums, *by_return])
+            if len(sound):
+                east, south = points["east"][sound], points["south"][sound]
+                extent = np.array([east.min(), south.min(), east.max(), south.max()], float)
+                extents.append([tile, *(extent + block.corner * 2)])
+        kinds = (counted, counted & is_pulse, counted & (points["label"] == GROUND))
+        density = (
+            np.array([np.bincount(cells[kind], minlength=side * side) for kind in kinds])
+            / CELL_SIZE**2
+        )
+        density = (
+            np.where(density[0] > 0, density, np.nan).astype(np.float32).reshape(-1, side, side)
+        )
+        return {
+            **cropped({"density": density}),
+            "counts": np.array(rows),
+            "extents": np.reshape(extents, (-1, 5)),
+        }
+
+
+@dataclass(frozen=True)
+class Check:
+    delivery: Delivery
+    footprints: Shapes
+    tiles: dict[str, Any]  # a table with a row per footprint
+    heights: str
+    fates: Array
+    classes: Array  # points by class
+    returns: Array  # points by return number
+    densities: Array  # of points, pulses and ground points, as an overview
+    extent: tuple[float, ...]
+    hectares: dict[str, float]  # covered, in gaps, sparse, and in more than one file
+    classified: bool
+    wrong_bounds: list[str]
+
+    def verdict(self) -> list[str]:
+        """What to do next, and what to look out for."""
+        fates, area, advice = self.fates, self.hectares, []
+        if self.heights == "normalized":
+            first = "Ready: the points are heights. Go on to Forest inventory or Grid metrics."
+        elif self.classified:
+            first = (
+                "Usable, but a ground class is missing in all or part of the lidar. Forest inventory "
+                "and the metrics find the ground themselves; run Classify ground first to see and keep it."
+            )
+        else:
+            first = "Ready: elevations with terrain to measure from. Go on to Forest inventory."
+        if area["sparse"] > 0.2 * area["covered"]:
+            first = (
+                f"Too sparse to trust: {area['sparse'] / area['covered']:.0%} of the land has under "
+                f"{_SPARSE} pulses per m². Ask for denser lidar, or use large plots and cells."
+            )
+        if not self.delivery.crs:
+            advice.append("The files declare no CRS. Set LIDAR_CRS, or it is taken from the plots.")
+        if area["gaps"] > 0.005 * area["covered"]:
+            advice.append(
+                f"{area['gaps']:,.1f} ha inside the lidar have no points. Unless that is water, ask "
+                "for the missing data: stand totals leave it out."
+            )
+        if fates[NO_TERRAIN]:
+            advice.append(
+                f"{fates[NO_TERRAIN]:,} points have no terrain under them, and are left out."
+            )
+        if misnumbered := sum(self.tiles["misnumbered"]):
+            advice.append(
+                f"{misnumbered:,} points have impossible return numbers. Cover needs them."
+            )
+        if self.wrong_bounds:
+            advice.append(
+                f"Wrong header bounds cost time, and mislead other software: {listing(self.wrong_bounds)}."
+            )
+        if fates[DUPLICATE] or fates[WILD]:
+            advice.append(
+                f"{fates[DUPLICATE]:,} duplicates and {fates[WILD]:,} wild points need nothing from "
+                "you: every Standwise algorithm leaves them out."
+            )
+        return [first, *advice]
+
+
+def check_lidar(
+    delivery: Delivery, treatment: Treatment | None = None, run: Run | None = None
+) -> Check:
+    from scipy.ndimage import binary_fill_holes
+
+    run, count = run or Run(), len(delivery.tiles)
+    counts, extents = np.zeros((count, _RETURNS + 16), np.int64), np.full((count, 4), np.nan)
+    lattice, treatment = Lattice.of_cells(CELL_SIZE), treatment or Treatment()
+    with (
+        survey(delivery, lattice, [_CheckJob()], treatment, run.part(0, 0.95)) as found,
+        tempfile.TemporaryDirectory(prefix="standwise-") as folder,
+    ):
+        for rows in found.results.take_all("counts"):
+            counts[rows[:, 0]] += rows[:, 1:]
+        for rows in found.results.take_all("extents"):
+            tiles = rows[:, 0].astype(int)
+            extents[tiles, :2] = np.fmin(extents[tiles, :2], rows[:, 1:3])
+            extents[tiles, 2:] = np.fmax(extents[tiles, 2:], rows[:, 3:])
+        path = Path(folder, "density.tif")
+        Mosaic(found).write(
+            "density", path, [Band("points"), Band("pulses"), Band("ground")], run.silent()
+        )
+        densities, grid = Raster(path).overview(_OVERVIEW_CELLS)
+    covered = np.isfinite(densities[0])
+    cell = grid.cell_width * grid.cell_height * delivery.unit**2 / 10_000
+    hectares = {
+        "covered": covered.sum() * cell,
+        "gaps": (binary_fill_holes(covered) & ~covered).sum() * cell,
+        "sparse": (densities[1] < _SPARSE).sum() * cell,
+        "overlap": _shared_area(extents) / TICKS**2 / 10_000,
+    }
+    boxes = extents[:, [0, 3, 2, 1]] * [1, -1, 1, -1] / (TICKS * delivery.unit)
+    boxes = np.where(np.isnan(boxes), np.nan_to_num(delivery.boxes), boxes)
+    rings = [box[[[0, 1], [2, 1], [2, 3], [0, 3]]] for box in boxes]
+    classes = np.array([found.tally.classes[tile] for tile in range(count)])
+    counts[:, WILD] += [found.tally.impossible[tile] for tile in range(count)]
+    # Cells on a tile's rim are only partly its own, so the area is never more than its bounds'.
+    spans = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1) * delivery.unit**2
+    areas = np.maximum(np.minimum(counts[:, _CELLS] * CELL_SIZE**2, spans), 1)
+    declared = delivery.tick_boxes()
+    wrong = [
+        tile.name
+        for n, tile in enumerate(delivery.tiles)
+        if lies(declared[n], found.tally.boxes[n])
+    ]
+    table = {
+        "file": [tile.name for tile in delivery.tiles],
+        "version": [f"{tile.version}, format {tile.point_format}" for tile in delivery.tiles],
+        "crs": [crs_tools.name(tile.georeference.crs) for tile in delivery.tiles],
+        "points": [tile.count for tile in delivery.tiles],
+        "points_m2": counts[:, _RETURNS:].sum(axis=1) / areas,
+        "pulses_m2": counts[:, _PULSES] / areas,
+        "ground_pct": 100 * classes[:, GROUND] / np.maximum(classes.sum(axis=1), 1),
+        "flagged": counts[:, FLAGGED],
+        "wild": counts[:, WILD],
+        "duplicates": counts[:, DUPLICATE],
+        "misnumbered": counts[:, _MISNUMBERED],
+    }
+    return Check(
+        *(
+            delivery,
+            Shapes.of_rings(rings, delivery.crs),
+            table,
+            found.setting.heights,
+            found.fates,
+        ),
+        *(classes.sum(axis=0), counts[:, _RETURNS:].sum(axis=0), densities),
+        *(tuple(grid.box[[0, 2, 1, 3]]), hectares, bool(found.tally.classified), wrong),
+    )
+
+
+def _shared_area(boxes: Array) -> float:
+    """Summed over pairs of boxes."""
+    total = 0.0
+    for number, box in enumerate(boxes):
+        others = boxes[:number][touching(boxes[:number], box)]
+        total += np.prod(
+            np.minimum(others[:, 2:], box[2:]) - np.maximum(others[:, :2], box[:2]), axis=1
+        ).sum()
+    return total

@@ -1,0 +1,80 @@
+"""The report of the lidar check."""
+
+import numpy as np
+
+from .. import crs as crs_tools
+from ..errors import listing
+from ..lidar.check import CELL_SIZE, Check
+from ..lidar.points import DUPLICATE, FLAGGED, NO_TERRAIN, WILD
+from . import figures
+from .page import Page, number
+
+_CLASSES = {0: "never classified", 1: "unclassified", 2: "ground", 3: "low vegetation"}
+_CLASSES |= {4: "medium vegetation", 5: "high vegetation", 6: "building", 7: "noise, or withheld"}
+_CLASSES |= {9: "water", 12: "overlap", 17: "bridge", 18: "high noise"}
+_TITLES = (
+    "File",
+    "LAS",
+    "CRS",
+    "Points",
+    "Points per m²",
+    "Pulses per m²",
+    "Ground %",
+    "Flagged",
+    "Wild",
+    "Duplicates",
+    "Misnumbered",
+)
+
+
+def _unit(metres: float) -> str:
+    return {1.0: "metres", 0.3048: "feet", 0.3048006: "US survey feet"}.get(
+        round(metres, 7), f"{metres:g} m"
+    )
+
+
+def check_report(check: Check) -> Page:
+    page, delivery, fates, area = Page("Lidar check"), check.delivery, check.fates, check.hectares
+    points, pulses, ground = (number(float(np.nanmedian(band))) for band in check.densities)
+    page.heading("The delivery")
+    page.facts(
+        {
+            "Files": f"{len(delivery.tiles):,}, with {fates.sum():,} points on {number(area['covered'])} ha",
+            "CRS": crs_tools.name(delivery.crs),
+            "Units": f"{_unit(delivery.unit)} across, {listing(map(_unit, set(delivery.z_units())))} up",
+            "Z holds": "heights above the ground"
+            if check.heights == "normalized"
+            else "elevations",
+            "Median density per m²": f"{points} points, {pulses} pulses, {ground} ground points",
+            "Gaps": f"{number(area['gaps'])} ha without points, inside the lidar",
+            "Overlaps": f"{number(area['overlap'], area['covered'] / 10)} ha shared between files",
+            "Duplicates": f"{fates[DUPLICATE]:,} points that another file also holds",
+            "Outliers": f"{fates[WILD]:,} wild points, {fates[FLAGGED]:,} flagged as noise or withheld",
+            "Without terrain": f"{fates[NO_TERRAIN]:,} points",
+        }
+    )
+    page.heading("Density")
+    figure, every = figures.panels(2, width=4.8, height=4.0)
+    for axes, values, name in zip(
+        every, check.densities[1:], ("Pulses", "Ground points"), strict=True
+    ):
+        top = np.nanpercentile(values, 99) or 1
+        figures.raster_map(axes, values, check.extent, f"{name} per m²", vmin=0, vmax=top)
+    page.figure(
+        figure,
+        f"In {CELL_SIZE} m cells. Grey has no points. Stripes are where flight lines overlap.",
+    )
+    page.heading("Returns and classes")
+    for name, counts, labels in (("Return", check.returns, {}), ("Class", check.classes, _CLASSES)):
+        present = np.flatnonzero(counts)
+        names = [f"{code} {labels.get(code, '')}" for code in present.tolist()]
+        page.table(
+            {name: names, "Points": counts[present], "%": 100 * counts[present] / counts.sum()}
+        )
+    page.heading("Files")
+    page.table(dict(zip(_TITLES, check.tiles.values(), strict=True)))
+    page.heading("Verdict")
+    first, *advice = check.verdict()
+    page.verdict(first)
+    page.items(advice)
+    return page
