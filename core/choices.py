@@ -38,6 +38,8 @@ METHODS = {
     "knn-rf": "k nearest neighbours, by the leaves shared in a random forest",
 }
 
+USUAL_METHODS = ("auto", "ols", "pls", "elasticnet", "rf", "extratrees", "svm", "knn-euclidean")
+
 TRANSFORMS = ("none", "sqrt", "log")
 SVM_KERNELS = ("radial", "linear")
 
@@ -76,4 +78,39 @@ PALETTE = (
 INTERPOLATIONS = {
     "natural": "Natural neighbour, which is smooth",
     "tin": "Linear within triangles",
+}
+
+DBH_UNITS = {"cm": 1.0, "mm": 0.1, "in": 2.54}
+HEIGHT_UNITS = {"m": 1.0, "dm": 0.1, "ft": 0.3048}
+SLOPE_UNITS = ("degrees", "percent", "grads")
+HEIGHT_MODELS = {"log": "ln H = b0 + b1 / dbh", "naslund": "Näslund's curve"}
+VOLUME_METHODS = {
+    "none": "No volume",
+    "form-factor": "f × basal area × height",
+    "schumacher-hall": "ln V = b0 + b1 ln dbh + b2 ln H",
+    "tariff": "The British tariff system, with T = c1 + c2 H + c3 dbh; seven conifers are built in",
+    "expression": "A QGIS expression",
+}
+
+DESIGNS = {
+    "spread": "One plot in each of as many equal parts of the predictors' range as there are plots",
+    "stratified": "Random plots in a few strata of equal area",
+}
+
+PROTOCOLS = {
+    "undrawn": "Draw without replacement, and score on the plots that were not drawn",
+    "paper": "Draw with replacement and score on all plots, which flatters forests and k-NN",
+}
+
+VARIOGRAMS = ("auto", "spherical", "exponential", "gaussian", "stein")
+
+ENSEMBLES = {
+    "stack": "Non-negative weights, which vary in space only if that is shown to help",
+    "lowest-error": "In each cell, the member whose kriged absolute error is lowest",
+}
+
+SITE_CURVES = {
+    "chapman-richards": "H = a (1 − exp(−B × age))^C",
+    "schumacher": "H = a exp(−B / age^C)",
+    "expression": "A QGIS expression",
 }

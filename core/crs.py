@@ -133,11 +133,16 @@ def axis_scales(at: Array, crs: str) -> Array:
     return np.linalg.norm([east - here, north - here], axis=1) / 1e-4
 
 
-def in_metres(xy: Array, crs: str) -> Array:
-    """Coordinates between which straight distances are metres on the ground."""
+def in_metres(xy: Array, crs: str, around: Array | None = None) -> Array:
+    """Coordinates between which straight distances are metres on the ground.
+
+    Degrees become three axes through the Earth, whose chords are 0.1% short at 1,000 km. A
+    projection gets its scale at the middle of `around`, by default the points themselves.
+    """
     if is_geographic(crs):
         return _on_ellipsoid(xy, crs)
-    located = xy[np.isfinite(xy).all(axis=1)]
+    around = xy if around is None else around
+    located = around[np.isfinite(around).all(axis=1)]
     if not len(located):
         return xy
     return xy * np.sqrt(area_scale(np.median(located, axis=0)[None], crs)[0])

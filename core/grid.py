@@ -40,6 +40,10 @@ class Grid:
         return np.array([self.left, self.top - self.rows * self.cell_height, right, self.top])
 
     @property
+    def centre(self) -> Array:
+        return (self.box[:2] + self.box[2:]) / 2
+
+    @property
     def geotransform(self) -> tuple[float, ...]:
         return (self.left, self.cell_width, 0, self.top, 0, -self.cell_height)
 
@@ -62,6 +66,13 @@ class Grid:
             for row in range(-(-self.rows // side))
             for column in range(-(-self.columns // side))
         ]
+
+    def centres(self, columns: Array, rows: Array) -> Array:
+        x, y = (
+            self.left + (columns + 0.5) * self.cell_width,
+            self.top - (rows + 0.5) * self.cell_height,
+        )
+        return np.column_stack([x, y])
 
     def in_cells(self, xy: Array) -> Array:
         """Fractional column and row of each point."""

@@ -74,3 +74,8 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
     return _compiled(function, inline="always")
+
+
+def fused(function: Function) -> Function:
+    """A kernel whose multiplications and additions may be fused, for linear algebra."""
+    return _compiled(function, fastmath={"contract"})

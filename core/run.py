@@ -1,17 +1,45 @@
 """What a job needs from its caller: progress, a log, cancelling and threads."""
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from .errors import Cancelled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+_blas_users: list[Any] = []
+_blas_lock = threading.Lock()
+
+
+@lru_cache(maxsize=1)
+def _blas(_loaded: tuple[bool, ...]) -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Our threads fill the cores, and BLAS's own would only fight them."""
+    with _blas_lock:
+        loaded = ("numpy" in sys.modules, "scipy.linalg" in sys.modules)  # Each may bring a BLAS.
+        _blas_users.append(None if _blas_users else _blas(loaded).limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limiter := _blas_users.pop():
+                limiter.restore_original_limits()
 
 
 @dataclass(frozen=True)
@@ -104,7 +132,7 @@ class Run:
             self.advance(finished / total if total else 0)
             return result
 
-        with self.pool() as executor:
+        with self.pool() as executor, _one_blas_thread():
             for item in items:
                 running.append(executor.submit(task, item))
                 if len(running) > 2 * self.threads:

@@ -78,20 +78,18 @@ class Inputs:
     def _read(self, definition: Any, given: list[Any]) -> Any:
         kind = definition.type()
         several = kind == "multilayer" or (kind in ("field", "enum") and definition.allowMultiple())
-        if kind in ("field", "enum", "string"):
-            if kind == "string":
-                return ",".join(map(str, given)) or None
+        if kind in ("string", "expression"):
+            return ",".join(map(str, given)) or None
+        if kind in ("field", "enum"):
             parts = [re.split("[;,]" if kind == "enum" else ";", str(item)) for item in given]
             given = [word.strip() or word for words in parts for word in words if word]
-        if len(given) > 1 and not several and kind != "matrix":
+        if len(given) > 1 and not several:
             raise StandwiseError(f"{definition.name()} takes one value, not {listing(given)}.")
         values = [getattr(self, f"_{kind}")(definition, item) for item in given]
-        return values if several or kind == "matrix" else next(iter(values), None)
+        return values if several else next(iter(values), None)
 
     def _field(self, _definition: Any, value: str) -> str:
         return value
-
-    _expression = _matrix = _band = _field
 
     def _enum(self, definition: Any, value: str) -> str:
         if value.lower() not in definition.options():
@@ -152,7 +150,7 @@ class Inputs:
         layer = self._layer_of(definition, named, QgsProcessingUtils.LayerHint.Vector)
         path, partly = file_of(layer), selection and value.selectedFeaturesOnly
         self._note(path, (layer.publicSource() if path else layer.name()) + " (selection)" * partly)
-        return Features(source, Path(path).name if named == path else layer.name())
+        return Features(source, Path(path).name if named == path else layer.name(), partly)
 
     def _raster(self, definition: Any, value: Any) -> Any:
         layer = self._layer_of(definition, value, QgsProcessingUtils.LayerHint.Raster)

@@ -34,8 +34,8 @@ def plain(value: Any) -> Any:
 class Features:
     """A snapshot of a vector layer, which any one thread may read."""
 
-    def __init__(self, source: Any, name: str) -> None:
-        self._source, self.name = source, name
+    def __init__(self, source: Any, name: str, is_selection: bool = False) -> None:
+        self._source, self.name, self.is_selection = source, name, is_selection
         self.fields, self.crs, self.wkb_type = source.fields(), source.sourceCrs(), source.wkbType()
         self.is_cancelled = lambda: False
         if source.featureCount() > MAX_FEATURES:
@@ -66,6 +66,19 @@ class Features:
         names = self.fields.names()
         columns = list(zip(*(cells for _, cells in self.rows), strict=True)) or [()] * len(names)
         return Table(self.name, dict(zip(names, columns, strict=True)), len(self.rows))
+
+    @cached_property
+    def typed_rows(self) -> list[list[Any]]:
+        """The attributes with numbers for text that holds numbers, as expressions need them."""
+        columns = []
+        for name, cells in self.table.columns.items():
+            try:
+                is_text = any(isinstance(cell, str) for cell in cells)
+                numbers = self.table.numbers(name).tolist() if is_text else cells
+                columns.append([None if number != number else number for number in numbers])
+            except StandwiseError:
+                columns.append(list(cells))
+        return [list(row) for row in zip(*columns, strict=True)]
 
     @cached_property
     def shapes(self) -> "Shapes":

@@ -7,6 +7,7 @@ from qgis.core import (
     Qgis,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExpression,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
@@ -76,13 +77,20 @@ class _Choice(QgsProcessingParameterEnum):
 
 
 def number(
-    name: str, label: str, low: float, high: float, default: float | None = None, hint: str = ""
+    name: str,
+    label: str,
+    low: float,
+    high: float,
+    default: float | None = None,
+    hint: str = "",
+    optional: bool = True,
 ) -> Any:
-    """Whole if `low` is an int; optional if there is no default."""
+    """Whole if `low` is an int. One without a default may be left empty, unless not `optional`."""
     kinds = Qgis.ProcessingNumberParameterType
     kind = kinds.Integer if isinstance(low, int) else kinds.Double
-    parameter = _Number(name, tr(label), kind, default, default is None, low, high)
-    parameter.setMetadata({"widget_wrapper": {"decimals": 3}})
+    parameter = _Number(name, tr(label), kind, default, optional and default is None, low, high)
+    # Spin boxes round to their decimals, so unbounded coefficients keep QGIS's six.
+    parameter.setMetadata({"widget_wrapper": {"decimals": 2}} if high <= 10_000 else {})
     return explained(parameter, hint)
 
 
@@ -110,6 +118,10 @@ def flag(name: str, label: str, default: bool = False, hint: str = "") -> Any:
 
 def text(name: str, label: str, default: str | None = None, hint: str = "") -> Any:
     return explained(QgsProcessingParameterString(name, tr(label), default, optional=True), hint)
+
+
+def expression(name: str, label: str, layer: str = "", hint: str = "") -> Any:
+    return explained(QgsProcessingParameterExpression(name, tr(label), None, layer, True), hint)
 
 
 def raster(name: str, label: str, hint: str = "") -> Any:

@@ -39,6 +39,4 @@ class StandwiseProvider(QgsProcessingProvider):
 
     def loadAlgorithms(self) -> None:
         for name in ALGORITHMS:
-            if not (PLUGIN_FOLDER / "algorithms" / f"{name}.py").exists():
-                continue  # WIP
             self.addAlgorithm(import_module(f"..algorithms.{name}", __package__).Algorithm())

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..run import Run
-from .columns import AREA_COLUMNS, DESIGN_COLUMNS, response_columns
+from .columns import AREA_COLUMNS, response_columns
+from .designbased import design_based
 from .estate import DEFAULT_K, Estate, relative_sd
 from .interval import Interval, interval
 from .mcroberts import SpatialTest, spatial_test
@@ -73,7 +74,7 @@ def estimate(
         **{name: values[len(land.polygons) :] for name, values in columns.items()},
     }
     if probability_sample:
-        totals |= _design_based(estate, run)
+        totals |= design_based(estate, run)
     areas = {name: values[: land.count] for name, values in columns.items()}
     for flag in ("no geometry", "outside", "partial", "repaired", "overlap", "tiny"):
         if count := sum(flag in status for status in areas["status"]):
@@ -96,36 +97,3 @@ def _statuses(estate: Estate, covered_pct: Array) -> list[str]:
         ", ".join(name for name, raised in zip(flags, row, strict=True) if raised) or "ok"
         for row in np.column_stack(list(flags.values())).tolist()
     ]
-
-
-def _design_based(estate: Estate, run: Run) -> dict[str, Any]:
-    """Estimates that rest on the sampling design: from the plots alone, and with the map's help."""
-    plots, groups = estate.model.plots, estate.land.groups
-    if np.isnan(plots.xy).all():
-        run.warn("The plots have no coordinates, so they are all taken to sample the whole estate.")
-    holders, columns = estate.areas_of_plots, {}
-    for number, reference in enumerate(estate.references):
-        mapped = estate.mean(number)[-len(groups) :]
-        table = np.full((len(groups), len(DESIGN_COLUMNS)), np.nan)
-        for row, group in enumerate(groups):
-            members = set(group.members)
-            inside = np.array([not members.isdisjoint(holders[plot]) for plot in reference.rows])
-            inside |= np.isnan(plots.xy).all() and group is groups[-1]
-            design = plots.weights[reference.rows][inside], reference.sample.groups[inside]
-            correction, error = _sample_mean(reference.residuals[inside], *design)
-            field = _sample_mean(reference.y[inside], *design)
-            table[row] = inside.sum(), *field, mapped[row] + correction, error
-        names = [f"{reference.response.name}_{ending}" for ending in DESIGN_COLUMNS]
-        columns |= dict(zip(names, table.T, strict=True))
-    return columns
-
-
-def _sample_mean(values: Array, weights: Array, clusters: Array) -> tuple[float, float]:
-    """The weighted mean and its standard error, with clusters as the sampling units."""
-    if not len(values):
-        return np.nan, np.nan
-    mean = weights @ values / weights.sum()
-    sums = np.bincount(np.unique(clusters, return_inverse=True)[1], weights * (values - mean))
-    if len(sums) < 2:
-        return mean, np.nan
-    return mean, np.sqrt(len(sums) / (len(sums) - 1) * (sums @ sums)) / weights.sum()

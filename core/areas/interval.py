@@ -13,6 +13,7 @@ from .sums import DISTANCES
 _EXTRAPOLATION_SPREAD = 1.5
 # A polygon larger than this (m²) is taken to hold several stands, each with an effect of its own.
 LARGEST_STAND = 300_000.0
+_SPREAD_PRIOR = 5  # plots' worth
 _USUAL_PLOT = 400.0  # m²
 
 
@@ -37,14 +38,16 @@ def interval(estate: Estate, number: int) -> Interval:
     # Plots in a polygon that is a whole forest are not in one stand.
     small = estate.land.square_metres <= 2 * LARGEST_STAND
     stands = np.array([next((area for area in areas if small[area]), -1) for areas in holders])
-    wooded, spreads = reference.wooded, reference.spread(reference.held_out)
-    standardised = reference.residuals / np.where(spreads > 0, spreads, 1)
+    wooded, standardised = reference.wooded, reference.standardised
     correlation = Correlation.of(standardised[wooded], reference.places[wooded], stands[wooded])
 
     predicted = cover.predicted[number]
     sigmas = reference.spread(predicted) * np.where(cover.extrapolated, _EXTRAPOLATION_SPREAD, 1)
     sigmas[cover.is_open] = 0
     k = min(DEFAULT_K, len(reference.y))
+    # Errors are larger in some kinds of forest than the prediction alone tells.
+    nearby = sum((standardised**2)[plots] for plots in cover.neighbours[number].T[:k])
+    sigmas *= np.sqrt((nearby + _SPREAD_PRIOR) / (k + _SPREAD_PRIOR))
     between_plots = correlation.at(DISTANCES)
     if np.isnan(reference.places).all():  # Plots of one cluster are all that is known to be close.
         stands, between_plots = reference.sample.groups, np.zeros(len(DISTANCES))
@@ -60,7 +63,8 @@ def interval(estate: Estate, number: int) -> Interval:
         estate, sigma, weighted.totals, canopy
     )
 
-    freedom = max(len(set(reference.sample.groups[wooded].tolist())) - 1, 1)
+    # The shares are as uncertain as a variance from a dozen plots, and real errors have long tails.
+    freedom = 1 / (1 / max(len(set(reference.sample.groups[wooded].tolist())) - 1, 1) + 1 / 12)
     edge = (weighted.mean(predicted) - _interior_mean(estate, number)) ** 2
     return Interval(model, own, edge, correlation, float(stdtrit(freedom, 0.975)))
 

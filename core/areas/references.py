@@ -24,9 +24,12 @@ class References:
         self.wooded = ~plots.is_open[self.rows]
         if self.wooded.sum() < 2:
             self.wooded = np.ones(len(self.rows), bool)
-        predicted, residuals = self.held_out[self.wooded], self.residuals[self.wooded]
-        self.spread = Spread.of(predicted, residuals)
-        self.drift = Drift.of(self.sample.x[self.wooded], predicted, residuals)
+        predicted = self.held_out[self.wooded]
+        self.drift = Drift.of(self.sample.x[self.wooded], predicted, self.y[self.wooded])
+        self.spread = Spread.of(predicted, self.drift.left)
+        spreads = self.spread(predicted)
+        self.standardised = np.ones(len(self.y))
+        self.standardised[self.wooded] = self.drift.left / np.where(spreads > 0, spreads, 1)
 
     @lazy
     def residuals(self) -> Array:

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..arrays import Array, compact_groups
 from ..models.forms import Form, Linear, Subset
-from ..models.ridge import ridge, significant
+from ..models.ridge import ridge, significant, with_partners
 from ..models.sample import Sample
 
-RANGES = np.array([25.0, 50, 100, 200, 400])  # metres, of exponential correlation
+RANGES = np.array([30.0, 70, 150, 300, 700])  # metres, of exponential correlation
 # Rows of (share shared within a stand, spatial share, range): all that the plots may support.
 HYPOTHESES = np.array(
     [
@@ -21,6 +21,7 @@ HYPOTHESES = np.array(
     ]
 )
 _PLOTS_PER_BLOCK = 48
+_FEWEST_FOR_DRIFT = 20
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Drift:
     form: Form
     lowest: Array
     highest: Array
+    left: Array  # what it leaves of each plot's residual, without having seen that plot
 
     @staticmethod
     def _table(x: Array, predicted: Array) -> Array:
@@ -67,14 +69,15 @@ class Drift:
         return self.form.predict(np.clip(self._table(x, predicted), self.lowest, self.highest))
 
     @classmethod
-    def of(cls, x: Array, predicted: Array, residuals: Array) -> "Drift":
-        sample = Sample.of(cls._table(x, predicted), residuals)
-        columns = np.flatnonzero(significant(sample.standardised()[0], residuals))
-        form: Form = Linear(np.zeros(sample.x.shape[1]), 0.0)
-        if len(columns):
-            columns = np.union1d(columns, x.shape[1] + np.arange(2))
-            form = Subset(ridge(sample.columns(columns))[0], columns)
-        return cls(form, sample.x.min(axis=0), sample.x.max(axis=0))
+    def of(cls, x: Array, predicted: Array, y: Array) -> "Drift":
+        plain, sample = Sample.of(x, y), Sample.of(cls._table(x, predicted), y - predicted)
+        useful = with_partners(plain, significant(plain.standardised()[0], y))
+        columns = np.append(useful, x.shape[1] + np.arange(2))
+        line, left = ridge(sample.columns(columns))
+        limits = sample.x.min(axis=0), sample.x.max(axis=0)
+        if len(y) < _FEWEST_FOR_DRIFT or left @ left > 0.97 * sample.y @ sample.y:
+            return cls(Linear(np.zeros(sample.x.shape[1]), 0.0), *limits, sample.y)
+        return cls(Subset(line, columns), *limits, left)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import StandwiseError
-from ..grid import Window
+from ..grid import Grid, Window
 from ..rasters.mask import Mask, MaskSource
 from ..rasters.reading import RasterFile
 from ..rasters.stack import Stack, StackBand
@@ -32,12 +32,13 @@ class PredictorCells:
         rasters: Sequence[RasterFile | str | Path],
         mask: MaskSource | None = None,
         open_ground: bool = True,
+        grid: Grid | None = None,
     ) -> None:
         self._plots, self._stack = plots, Stack(rasters)
         predictors = plots.predictors
         self._bands = self._stack.find([predictor.name for predictor in predictors])
         self._stack.take_grid_of(self._bands)
-        self.grid = self._stack.grid
+        self.grid = self._stack.grid = grid or self._stack.grid
         self._mask = Mask(mask, self.grid.crs)
         conflicts = [
             f"{band.name} in {band.raster.name}: {reason}"

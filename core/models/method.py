@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..arrays import Array
 from ..choices import KERNELS, METHODS, SELECTIONS, SVM_KERNELS, TRANSFORMS
 from ..errors import StandwiseError, listing
 from ..run import Run
@@ -107,6 +108,11 @@ class Pipeline(Learner):
         members = [self._one_model(sample.rows(sample.x[:, c] == 1), run).form for c in columns]
         summary = f"a model of their own for the {len(columns)} strata with at least {fewest} plots"
         return Fit(ByStratum(tuple(members), columns, overall.form), summary)
+
+    def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
+        if self.stratum is None and not (self.method.selection or self.method.tune):
+            return LEARNERS[self.method.name](self.method).build_with_held_out(sample, run, seed)
+        return super().build_with_held_out(sample, run, seed)
 
     def _one_model(self, sample: Sample, run: Run) -> Fit:
         method = self.method

@@ -101,14 +101,12 @@ class Plots:
                 outside |= (x[:, group] < wooded[:, group].min(axis=0)).all(axis=1)
         return outside
 
-    def without(self, labels: set[str], reason: str) -> "Plots":
-        """The table less some plots. Classes keep their numbers."""
-        rows = np.array([label not in labels for label in self.labels])
+    def rows(self, rows: Array) -> "Plots":
+        """Some of the plots. Classes keep their numbers."""
         return replace(
             self,
             responses=tuple(replace(r, values=r.values[rows]) for r in self.responses),
-            labels=tuple(label for label in self.labels if label not in labels),
-            left_out=self.left_out | dict.fromkeys(sorted(labels), reason),
+            labels=tuple(np.array(self.labels)[rows].tolist()),
             **{
                 name: getattr(self, name)[rows]
                 for name in ("x", "groups", "weights", "xy", "is_open")

@@ -36,3 +36,15 @@ def significant(z: Array, y: Array) -> Array:
     p = 2 * stdtr(freedom, -np.abs(r) * np.sqrt(freedom / np.maximum(1 - r * r, 1e-12)))
     ordered = np.sort(p)
     return p <= ordered[ordered <= 0.1 * np.arange(1, len(p) + 1) / len(p)].max(initial=-1)
+
+
+def with_partners(sample: Sample, kept: Array) -> Array:
+    """Add to some flagged columns those that explain what they leave of y."""
+    z = sample.standardised()[0]
+    for _ in range(2 if kept.any() else 0):
+        known = z[:, kept]
+        gram = known.T @ known + 0.05 * len(z) * np.eye(known.shape[1])
+        unexplained = z - known @ np.linalg.solve(gram, known.T @ z)
+        line, _ = ridge(sample.columns(np.flatnonzero(kept)))
+        kept = kept | significant(unexplained, sample.y - line.predict(sample.x[:, kept]))
+    return np.flatnonzero(kept)

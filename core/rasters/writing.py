@@ -1,13 +1,15 @@
 """Writes tiled, compressed GeoTIFFs with named bands, taking no room where there is no data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
-from ..gdal import explained, gdal
+from ..gdal import explained, gdal, quiet
 from ..grid import Grid, Window, check_cell_count
 from ..recipe import Recipe
 
@@ -22,6 +24,52 @@ class Band:
     recipe: Recipe | None = None
 
 
+@contextmanager
+def raster_writer(
+    path: str | Path, grid: Grid, bands: Sequence[Band], double: bool = False
+) -> Iterator[Callable[[Window, Array], None]]:
+    """Gives a function for pieces of shape (bands, rows, columns), each a tile of the file."""
+    check_cell_count(grid.columns * grid.rows)
+    options = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "SPARSE_OK=TRUE", "BIGTIFF=IF_SAFER"]
+    options += ["INTERLEAVE=BAND", "PREDICTOR=3"]
+    for axis, cells in (("X", grid.columns), ("Y", grid.rows)):
+        options.append(f"BLOCK{axis}SIZE={min(TILE_SIDE, -(-cells // 16) * 16)}")
+    kind, failure = (
+        gdal.GDT_Float64 if double else gdal.GDT_Float32,
+        f"Cannot write {Path(path).name}",
+    )
+    with explained(failure):
+        driver = gdal.GetDriverByName("GTiff")
+        opened = [driver.Create(str(path), grid.columns, grid.rows, len(bands), kind, options)]
+        _describe(opened[0], grid, bands)
+
+    def write(window: Window, values: Array) -> None:
+        with explained(failure):
+            opened[0].WriteArray(np.ascontiguousarray(values), window.column, window.row)
+            opened[0].FlushCache()  # Else GDAL's cache grows with the job.
+
+    try:
+        yield write
+        with explained(failure):
+            opened[0].FlushCache()
+    finally:
+        with quiet():
+            opened.clear()
+
+
+def _describe(raster: Any, grid: Grid, bands: Sequence[Band]) -> None:
+    raster.SetGeoTransform(grid.geotransform)
+    if grid.crs:
+        raster.SetProjection(grid.crs)
+    for number, band in enumerate(bands, 1):
+        target = raster.GetRasterBand(number)
+        target.SetDescription(band.name)
+        target.SetUnitType(band.unit)
+        target.SetNoDataValue(np.nan)
+        if band.recipe:
+            target.SetMetadataItem(RECIPE_KEY, band.recipe.to_text())
+
+
 def write_raster(
     path: str | Path,
     grid: Grid,
@@ -29,30 +77,6 @@ def write_raster(
     pieces: Iterable[tuple[Window, Array]],
     double: bool = False,
 ) -> None:
-    """Write pieces of shape (bands, rows, columns), each a tile of the file. NaN is nodata."""
-    check_cell_count(grid.columns * grid.rows)
-    options = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "SPARSE_OK=TRUE", "BIGTIFF=IF_SAFER"]
-    options += ["INTERLEAVE=BAND", "PREDICTOR=3"]
-    for axis, cells in (("X", grid.columns), ("Y", grid.rows)):
-        options.append(f"BLOCK{axis}SIZE={min(TILE_SIDE, -(-cells // 16) * 16)}")
-    kind = gdal.GDT_Float64 if double else gdal.GDT_Float32
-    with explained(f"Cannot write {Path(path).name}"):
-        driver = gdal.GetDriverByName("GTiff")
-        raster = driver.Create(str(path), grid.columns, grid.rows, len(bands), kind, options)
-        try:
-            raster.SetGeoTransform(grid.geotransform)
-            if grid.crs:
-                raster.SetProjection(grid.crs)
-            for number, band in enumerate(bands, 1):
-                target = raster.GetRasterBand(number)
-                target.SetDescription(band.name)
-                target.SetUnitType(band.unit)
-                target.SetNoDataValue(np.nan)
-                if band.recipe:
-                    target.SetMetadataItem(RECIPE_KEY, band.recipe.to_text())
-            for window, values in pieces:
-                raster.WriteArray(np.ascontiguousarray(values), window.column, window.row)
-                raster.FlushCache()  # Else GDAL's cache grows with the job.
-            raster.FlushCache()
-        finally:
-            raster = target = None
+    with raster_writer(path, grid, bands, double) as write:
+        for window, values in pieces:
+            write(window, values)

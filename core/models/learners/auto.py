@@ -8,7 +8,7 @@ from ...arrays import Array
 from ...recipe import COVER, HEIGHT
 from ...run import Run
 from ..forms import Blend, Bounded, Faded, Form, Subset
-from ..ridge import ridge, significant
+from ..ridge import ridge, significant, with_partners
 from ..sample import Sample
 from .base import Fit, Learner
 from .forests import Forest
@@ -22,15 +22,7 @@ def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
     # Correlations miss humps and interactions.
     importance = Forest(100, seed=seed).grow(sample, run, shuffled=True).importance
     kept = significant(z, sample.y) | (importance > 5)
-    if not kept.any():
-        return np.arange(len(kept))
-    for _ in range(2):
-        known = z[:, kept]
-        gram = known.T @ known + 0.05 * len(z) * np.eye(known.shape[1])
-        unexplained = z - known @ np.linalg.solve(gram, known.T @ z)
-        line, _ = ridge(sample.columns(np.flatnonzero(kept)))
-        kept |= significant(unexplained, sample.y - line.predict(sample.x[:, kept]))
-    return np.flatnonzero(kept)
+    return with_partners(sample, kept) if kept.any() else np.arange(len(kept))
 
 
 def _faded(form: Form, sample: Sample) -> Form:

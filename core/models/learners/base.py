@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ...arrays import Array
 from ...run import Run
 from ..forms import Form
-from ..sample import Sample, inner_folds
+from ..sample import Sample, folds, inner_folds
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Learner(RegressorMixin, BaseEstimator):
         errors = [np.mean((held_out(c, sample, splits, run) - sample.y) ** 2) for c in candidates]
         best: Learner = candidates[int(np.argmin(errors))]
         return best
+
+    def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
+        """The fit to all plots, and a prediction of each by a fit that did not see it."""
+        splits = folds(
+            sample.groups, 10 if len(sample) < 1_000 else 5 if len(sample) < 20_000 else 3, seed
+        )
+        return self.build(sample, run), held_out(self, sample, splits, run)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "Learner":
         x, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)

@@ -92,9 +92,17 @@ class Forest(Learner):
             100 * (errors[:-1] - errors[-1]) / (errors[-1] or 1),
         )
 
+    def _summary(self, sample: Sample) -> str:
+        return f"{self.n_trees} trees, mtry {self._tries(sample.x.shape[1])}"
+
     def build(self, sample: Sample, run: Run) -> Fit:
-        summary = f"{self.n_trees} trees, mtry {self._tries(sample.x.shape[1])}"
-        return Fit(self.grow(sample, run, bagged=False).form, summary)
+        return Fit(self.grow(sample, run, bagged=False).form, self._summary(sample))
+
+    def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
+        if self.n_trees < 50 or len(np.unique(sample.groups)) < len(sample):
+            return super().build_with_held_out(sample, run, seed)
+        grown = self.grow(sample, run)
+        return Fit(grown.form, self._summary(sample)), grown.out_of_bag
 
     def grid(self, width: int) -> list[dict[str, Any]]:
         tries = sorted({max(1, round(width * share)) for share in (0.1, 0.2, 1 / 3, 0.55, 0.8)})

@@ -1,0 +1,108 @@
+from typing import Any
+
+from ..core.choices import DBH_UNITS, HEIGHT_MODELS, HEIGHT_UNITS, SLOPE_UNITS, VOLUME_METHODS
+from ..core.run import Run
+from ..processing_provider import parameters as p
+from ..processing_provider import plot_inputs, tree_inputs
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Turns a tree list into stems, basal area, mean diameter, heights and volume per hectare for
+    each plot.
+
+    The output is the plot table with stems, basal_area (m²/ha), qmd (cm), top_height and
+    lorey_height (m), and volume (m³/ha), in all and for each species. A plot without trees is a row
+    of zeros.
+
+    Give the plots' size in one way: a radius, a field, nested radii, or a prism factor. Missing
+    heights are filled from a curve for each species, scaled to the plot's own sample trees. Volume
+    equations take diameters in cm and heights in m, and give m³.
+    """
+
+    title = "Compile plots"
+    section = "plots"
+    keywords = "trees,dbh,basal area,volume,tariff,prism,top height"
+
+    def parameters(self) -> list[Any]:
+        return [
+            p.features("TREES", "Tree list", p.TABLE),
+            p.features("PLOTS", "Plot table or layer", p.TABLE),
+            p.field("PLOT_ID", "Plot id", "PLOTS", optional=False),
+            p.field(
+                "TREE_PLOT_ID",
+                "The trees' plot id",
+                "TREES",
+                hint="By default the field of the same name.",
+            ),
+            p.field("DBH", "Diameter at breast height", "TREES", optional=False),
+            p.choice("DBH_UNIT", "Unit of diameters", list(DBH_UNITS), "cm"),
+            p.number("MIN_DBH", "Smallest diameter to count (cm)", 0.0, 200, 0),
+            p.field("HEIGHT", "Tree height", "TREES", hint="Empty or 0 where it was not measured."),
+            p.field("SPECIES", "Species", "TREES"),
+            *plot_inputs.located_plots()[1:],
+            p.choice("VOLUME", "Volume", VOLUME_METHODS, "none"),
+            p.text(
+                "COEFFICIENTS",
+                "Volume coefficients for all species",
+                hint="f; or b0, b1, b2; or c1, c2, c3.",
+            ),
+            p.features(
+                "COEFFICIENT_TABLE",
+                "Or a table of them by species",
+                p.TABLE,
+                optional=True,
+                hint="With the field species, and f; or b0, b1, b2; or c1, c2, c3. The species * serves all others.",
+            ),
+            *p.advanced(
+                p.expression(
+                    "EXPRESSION",
+                    "Volume expression (m³)",
+                    "TREES",
+                    "With @dbh in cm, @height in m (filled in), and the trees' fields.",
+                ),
+                p.expression(
+                    "FILTER", "Count only trees for which", "TREES", "Such as the living ones."
+                ),
+                p.field(
+                    "COUNT",
+                    "Number of trees in a row",
+                    "TREES",
+                    hint="For tallies by diameter class.",
+                ),
+                p.choice("HEIGHT_UNIT", "Unit of heights", list(HEIGHT_UNITS), "m"),
+                p.choice("HEIGHT_MODEL", "Height curve", HEIGHT_MODELS, "log"),
+                p.field("AREA_FIELD", "Plot area (m²)", "PLOTS"),
+                p.text(
+                    "NESTED",
+                    "Nested radii",
+                    hint="7:5.64, 20:12.62 means 5.64 m from 7 cm up, and 12.62 m from 20 cm up.",
+                ),
+                p.number("BAF", "Prism factor (m²/ha per tree)", 0.1, 100),
+                p.field(
+                    "SLOPE_FIELD",
+                    "Slope",
+                    "PLOTS",
+                    hint="Only if the plots were laid out along the slope, uncorrected.",
+                ),
+                p.choice("SLOPE_UNIT", "Unit of slopes", SLOPE_UNITS, "degrees"),
+                p.field(
+                    "STAND_FIELD",
+                    "Stands that share a tariff",
+                    "PLOTS",
+                    hint="By default each plot has its own.",
+                ),
+            ),
+            p.table_output("OUTPUT", "Compiled plots"),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.field.compilation import compile_plots
+
+        trees, design = tree_inputs.tree_list(given, run), tree_inputs.plot_design(given)
+        rule = tree_inputs.volume_rule(given, run)
+        results.table(
+            "OUTPUT", compile_plots(trees, design, rule, given["HEIGHT_MODEL"], run), given["PLOTS"]
+        )

@@ -1,0 +1,65 @@
+from typing import Any
+
+from ..core.choices import DESIGNS
+from ..core.run import Run
+from ..processing_provider import parameters as p
+from ..processing_provider import plot_inputs
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Draws places for new field plots, so that they cover every kind of forest in the predictors.
+
+    Plots fall at random on cell centres with canopy, inside the mask and away from edges. Kinds of
+    forest that existing plots already cover get fewer new ones.
+
+    The field inclusion is a cell's chance of being drawn, and weight is the hectares that a plot
+    stands for. Both are for the eligible land only, and count existing plots as if they too had
+    been drawn at random.
+    """
+
+    title = "Design plots"
+    section = "plots"
+    keywords = "sampling,stratified,balanced,survey,new plots"
+
+    def parameters(self) -> list[Any]:
+        return [
+            p.rasters(),
+            p.number("COUNT", "Number of new plots", 1, 20_000, optional=False),
+            p.choice("METHOD", "Design", DESIGNS, "spread"),
+            p.mask(),
+            p.number(
+                "EDGE",
+                "Distance from edges (m)",
+                0.0,
+                500,
+                15,
+                "From the mask's edge, open ground and land without data.",
+            ),
+            p.features("EXISTING", "Existing plots", p.POINTS, p.POLYGONS, optional=True),
+            *p.advanced(
+                p.number("STRATA", "Number of strata, if stratified", 1, 1000, 5),
+                plot_inputs.class_bands(),
+                p.seed(),
+            ),
+            p.table_output("OUTPUT", "New plots", p.POINTS),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.field.design import design_plots
+        from ..core.rasters.stack import Stack
+
+        points, columns = design_plots(
+            Stack(given["RASTERS"]),
+            given["COUNT"],
+            given["STRATA"] if given["METHOD"] == "stratified" else None,
+            given["MASK"],
+            given["EDGE"],
+            given["EXISTING"] and given["EXISTING"].shapes,
+            plot_inputs.names(given, "CATEGORIES"),
+            given["SEED"],
+            run,
+        )
+        results.table("OUTPUT", columns, points)

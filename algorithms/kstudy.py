@@ -1,0 +1,51 @@
+from typing import Any
+
+from qgis.core import QgsProcessingOutputNumber
+
+from ..core.run import Run
+from ..processing_provider import area_inputs
+from ..processing_provider import parameters as p
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Shows how the k-NN variance of your stands changes with k and with area, and recommends a k.
+
+    A larger k always gives a smaller relative standard deviation (RSD), but no better estimate. So
+    the recommendation goes by how well each k's variance fits plots that were held out.
+
+    The 95% intervals of the stand table do not depend on k.
+    """
+
+    title = "Study of k"
+    section = "stands"
+    keywords = "knn,variance,rsd,neighbours,area size"
+
+    def parameters(self) -> list[Any]:
+        return [
+            *area_inputs.model_and_areas(),
+            p.number("K_MIN", "Smallest k", 2, 50, 2),
+            p.number("K_MAX", "Largest k", 2, 50, 7),
+            area_inputs.level_options("AREAS")[0],
+            p.mask(),
+            p.table_output("OUTPUT", "RSD by area and k"),
+            QgsProcessingOutputNumber("RECOMMENDED_K", tr("Recommended k for the first response")),
+            p.report_output(),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.areas.kstudy import k_studies, k_table
+
+        estate = area_inputs.estate(given, given["K_MAX"], run.part(0, 0.8))
+        studies = k_studies(estate, range(given["K_MIN"], given["K_MAX"] + 1), run.part(0.8, 0.95))
+        results.table("OUTPUT", k_table(estate, studies, given["AREAS"].table.labels()))
+        results.values["RECOMMENDED_K"] = studies[0].recommended
+        if results.wanted("REPORT"):
+            from ..core.reports.areachecks import k_report
+
+            results.report(k_report(studies))
+        for study in studies:
+            run.info(study.reason())

@@ -1,0 +1,65 @@
+from typing import Any
+
+from qgis.core import QgsProcessingOutputString
+
+from ..core.choices import METHODS, PROTOCOLS
+from ..core.run import Run
+from ..processing_provider import parameters as p
+from ..processing_provider import plot_inputs
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Tells how few plots would have been enough, and with which method.
+
+    It draws 10% to 90% of the plots many times, fits each method to every draw, and scores it on
+    the plots that were not drawn. The answer is the fewest plots whose mean RMSE and bias meet the
+    target.
+
+    The named methods have fixed settings here: k = 1 for k-NN, and no tuning. The table has the
+    mean, the spread and the 5th and 95th percentiles of each score, and the percent of draws that a Wilcoxon test
+    cannot tell from the predictions with all plots (like_all) or the field values (like_field).
+    """
+
+    title = "How many plots"
+    section = "models"
+    keywords = "sample size,bootstrap,cost,learning curve"
+
+    def parameters(self) -> list[Any]:
+        return [
+            *plot_inputs.training_plots(),
+            p.choice("METHODS", "Methods", METHODS, ["auto"], several=True),
+            p.number("TARGET_RMSE", "Target RMSE (% of the mean)", 0.1, 200, 15),
+            p.number("TARGET_BIAS", "Target bias (% of the mean)", 0.1, 200, 15),
+            p.number("DRAWS", "Draws of each size", 1, 10_000, 500),
+            *p.advanced(
+                p.choice("PROTOCOL", "Protocol", PROTOCOLS, "undrawn"),
+                p.number("N_TREES", "Trees in rf and extratrees", 1, 10_000, 1000),
+                p.seed(),
+            ),
+            p.table_output("OUTPUT", "Accuracy by number of plots"),
+            QgsProcessingOutputString("ANSWER", tr("Answer")),
+            p.report_output(),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.models.samplesize import study
+
+        plots, target = plot_inputs.plots(given, run), (given["TARGET_RMSE"], given["TARGET_BIAS"])
+        names = list(dict.fromkeys(given["METHODS"]))
+        settings = [given[name] for name in ("DRAWS", "PROTOCOL", "N_TREES", "SEED")]
+        studies = [
+            study(plots, response, names, *settings, run.share(number, len(plots.responses)))
+            for number, response in enumerate(plots.responses)
+        ]
+        rows = [row for found in studies for row in found.rows(*target)]
+        results.table("OUTPUT", {name: [row[name] for row in rows] for name in rows[0]})
+        if results.wanted("REPORT"):
+            from ..core.reports.studies import sample_size_report
+
+            results.report(sample_size_report(studies, given["PROTOCOL"], *target))
+        results.values["ANSWER"] = " ".join(found.answer(*target) for found in studies)
+        run.info(results.values["ANSWER"])

@@ -1,0 +1,51 @@
+from typing import Any
+
+from qgis.core import QgsProcessingOutputString
+
+from ..core.choices import SELECTIONS
+from ..core.run import Run
+from ..processing_provider import parameters as p
+from ..processing_provider import plot_inputs
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Chooses the predictors that matter, and shows why.
+
+    With several responses, the output lists those chosen for any of them. In a model, it can feed
+    the predictors of the next step.
+
+    Predictors that were chosen on the same plots make later scores look too good. For fair scores,
+    set SELECTION in Train model or Compare models instead, which repeats it inside every fold. The
+    method auto needs no selection.
+    """
+
+    title = "Select predictors"
+    section = "models"
+    keywords = "variable selection,importance,pca,lasso,vif,rfe"
+
+    def parameters(self) -> list[Any]:
+        return [
+            *plot_inputs.training_plots(),
+            p.choice("METHOD", "Method", SELECTIONS, "importance"),
+            plot_inputs.top(),
+            *p.advanced(p.seed()),
+            QgsProcessingOutputString("SELECTED", tr("Selected predictors")),
+            p.report_output(),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.models.comparison import select
+
+        plots = plot_inputs.plots(given, run)
+        found = select(plots, given["METHOD"], given["TOP"], given["SEED"], run.part(0, 0.8))
+        results.values["SELECTED"] = ";".join(
+            dict.fromkeys(name for _, names in found for name in names)
+        )
+        if results.wanted("REPORT"):
+            from ..core.reports.studies import selection_report
+
+            results.report(selection_report(plots, given["METHOD"], found, run))

@@ -1,0 +1,71 @@
+from typing import Any
+
+from ..core.choices import ENSEMBLES
+from ..core.run import Run
+from ..processing_provider import parameters as p
+from ..processing_provider import plot_inputs, styles
+from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.inputs import Inputs
+from ..processing_provider.results import Results
+from ..processing_provider.text import tr
+
+
+class Algorithm(StandwiseAlgorithm):
+    """Maps site index from plots and environmental rasters, by an ensemble of learners and kriging.
+
+    It selects predictors, tunes eight learners, adds ordinary and regression kriging, combines five
+    of these, and scores them all on points that had no part in any of that. Scores with whole
+    blocks of land held out show what to expect far from plots. The maps are then refitted to all
+    points.
+
+    The output has the prediction, its standard deviation, and a band that is 1 where a cell is
+    unlike any plot. A field of the points with a band's name is used instead of that band's value
+    there.
+    """
+
+    title = "Site index ensemble"
+    section = "site"
+    keywords = "productivity,ensemble,stacking,kriging,growth"
+
+    def parameters(self) -> list[Any]:
+        return [
+            p.features("POINTS", "Plots", p.POINTS),
+            p.field("RESPONSE", "Site index", "POINTS", optional=False),
+            p.rasters("Environmental rasters"),
+            p.choice("ENSEMBLE", "Ensemble", ENSEMBLES, "stack"),
+            p.mask(),
+            *p.advanced(plot_inputs.class_bands(), p.seed(), p.scheduler()),
+            p.raster_output("OUTPUT", "Site index"),
+            p.raster_output("MEMBERS", "Members", optional=True),
+            p.raster_output("CHOICE", "Leading member", optional=True),
+            p.table_output("SCORES", "Scores", optional=True),
+            p.report_output(),
+        ]
+
+    def work(self, given: Inputs, results: Results, run: Run) -> None:
+        from ..core.geostat.siteindex import FEWEST_POINTS, map_site_index, site_index
+        from ..core.geostat.sites import prepare_sites
+
+        sites = prepare_sites(
+            given["POINTS"].table,
+            given["POINTS"].shapes,
+            given["RESPONSE"],
+            given["RASTERS"],
+            mask=given["MASK"],
+            categories=plot_inputs.names(given, "CATEGORIES"),
+            fewest=FEWEST_POINTS,
+            run=run.part(0, 0.02),
+        )
+        found = site_index(sites, given["ENSEMBLE"], given["SEED"], run.part(0.02, 0.8))
+        path, members, choice = (results.path(name) for name in ("OUTPUT", "MEMBERS", "CHOICE"))
+        map_site_index(
+            found, path, members, choice, given.get("SCHEDULER", ""), run.part(0.8, 0.98)
+        )
+        results.table("SCORES", found.scores())
+        results.show("OUTPUT", tr("Site index"), styles.bands)
+        results.show("MEMBERS", tr("Members of the ensemble"), styles.bands)
+        results.show("CHOICE", tr("Leading member"), styles.named_classes(found.ensemble.names))
+        if results.wanted("REPORT"):
+            from ..core.reports.geostat import site_index_report
+
+            results.report(site_index_report(found, path, members, choice))

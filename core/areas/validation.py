@@ -1,0 +1,138 @@
+"""The areas' estimates against the means of independent plots."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.special import stdtrit
+
+from .. import crs as crs_tools
+from ..arrays import Array
+from ..errors import StandwiseError, listing
+from ..run import Run
+from ..shapes import Shapes
+from ..tables import Table
+from .designbased import sample_mean
+from .estimates import Estimates
+
+_SAME_PLACE = 1.0  # metres
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """For one response, by area. NaN where an area has too few plots."""
+
+    response: str
+    hectares: Array
+    estimate: Array
+    plots: Array
+    field_mean: Array
+    field_se: Array
+    agrees: Array  # 1 or 0
+
+    @property
+    def error_pct(self) -> Array:
+        return (
+            100
+            * (self.estimate - self.field_mean)
+            / np.where(self.field_mean, np.abs(self.field_mean), np.nan)
+        )
+
+    def columns(self) -> dict[str, Any]:
+        agrees = [None if np.isnan(value) else int(value) for value in self.agrees]
+        values = {"plots": self.plots, "field_mean": self.field_mean, "field_se": self.field_se}
+        endings = {**values, "error_pct": self.error_pct, "agrees": agrees}
+        return {f"{self.response}_{ending}": column for ending, column in endings.items()}
+
+    def verdict(self) -> str:
+        tested = np.isfinite(self.agrees)
+        return (
+            f"{self.response}: {self.agrees[tested].sum():.0f} of {tested.sum()} areas "
+            f"({self.agrees[tested].mean():.0%}) agree with their plots once both errors are counted; "
+            f"about 95% should. {np.mean(np.abs(self.error_pct[tested]) <= 20):.0%} lie within 20% of the plots' mean."
+        )
+
+
+def _independent_places(found: Estimates, shapes: Shapes, run: Run) -> Array:
+    """The plots' centres; NaN for those that the model was trained on."""
+    training, xy = found.estate.model.plots, shapes.centres()
+    if np.isnan(xy).all():
+        raise StandwiseError("The validation plots have no geometry. Give points or polygons.")
+    known = crs_tools.transform(training.xy, training.crs, shapes.crs)
+    known = crs_tools.in_metres(known[np.isfinite(known).all(axis=1)], shapes.crs, xy)
+    if len(known):
+        distances = cKDTree(known).query(
+            np.nan_to_num(crs_tools.in_metres(xy, shapes.crs), nan=1e12)
+        )[0]
+        if reused := np.count_nonzero(distances < _SAME_PLACE):
+            run.warn(
+                f"Left out {reused} plots that the model was trained on: they are not independent."
+            )
+            xy[distances < _SAME_PLACE] = np.nan
+    return xy
+
+
+def validate_areas(
+    found: Estimates,
+    table: Table,
+    shapes: Shapes,
+    fields: Sequence[str] = (),
+    fewest: int = 10,
+    group: str | None = None,
+    run: Run | None = None,
+) -> list[Agreement]:
+    """`fields` hold the model's responses in its order; by default those of the same names."""
+    run, land = run or Run(), found.estate.land
+    names = [response.name for response in found.estate.model.responses]
+    if fields and len(fields) != len(names):
+        raise StandwiseError(
+            f"Give one field for each of the model's responses, in order: {listing(names)}."
+        )
+    pairs = zip(names, fields or names, strict=True)
+    measured = {name: field for name, field in pairs if fields or table.find(field)} or {
+        names[0]: names[0]
+    }
+    clusters = np.array(
+        [
+            label or f"row {row}"
+            for row, label in enumerate(table.texts(group) if group else [""] * table.rows)
+        ]
+    )
+    inside = defaultdict(list)
+    for plot, areas in enumerate(
+        land.areas_holding(_independent_places(found, shapes, run), shapes.crs)
+    ):
+        for area in areas:
+            inside[area].append(plot)
+    agreements = []
+    for name, field in measured.items():
+        values, (estimate, se) = (
+            table.numbers(field),
+            (found.areas[f"{name}_{end}"] for end in ("mean", "se")),
+        )
+        counts, (means, errors, agrees) = (
+            np.zeros(land.count, int),
+            np.full((3, land.count), np.nan),
+        )
+        for area, plots in inside.items():
+            rows = np.array(plots)[np.isfinite(values[plots])]
+            counts[area], units = len(rows), len(set(clusters[rows]))
+            if len(rows) >= fewest and units > 1 and np.isfinite(estimate[area]):
+                means[area], errors[area] = sample_mean(
+                    values[rows], np.ones(len(rows)), clusters[rows]
+                )
+                limit = np.hypot(1.96 * se[area], stdtrit(units - 1, 0.975) * errors[area])
+                agrees[area] = abs(estimate[area] - means[area]) <= limit
+        if np.isnan(agrees).all():
+            raise StandwiseError(
+                f"No covered area has {fewest} independent plots with {field}; the most is "
+                f"{counts.max()}. Use larger areas, or lower MIN_PLOTS."
+            )
+        agreements.append(
+            Agreement(name, found.areas["area_ha"], estimate, counts, means, errors, agrees)
+        )
+        run.info(agreements[-1].verdict())
+    return agreements

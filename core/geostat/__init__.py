@@ -1,0 +1,1 @@
+"""Kriging, and site index maps by a spatial ensemble."""

@@ -1,0 +1,81 @@
+"""Ordinary kriging and regression kriging, from points to a map."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import StandwiseError
+from ..models.mapping import EXTRAPOLATION_BAND
+from ..models.scores import score
+from ..rasters.writing import Band
+from ..run import Run
+from .kriging import DEFAULT_NEIGHBOURS, VariogramChoice, fit_krigings
+from .mapping import floor_of, write_maps
+from .members import Member, kriged_member, trend_member
+from .sites import Sites
+
+if TYPE_CHECKING:
+    from ..models.method import Method
+
+
+def within_two_sd(y: Array, predicted: Array) -> float:
+    """The percent of values within 1.96 standard deviations of predictions with variances."""
+    return float(100 * np.mean(np.abs(y - predicted[0]) <= 1.96 * np.sqrt(predicted[1]) + 1e-12))
+
+
+def _prediction_and_sd(member: Member, floor: float, x: Array, places: Array, run: Run) -> Array:
+    prediction, variance = member.predict(x, places, run)
+    return np.array([np.maximum(prediction, floor), np.sqrt(variance)])
+
+
+def krige_map(
+    sites: Sites,
+    path: str | Path,
+    trend: "Method | None" = None,
+    choice: VariogramChoice | None = None,
+    neighbours: int = DEFAULT_NEIGHBOURS,
+    flags_path: str | Path | None = None,
+    scheduler: str = "",
+    run: Run | None = None,
+) -> list[Member]:
+    """Write the bands prediction and sd. Returns the trend alone, if any, and then the whole."""
+    run, base, residuals = run or Run(), None, sites.y
+    if trend and sites.plots:
+        learner = trend.learner()
+        if len(sites.y) < (needed := learner.fewest_plots + 2):
+            raise StandwiseError(
+                f"The trend {trend.name} needs {needed} points, and there are {len(sites.y)}."
+            )
+        sample = sites.plots.sample(sites.plots.responses[0])
+        fit, held_out = learner.build_with_held_out(sample, run.part(0, 0.2), trend.seed)
+        base, residuals = (
+            trend_member(trend.name, fit.form, held_out, sites.y, fit.summary),
+            sites.y - held_out,
+        )
+    (kriging,) = fit_krigings(sites.places, residuals[None], run.part(0.2, 0.3), choice, neighbours)
+    member = kriged_member(
+        f"{base.name}-kriging" if base else "ok", base, kriging, run.part(0.3, 0.4)
+    )
+    run.info(f"Variogram: {kriging.variogram}.")
+    if kriging.note:
+        run.warn(kriging.note)
+    scores = score(sites.y, member.held_out[0])
+    run.info(
+        f"Leaving out one point at a time: RMSE {scores.rmse:.4g}, R² {scores.r2:.2f}, and "
+        f"{within_two_sd(sites.y, member.held_out):.0f}% within 1.96 standard deviations."
+    )
+    files = [
+        (path, {0: Band("prediction"), 1: Band("sd")}),
+        (flags_path, {-1: Band(EXTRAPOLATION_BAND)}),
+    ]
+    write_maps(
+        sites,
+        partial(_prediction_and_sd, member, floor_of(sites.y)),
+        files,
+        scheduler,
+        run.part(0.4, 1),
+    )
+    return [base, member] if base else [member]

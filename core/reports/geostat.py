@@ -1,0 +1,179 @@
+"""The reports of kriging and of the site index ensemble."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Array
+from ..choices import PALETTE, SELECTIONS
+from ..errors import listing
+from ..geostat.krige import within_two_sd
+from ..geostat.members import Member
+from ..geostat.sites import Sites
+from ..models.scores import score
+from . import figures
+from .model import score_table
+from .page import Page, number
+
+if TYPE_CHECKING:
+    from ..geostat.siteindex import SiteIndex
+
+
+def _verdict(sites: Sites, predicted: Array, what: str) -> str:
+    tested, scores = np.isfinite(predicted[0]), score(sites.y, predicted[0])
+    return (
+        f"{sites.name}: {what}, the typical error (RMSE) is {number(scores.rmse)} and R² is {scores.r2:.2f}. "
+        f"{within_two_sd(sites.y[tested], predicted[:, tested]):.0f}% of them lie within 1.96 standard "
+        "deviations, where about 95% should."
+    )
+
+
+def _maps(page: Page, sites: Sites, path: str | Path) -> None:
+    bands, extent = figures.overview(path)
+    figure, (left, right) = figures.panels(2, width=4.8, height=4.2)
+    figures.raster_map(left, bands["prediction"], extent, sites.name)
+    figures.raster_map(right, bands["sd"], extent, "Standard deviation", cmap="YlOrBr")
+    if len(sites.y) < 3_000:
+        right.autoscale(False)
+        right.scatter(*sites.xy.T, 1.5, "black", linewidths=0)
+    page.heading("Maps")
+    page.figure(
+        figure, "The standard deviation is that of a new measurement at a place. North is up."
+    )
+
+
+def _variograms(page: Page, members: Sequence[Member]) -> None:
+    kriged = {member.name: member.kriging for member in members if member.kriging}
+    if not kriged:
+        return
+    page.heading("Variograms")
+    figure, every = figures.panels(len(kriged), width=3.3 if len(kriged) > 1 else 5.5, height=2.8)
+    for axes, (name, kriging) in zip(every, kriged.items(), strict=True):
+        if kriging.sample:
+            figures.variogram(axes, kriging.sample, kriging.variogram, name)
+    page.figure(
+        figure,
+        "Dots are measured and the line is the model. With a trend, they are of its out-of-sample residuals.",
+    )
+    page.items(f"{name}: {kriging.variogram}. {kriging.note}" for name, kriging in kriged.items())
+
+
+def _errors(page: Page, sites: Sites, predicted: Array) -> None:
+    tested = np.isfinite(predicted)
+    observed, predicted = sites.y[tested], predicted[tested]
+    figure, (first, second, third) = figures.panels(3)
+    figures.observed_against_predicted(first, observed, predicted, "Held-out points")
+    figures.residuals(second, observed, predicted, "Residuals")
+    limit = np.percentile(np.abs(predicted - observed), 95) or 1
+    look = {"cmap": "PuOr", "vmin": -limit, "vmax": limit, "linewidths": 0}
+    figures.colour_bar(
+        third,
+        third.scatter(
+            *sites.xy[tested].T, 9 if len(observed) < 2000 else 2, predicted - observed, **look
+        ),
+    )
+    figures.map_frame(third, "Residuals in space")
+    page.figure(figure, "Residuals are predicted minus observed.")
+
+
+def kriging_report(sites: Sites, members: Sequence[Member], path: str | Path) -> Page:
+    page = Page("Kriging")
+    page.verdict(
+        _verdict(
+            sites, members[-1].held_out, f"leaving out each of {len(sites.y):,} points in turn"
+        )
+    )
+    _maps(page, sites, path)
+    _variograms(page, members)
+    page.heading("Cross-validation")
+    page.text(
+        "Each point is predicted from its neighbours. Far from any point the error is larger, as the standard deviation shows."
+    )
+    score_table(
+        page, [(sites.name, member.name, *score(sites.y, member.held_out[0])) for member in members]
+    )
+    _errors(page, sites, members[-1].held_out[0])
+    return page
+
+
+def site_index_report(
+    found: "SiteIndex", path: str | Path, members_path: str | Path, choice_path: str | Path
+) -> Page:
+    from ..models.comparison import by_predictor
+
+    page, sites, names = Page("Site index"), found.sites, found.ensemble.names
+    page.verdict(
+        _verdict(sites, found.validated[found.name], "on points that had no part in the ensemble")
+    )
+    if found.in_blocks:
+        far = score(sites.y, found.in_blocks[found.name][0])
+        page.verdict(
+            f"Far from any point, with whole blocks of land held out, the RMSE is {number(far.rmse)} and R² is {far.r2:.2f}."
+        )
+    _maps(page, sites, path)
+    (members, extent), flags = (
+        figures.overview(members_path),
+        figures.overview(path)[0]["extrapolation"],
+    )
+    low, high = np.nanpercentile(list(members.values()), [1, 99])
+    figure, every = figures.panels(len(members), height=2.9)
+    for axes, (name, values) in zip(every, members.items(), strict=True):
+        figures.raster_map(axes, values, extent, name, vmin=low, vmax=high)
+    page.figure(figure, "The members, refitted to all points.")
+    figure, (left, right) = figures.panels(2, width=4.8, height=3.6)
+    colours = dict(zip(names, PALETTE, strict=False))
+    figures.class_map(
+        left, figures.overview(choice_path)[0]["choice"], extent, "Leading member", colours, 1
+    )
+    figures.class_map(right, flags, extent, "Unlike any plot", {"no": "#c5d3cb", "yes": PALETTE[5]})
+    page.figure(
+        figure, "One colour on the left means that the weights were not shown to vary in space."
+    )
+
+    page.heading("Validation")
+    split = "75% of the points were used to fit, 12.5% to calibrate, and 12.5% only to validate."
+    page.text(
+        f"{split if found.was_split else 'Everything was repeated in five folds.'} In the names, opt is "
+        "the selected set of predictors, top5 its best five, and ok ordinary kriging. The ensemble "
+        f"that was mapped is '{found.name}', of {listing(names)}."
+    )
+    scores = found.scores()
+    titles = {"method": "Model", "bias": "Bias", "rmse": "RMSE", "r": "r", "r2": "R²", "ioa": "IOA"}
+    titles |= {
+        "ioa_refined": "Refined IOA",
+        "within_pct": "Within 1.96 SD %",
+        "block_rmse": "RMSE in blocks",
+        "block_r2": "R² in blocks",
+    }
+    page.table(
+        {title: scores[name] for name, title in titles.items()}, f"On {scores['n'][0]:,} points"
+    )
+    _errors(page, sites, found.validated[found.name][0])
+    _variograms(page, found.members)
+
+    page.heading("Predictors")
+    figure, every = figures.panels(2, width=4.8, height=3.6)
+    families, chosen = ("Linear learners", "Other learners"), []
+    for axes, family, (method, selection) in zip(
+        every, families, found.recipes.selections.items(), strict=True
+    ):
+        if sites.plots:
+            merit, own = (
+                by_predictor(sites.plots, selection.merit),
+                sites.plots.predictor_names(selection.columns),
+            )
+            figures.ranking(
+                axes, list(merit), np.array(list(merit.values())), own, selection.measure
+            )
+            figures.title(axes, family)
+            chosen.append(f"{family}: {listing(own, 100)}. {SELECTIONS[method]}.")
+    page.figure(figure, "Importance. Selected predictors are green.")
+    page.items(
+        [
+            *chosen,
+            *(f"{member.name}: {member.summary}." for member in found.members if member.summary),
+        ]
+    )
+    return page
