@@ -23,23 +23,23 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 WINDOWS = os.name == "nt"
 INSTALLER = "py-rattler>=0.13,<1"
-PACKAGES = [
-    "qgis 3.44.*",
+CURRENT = ["qgis 3.44.*", "numpy >=2,<3"]
+OLDEST = ["qgis 3.40.*", "numpy 1.26.*"]
+BASE = [
     "python >=3.11,<3.13",
     "sqlite >=3.46",  # The solver may else pick an old one, whose library overwrites GDAL's.
-    "numpy >=2,<3",
-    "scipy >=1.13,<2",
-    "scikit-learn >=1.6,<2",
-    "pykrige 1.7.*",
-    "laspy >=2.5,<3",
-    "lazrs-python >=0.6",
-    "numba >=0.60",
-    "matplotlib-base >=3.8,<4",
-    "jinja2 3.*",
-    "pytest >=8",
-    "hypothesis 6.*",
-    "ruff",
-    "mypy",
+    "pip",
+]
+LIBRARIES = [
+    *("scipy >=1.13,<2", "scikit-learn >=1.6,<2", "pykrige 1.7.*", "numba >=0.60"),
+    *("laspy >=2.5,<3", "lazrs-python >=0.6", "matplotlib-base >=3.8,<4", "jinja2 3.*"),
+    *("distributed", "setuptools >=77"),
+    *("pytest >=8,<10", "hypothesis 6.*", "ruff 0.16.*", "mypy 2.*", "bandit 1.*"),
+]
+# What the plugin's ZIP holds
+SHIPPED = [
+    *("__init__.py", "plugin.py", "metadata.txt", "LICENSE", "README.md", "CHANGELOG.md"),
+    *("algorithms", "chains", "core", "docs", "i18n", "icons", "processing_provider", "ui"),
 ]
 # Runs in the installer's own virtual environment, and prints what activation sets.
 INSTALL_SCRIPT = """
@@ -104,10 +104,10 @@ def activated(prefix: Path) -> dict[str, str]:
     return json.loads(subprocess.check_output(command, env=env, stdin=subprocess.DEVNULL))
 
 
-def plugin_environment(headless: bool = True) -> dict[str, str]:
+def plugin_environment(versions: list[str], headless: bool = True) -> dict[str, str]:
     """An environment in which QGIS and Python both find this checkout as `standwise`."""
-    env = activated(conda_prefix(PACKAGES))
-    home = cache_folder() / f"checkout-{short_hash(str(ROOT))}"
+    env = activated(conda_prefix([*versions, *BASE, *LIBRARIES]))
+    home = cache_folder() / f"checkout-{short_hash([str(ROOT), versions])}"
     plugins = home / "plugins"
     plugins.mkdir(parents=True, exist_ok=True)
     link = plugins / "standwise"
@@ -144,34 +144,68 @@ def run(command: list[str], env: dict[str, str], folder: Path | None = None) -> 
             return code if code >= 0 else 128 - code
 
 
-def test(arguments: list[str]) -> int:
-    env = plugin_environment()
+def test(arguments: list[str], env: dict[str, str]) -> int:
     pytest = ["python", "-m", "pytest", *arguments]
+    source = [name for name in SHIPPED if name.endswith(".py") or (ROOT / name).is_dir()]
     checks = [
         ["ruff", "check", "."],
         ["ruff", "format", "--check", "."],
+        # Through the link, the checkout is a package named standwise whatever its folder is called.
         ["mypy", "-p", "standwise"],
-        ["mypy", "dev.py"],
+        ["bandit", "--quiet", "--recursive", *source],
     ]
-    # Through the link, the checkout is a package named standwise whatever its folder is called.
     for command in [pytest] if arguments else [*checks, pytest]:
         if code := run(command, env, ROOT):
             return code
     return 0
 
 
+def package(folder: Path, env: dict[str, str]) -> int:
+    version = (ROOT / "metadata.txt").read_text().partition("\nversion=")[2].split()[0]
+    with tempfile.TemporaryDirectory() as scratch:
+        plugin = Path(scratch, "standwise")
+        plugin.mkdir()
+        for name in SHIPPED:
+            if (ROOT / name).is_dir():
+                shutil.copytree(
+                    ROOT / name, plugin / name, ignore=shutil.ignore_patterns("__pycache__")
+                )
+            else:
+                shutil.copy(ROOT / name, plugin)
+        print(
+            shutil.make_archive(str(folder / f"standwise-{version}"), "zip", scratch, "standwise")
+        )
+        shutil.copy(ROOT / "pyproject.toml", plugin)
+        wheel = [
+            "wheel",
+            "--quiet",
+            "--no-deps",
+            "--no-build-isolation",
+            "--wheel-dir",
+            str(folder),
+        ]
+        return run(["python", "-m", "pip", *wheel, str(plugin)], env)
+
+
 def main(arguments: list[str]) -> int:
-    command, rest = (arguments[0], arguments[1:]) if arguments else ("", [])
+    versions = OLDEST if arguments[:1] == ["--oldest"] else CURRENT
+    command, *rest = arguments[versions is OLDEST :] or [""]
     if command == "test":
-        return test(rest)
+        return test(rest, plugin_environment(versions))
     if command == "exec" and rest:
-        return run(rest, plugin_environment())
+        return run(rest, plugin_environment(versions))
     if command == "qgis":
-        return run(["qgis", "--noversioncheck", *rest], plugin_environment(headless=False))
+        return run(
+            ["qgis", "--noversioncheck", *rest], plugin_environment(versions, headless=False)
+        )
     if command == "demo":
-        return run(["python", str(ROOT / "scripts/demo.py"), *rest], plugin_environment())
+        return run(["python", str(ROOT / "scripts/demo.py"), *rest], plugin_environment(versions))
     if command == "bench":
-        return run(["python", "-m", "standwise.benchmarks", *rest], plugin_environment())
+        return run(["python", "-m", "standwise.benchmarks", *rest], plugin_environment(versions))
+    if command == "package":
+        return package(
+            Path(rest[0]).absolute() if rest else ROOT / "dist", plugin_environment(versions)
+        )
     print(__doc__)
     return 0 if command in ("-h", "--help") else 2
 

@@ -6,6 +6,7 @@ from qgis.core import QgsApplication
 
 from .processing_provider.packages import use_installed_packages
 from .processing_provider.provider import StandwiseProvider
+from .processing_provider.text import installed_translator
 
 
 class StandwisePlugin:
@@ -13,12 +14,15 @@ class StandwisePlugin:
         self._iface = iface
         self._provider: StandwiseProvider | None = None
         self._menu: Any = None
+        self._translator = installed_translator()
 
     def initProcessing(self) -> None:
         if self._provider is None:
             use_installed_packages()
             self._provider = StandwiseProvider()
             QgsApplication.processingRegistry().addProvider(self._provider)
+            self._provider.add_chains()
+            self._provider.algorithmsLoaded.emit()
 
     def initGui(self) -> None:
         from .ui.menu import Menu

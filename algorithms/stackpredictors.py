@@ -28,6 +28,7 @@ class Algorithm(StandwiseAlgorithm):
             p.rasters("Rasters"),
             p.features("POLYGONS", "Polygons with predictors", p.POLYGONS, optional=True),
             p.field("FIELDS", "Their fields to add", "POLYGONS", several=True),
+            p.text("NAMES", "New names for the first bands", hint="In order, with commas between."),
             plot_inputs.class_bands(),
             p.raster("SNAP", "Output grid", "By default that of the first raster."),
             p.raster_output("OUTPUT", "Predictors"),
@@ -38,9 +39,10 @@ class Algorithm(StandwiseAlgorithm):
         from ..core.rasters.stack import Stack
         from ..core.rasters.stacking import stack_predictors
 
-        polygons = given["POLYGONS"]
+        polygons, stack = given["POLYGONS"], Stack(given["RASTERS"])
+        stack.rename(plot_inputs.names(given, "NAMES"))
         stack_predictors(
-            Stack(given["RASTERS"]),
+            stack,
             results.path("OUTPUT"),
             given["SNAP"] and Raster(given["SNAP"]).grid,
             polygons and (polygons.table, polygons.shapes),

@@ -28,6 +28,7 @@ class Roles:
     group: str | None = None
     categories: Sequence[str] = ()  # predictors that hold classes
     weight: str | None = None  # inclusion weights
+    excluded: Sequence[str] = ()  # labels of plots to leave out
 
 
 def observed_in(table: Table, roles: Roles) -> tuple[Observed, ...]:
@@ -68,7 +69,12 @@ def training_table(
                 f"{listing(ours)} is a predictor that Standwise added, and cannot be a response. "
                 "A field of yours with the same name now ends in _in."
             )
+    if unknown := sorted(set(roles.excluded) - set(labels)):
+        raise StandwiseError(
+            f"{table.name} has no plot {listing(unknown)}. Its plots are {listing(labels)}."
+        )
     reasons = np.array(measured.problems, object)
+    reasons[np.isin(labels, roles.excluded)] = "excluded by you"
     reasons[(reasons == "") & np.isnan([r.values for r in responses]).all(axis=0)] = "no response"
     predictors, x = _predictors(table, roles, measured, responses, reasons == "", run)
     for predictor, values in zip(predictors, x.T, strict=True):

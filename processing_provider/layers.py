@@ -37,6 +37,7 @@ class Features:
     def __init__(self, source: Any, name: str, is_selection: bool = False) -> None:
         self._source, self.name, self.is_selection = source, name, is_selection
         self.fields, self.crs, self.wkb_type = source.fields(), source.sourceCrs(), source.wkbType()
+        self.ids: list[int] = []  # of the rows, once they are read
         self.is_cancelled = lambda: False
         if source.featureCount() > MAX_FEATURES:
             raise StandwiseError(
@@ -57,6 +58,7 @@ class Features:
                 cell is not None and str(cell).strip() for cell in cells
             ):
                 rows.append((feature.geometry(), cells))
+                self.ids.append(feature.id())
         return rows
 
     @cached_property

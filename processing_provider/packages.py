@@ -2,7 +2,7 @@
 
 import json
 import os
-import subprocess
+import subprocess  # nosec B404: only to run pip, and never through a shell
 import sys
 import tempfile
 from importlib import invalidate_caches, util
@@ -67,7 +67,7 @@ def _pip(arguments: list[str], run: Run) -> None:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PIP_USER": "0"}
     with (
         tempfile.TemporaryFile() as log,
-        subprocess.Popen(
+        subprocess.Popen(  # nosec B603
             command,
             stdin=subprocess.DEVNULL,
             stdout=log,

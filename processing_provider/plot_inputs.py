@@ -53,7 +53,14 @@ def training_plots() -> list[Any]:
         *responses(),
         p.field("PREDICTORS", "Predictors", "PLOTS", several=True, hint=default),
         group(),
-        *p.advanced(p.field("CATEGORIES", "Class predictors", "PLOTS", several=True, hint=classes)),
+        *p.advanced(
+            p.field("CATEGORIES", "Class predictors", "PLOTS", several=True, hint=classes),
+            p.text(
+                "EXCLUDE",
+                "Plots to leave out",
+                hint="As the report names them, with commas between.",
+            ),
+        ),
     ]
 
 
@@ -156,6 +163,7 @@ def roles(given: Inputs) -> "Roles":
         given.get("GROUP"),
         categories,
         given.get("WEIGHT"),
+        names(given, "EXCLUDE"),
     )
 
 

@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import Any
 
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
 
 from ..core import __version__
-from .text import PLUGIN_FOLDER, icon
+from .text import PLUGIN_FOLDER, icon, tr
 
 ALGORITHMS = (
     *("inventory", "demodata", "installpackages"),
@@ -16,6 +16,16 @@ ALGORITHMS = (
     *("aoivariance", "kstudy", "validateareas"),
     *("krige", "siteindex", "siteindexfromheight"),
 )
+CHAINS = {
+    "inventorychain": "Stand inventory, step by step",
+    "samplesizechain": "From lidar to the number of plots",
+    "siteindexchain": "Site index with slope and aspect",
+}
+
+
+class _Chain(QgsProcessingModelAlgorithm):
+    def displayName(self) -> str:
+        return tr(CHAINS[self.name()])
 
 
 class StandwiseProvider(QgsProcessingProvider):
@@ -40,3 +50,12 @@ class StandwiseProvider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for name in ALGORITHMS:
             self.addAlgorithm(import_module(f"..algorithms.{name}", __package__).Algorithm())
+        if QgsApplication.processingRegistry().providerById(self.id()):
+            self.add_chains()
+
+    def add_chains(self) -> None:
+        """A model finds its steps only once this provider is in the registry."""
+        for name in CHAINS:
+            chain = _Chain()
+            if chain.fromFile(str(PLUGIN_FOLDER / "chains" / f"{name}.model3")):
+                self.addAlgorithm(chain)

@@ -36,7 +36,7 @@ from .treatment import Treatment
 
 _NEAR = noise.MARGIN
 # A block's ground is found anew when this share of its points lies far from the vendor's.
-_UNCLASSIFIED_SHARE = 0.25
+_UNCLASSIFIED_SHARE = 0.02
 _MAX_TERRAIN_MISMATCH = 3 * TICKS
 
 

@@ -72,7 +72,8 @@ def mark_isolated(points: Array, fates: Array, corner: tuple[int, int], reach: i
                 group = _group_size(around, layer)
                 if near <= _FEW or group < _FLOCK_SHARE * total:
                     # Under a tall, dense canopy the only ground returns are isolated too.
-                    verdicts[y, x, layer] = 2 if ground > 3 * near else 1
+                    is_high = 2 * around[:layer].sum() > total
+                    verdicts[y, x, layer] = 2 if is_high or ground > 3 * near else 1
                     found = True
     if found:
         flat_verdicts = verdicts.reshape(-1)

@@ -33,6 +33,7 @@ class Scattered:
     box: Array  # the true bounds, in ticks
     classes: Array  # points in each class
     impossible: int  # points at no place on Earth
+    off_header: bool  # whether any Z is outside the header's range
 
 
 def scatter(
@@ -48,7 +49,7 @@ def scatter(
     scales, offsets = (tuple((factors * values).tolist()) for values in (tile.scales, tile.offsets))
     frame = (float(lattice.east), float(lattice.south), float(lattice.side))
     layout = (tile.point_format >= 6, _TIME_POSITION.get(tile.point_format, 0), first_index)
-    unpacked, routes, keys, box, classes = _unpack(
+    unpacked, routes, keys, bounds, classes = _unpack(
         records, layout, scales, offsets, frame, (margins.points, margins.ground)
     )
     if len(keys) >= _MAX_BLOCKS_PER_CHUNK:
@@ -72,7 +73,10 @@ def scatter(
         key: points[end - count : end].view(np.uint8).copy().view(POINT)
         for key, count, end in zip(numbers, counts, ends, strict=True)
     }
-    return Scattered(pieces, box, classes, len(records) - len(unpacked))
+    lowest, highest = bounds[4:] / factors[2]
+    impossible = len(records) - len(unpacked)
+    off_header = bool(impossible or lowest < tile.lowest - 0.1 or highest > tile.highest + 0.1)
+    return Scattered(pieces, bounds[:4], classes, impossible, off_header)
 
 
 @inline
@@ -110,6 +114,7 @@ def _unpack(
     classes = np.zeros(256, np.int64)
     low_x = low_y = _FARTHEST
     high_x = high_y = -_FARTHEST
+    low_z, high_z = np.inf, -np.inf
     west = east = north = south = block = blocks = count = 0
     for row in range(len(records)):
         at = np.uint64(row * length)
@@ -124,6 +129,7 @@ def _unpack(
             continue
         x, y = int(real_x), int(real_y)
         low_x, high_x, low_y, high_y = min(low_x, x), max(high_x, x), min(low_y, y), max(high_y, y)
+        low_z, high_z = min(low_z, z), max(high_z, z)
         if not ((west <= x) & (x < east) & (north <= y) & (y < south)):
             column, west, east = _block_of(x, frame[0], frame[2])
             line, north, south = _block_of(y, frame[1], frame[2])
@@ -160,8 +166,8 @@ def _unpack(
         point["intensity"], point["label"] = word & 0xFFFF, label
         point["returns"] = returns if modern else (returns & 7) | (returns & 56) << 1
         count += 1
-    box = np.array([low_x, low_y, high_x, high_y]).astype(np.float64)
-    return points[:count], routes[:count], keys[:blocks], box, classes
+    bounds = np.array([low_x, low_y, high_x, high_y, low_z, high_z])
+    return points[:count], routes[:count], keys[:blocks], bounds, classes
 
 
 @kernel

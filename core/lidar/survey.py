@@ -63,7 +63,7 @@ def survey(
         lattice, treatment, delivery.crs, (delivery.unit, z_unit), heights, wide, fewest
     )
     boxes, tried = delivery.tick_boxes(), set()
-    for attempt in range(8):
+    for attempt in range(8):  # Each guess can be wrong once.
         tried.add(setting.heights)
         order = _reading_order(boxes, setting, reach)
         for tile in order if attempt == 0 else ():
@@ -72,7 +72,7 @@ def survey(
         plan = Plan(delivery, setting, tuple(jobs), boxes, order, reach, rewriter=rewriter)
         with closing(Results()) as results:
             try:
-                tally = (sweep_on_cluster if treatment.scheduler else sweep)(plan, results, run)
+                tally = _sweep_whole(plan, results, run)
                 if needs_heights:
                     _check_guess(setting, tally, tried)
             except RestartError as restart:
@@ -86,6 +86,22 @@ def survey(
             yield found
             return
     raise StandwiseError("The lidar files changed while they were being read.")
+
+
+def _sweep_whole(plan: Plan, results: Results, run: Run) -> Tally:
+    """Blocks that turn out to lack ground are read again alone, with the margins to find it."""
+    one_pass = sweep_on_cluster if plan.setting.treatment.scheduler else sweep
+    tally = one_pass(plan, results, run)
+    if tally.deferred:
+        setting = replace(plan.setting, wide=True)
+        reach = np.array([setting.lattice.box(key) for key in tally.deferred]) + np.array(
+            [1, 1, -1, -1]
+        )
+        order = _reading_order(plan.boxes, setting, reach)
+        tally.update(
+            one_pass(replace(plan, setting=setting, reach=reach, order=order), results, run)
+        )
+    return tally
 
 
 def _reading_order(boxes: Array, setting: Setting, reach: Array | None) -> Array:

@@ -16,7 +16,7 @@ from .block import Block, RestartError, Setting
 from .delivery import Delivery
 from .points import GROUND, NO_TERRAIN, TICKS, USABLE, Key
 from .scatter import Margins, Scattered, scatter
-from .tiles import ALL_FIELDS, BASIC_FIELDS, TIMED_FIELDS, read_records
+from .tiles import ALL_FIELDS, BASIC_FIELDS, TIMED_FIELDS, check_intact, read_records
 
 SPOOL_BYTES = 256 * 2**20
 HEADER_SLACK = TICKS  # bounds are often rounded
@@ -54,6 +54,7 @@ class Tally:
     fates: dict[Key, Array] = field(default_factory=dict)
     levels: dict[Key, int] = field(default_factory=dict)
     classified: set[Key] = field(default_factory=set)
+    deferred: set[Key] = field(default_factory=set)  # until they are read with wider margins
     classes: dict[int, Array] = field(default_factory=dict)
     impossible: dict[int, int] = field(default_factory=dict)
     boxes: dict[int, Array] = field(default_factory=dict)
@@ -108,6 +109,8 @@ class _Sweep:
         self.tally = Tally()
         self.names = [tile.name for tile in plan.delivery.tiles]
         self.z_units = plan.delivery.z_units()
+        self.declared = plan.delivery.tick_boxes()
+        self.off_header: set[int] = set()
         self.ordered_boxes = plan.boxes[plan.order]
         self.waiting: dict[Key, _Waiting] = {}
         self.unwanted: set[Key] = set()
@@ -153,6 +156,8 @@ class _Sweep:
                     self._deal(number, self.run.result(scattering.popleft()))
         while scattering:
             self._deal(number, self.run.result(scattering.popleft()))
+        if number in self.off_header or lies(self.declared[number], self.tally.boxes[number]):
+            check_intact(tile, self.run.stop_if_cancelled)
         if lies(plan.boxes[number], self.tally.boxes[number]):
             if plan.reach is not None or plan.share is not None:  # Tiles left unread may lie too.
                 raise RestartError({"boxes": None})
@@ -164,6 +169,8 @@ class _Sweep:
                 raise RestartError({"wide": True})
         tally.classes[tile] = tally.classes.get(tile, 0) + scattered.classes
         tally.impossible[tile] = tally.impossible.get(tile, 0) + scattered.impossible
+        if scattered.off_header:
+            self.off_header.add(tile)
         box = tally.boxes.get(tile, scattered.box)
         low, high = np.minimum(box, scattered.box), np.maximum(box, scattered.box)
         tally.boxes[tile] = np.concatenate([low[:2], high[2:]])
@@ -207,8 +214,15 @@ class _Sweep:
         block = Block(key, list(self.spool.take(key)), tiles, self.plan.setting, self.names)
         if not block.own.any():
             return
-        for job in self.plan.jobs:
-            self.results.add(key, job.measure(block))
+        try:
+            measured = [job.measure(block) for job in self.plan.jobs]
+        except RestartError as restart:
+            if self.plan.rewriter or "wide" not in restart.changes:
+                raise
+            self.tally.deferred.add(key)
+            return
+        for results in measured:
+            self.results.add(key, results)
         own_fates = block.fates[block.own]
         counts = np.bincount(own_fates[own_fates != USABLE], minlength=NO_TERRAIN + 1)
         counts[USABLE] = len(own_fates) - counts.sum()

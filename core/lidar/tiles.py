@@ -1,8 +1,9 @@
 """One LAS, LAZ or COPC file: its header, and its point records a chunk at a time."""
 
+import io
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,7 @@ class Tile:
     offsets: tuple[float, ...]
     box: tuple[float, ...]  # as the header declares it, which may be wrong
     lowest: float
+    highest: float
     georeference: Georeference
 
     @property
@@ -102,6 +104,7 @@ def read_tile(path: Path) -> Tile:
         tuple(header.offsets),
         (*header.mins[:2], *header.maxs[:2]),
         header.mins[2],
+        header.maxs[2],
         read_georeference(header),
     )
 
@@ -162,3 +165,31 @@ def read_records(tile: Tile, fields: Any) -> Iterator[Array]:
         reader = laspy.LasReader(file, False, backend, False, fields)
         for points in reader.chunk_iterator(CHUNK_POINTS):
             yield points.array.view(np.uint8).reshape(len(points), -1)
+
+
+def check_intact(tile: Tile, stop_if_cancelled: Callable[[], None]) -> None:
+    """Tell a wrong header from damaged points, when the two disagree.
+
+    LAZ has no checksum, and damage can decode to wrong points without an error. But those do not
+    compress back to the length that they came from.
+    """
+    with _decoding(tile.path), tile.path.open("rb") as file:
+        header = laspy.LasHeader.read_from(file)
+        if not header.are_points_compressed:
+            return
+        layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+        if layout.uses_variable_size_chunks() or not layout.chunk_size():
+            return
+        file.seek(header.offset_to_point_data)
+        lengths = [length for _, length in lazrs.read_chunk_table(file, layout)]
+        again, size = [], layout.chunk_size()
+        file.seek(0)
+        reader = laspy.LasReader(file, False, _checked_backend(tile, file), False)
+        for points in reader.chunk_iterator(max(1, CHUNK_POINTS // size) * size):
+            stop_if_cancelled()
+            packed = lazrs.compress_points(layout, points.array.view(np.uint8), True)
+            again += [length for _, length in lazrs.read_chunk_table(io.BytesIO(packed), layout)]
+    differing = sum(abs(first - second) > 4 for first, second in zip(lengths, again, strict=False))
+    # If all of several chunks differ, another program's compression does.
+    if differing and (differing < len(again) or len(again) == 1):
+        raise damaged(tile.path, f"{differing} of its {len(again)} chunks do not decode properly")

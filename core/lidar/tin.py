@@ -8,7 +8,7 @@ from .delaunay import corners_of, following, in_circle, insertion_keys, locate, 
 from .points import TICKS
 
 NO_VALUE = -(2**31)
-_FIT_NEIGHBOURS = 12
+_FEWEST_FITTED, _MOST_FITTED = 12, 64
 _MAX_NATURAL_NEIGHBOURS = 256
 # Slopes are shrunk by this much (m²), so that a few close points cannot tilt a far plane.
 _SLOPE_RIDGE = 0.02
@@ -259,8 +259,10 @@ def _fitted(
                 slot -= 1
             near[slot], near_distances[slot] = corners[edge], distance
             found += 1
-            if found > _FIT_NEIGHBOURS:
-                limit = min(limit, near_distances[_FIT_NEIGHBOURS])
+            if found > _FEWEST_FITTED:  # The further a plane must reach, the wider its base.
+                limit = min(limit, max(near_distances[_FEWEST_FITTED], 1.5 * near_distances[0]))
+            if found > _MOST_FITTED:
+                limit = min(limit, near_distances[_MOST_FITTED])
             spoke = edge
             while True:
                 outer = following(spoke)
@@ -297,8 +299,7 @@ def _plane_at(
         xy_sum += weight * east * south
         xz, yz = xz + weight * east * rise, yz + weight * south * rise
     mean_x, mean_y, mean_z = mean_x / total, mean_y / total, mean_z / total
-    ridge = _SLOPE_RIDGE * (1 + np.hypot(mean_x, mean_y))
-    xx, yy = xx / total - mean_x**2 + ridge, yy / total - mean_y**2 + ridge
+    xx, yy = xx / total - mean_x**2 + _SLOPE_RIDGE, yy / total - mean_y**2 + _SLOPE_RIDGE
     xy_sum = xy_sum / total - mean_x * mean_y
     xz, yz = xz / total - mean_x * mean_z, yz / total - mean_y * mean_z
     determinant = xx * yy - xy_sum**2

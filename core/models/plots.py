@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Array
 from ..errors import StandwiseError, listing
 from ..lazy import lazy
-from ..recipe import CLASS, COVER, HEIGHT, Recipe
-from .sample import Sample
+from ..recipe import CLASS, Recipe
+from .sample import Sample, canopy_floors
 
 MAX_PREDICTORS = 2_000
 MAX_CLASSES = 200
@@ -89,16 +89,14 @@ class Plots:
     def extrapolated(self, x: Array) -> Array:
         """Rows with an unknown class, or a predictor clearly outside the plots' range.
 
-        Also rows whose heights or covers are all below those of every plot with canopy.
+        Also rows whose height or cover is at all below that of every plot with canopy.
         """
         roles = np.array([predictor.role for predictor in self.predictors])
         lowest, highest = self.x.min(axis=0), self.x.max(axis=0)
         slack = np.where(roles == CLASS, 0, _RANGE_TOLERANCE * (highest - lowest))
         outside = ((x < lowest - slack) | (x > highest + slack)).any(axis=1)
-        wooded = self.x[~self.is_open]
-        for group in (roles == HEIGHT, roles == COVER):
-            if group.any() and len(wooded):
-                outside |= (x[:, group] < wooded[:, group].min(axis=0)).all(axis=1)
+        for column, floor in canopy_floors(self.x[~self.is_open], roles):
+            outside |= x[:, column] < floor
         return outside
 
     def rows(self, rows: Array) -> "Plots":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
+from ..recipe import COVER, HEIGHT
 
 CONSTANT = 1e-10
 
@@ -75,3 +76,13 @@ def inner_folds(sample: Sample, seed: int) -> list[tuple[Array, Array]]:
     """Five folds for tuning. A lone group has to be split after all."""
     lone = (sample.groups == sample.groups[0]).all()
     return folds(np.arange(len(sample)) if lone else sample.groups, 5, seed)
+
+
+def canopy_floors(x: Array, roles: Array) -> list[tuple[int, float]]:
+    """The chief column of height and that of cover, each with its least value under canopy."""
+    floors = []
+    for columns in (np.flatnonzero(roles == role) for role in (HEIGHT, COVER)):
+        wooded = x[(x[:, columns] > 0).any(axis=1)][:, columns]
+        if len(wooded) and (least := wooded.min(axis=0)).max() > 0:
+            floors.append((int(columns[least.argmax()]), float(least.max())))
+    return floors

@@ -46,6 +46,14 @@ class Stack:
         ]
         self.grid = self.rasters[0].grid
 
+    def rename(self, names: Sequence[str]) -> None:
+        """Give the first bands these names."""
+        if len(names) > len(self.bands):
+            raise StandwiseError(f"There are {len(names)} names for {len(self.bands)} bands.")
+        self.bands[: len(names)] = [
+            replace(b, name=n) for b, n in zip(self.bands, names, strict=False)
+        ]
+
     def take_grid_of(self, bands: Sequence[StackBand]) -> None:
         """Use the grid of lidar metrics, which must not be resampled; else the first raster's."""
         metrics = [band.raster for band in bands if band.recipe and band.recipe.metric]

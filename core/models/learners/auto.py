@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Array
-from ...recipe import COVER, HEIGHT
 from ...run import Run
 from ..forms import Blend, Bounded, Faded, Form, Subset
 from ..ridge import ridge, significant, with_partners
-from ..sample import Sample
+from ..sample import Sample, canopy_floors
 from .base import Fit, Learner
 from .forests import Forest
 from .linear import back_transformed, transformed
@@ -27,15 +26,15 @@ def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
 
 def _faded(form: Form, sample: Sample) -> Form:
     """No plot tells what grows below their range of height or cover, but nothing grows at zero."""
-    groups = [sample.roles == HEIGHT, sample.roles == COVER]
-    if not np.any(groups):  # Without a recipe, it takes every predictor that rises with y.
+    floors = canopy_floors(sample.x, sample.roles)
+    for column, floor in floors:
+        form = Faded(form, np.array([column]), np.array([floor]))
+    if not floors:  # Without a recipe, every predictor that rises with y must be low.
         z, y = sample.standardised()[0], sample.y - sample.y.mean()
-        groups = [(y @ z > 0.5 * np.linalg.norm(y) * np.sqrt(len(y))) & (sample.factors < 0)]
-    for group in groups:
-        values = sample.x[:, group]
-        wooded = values[(values > 0).any(axis=1)]
-        if len(wooded) and wooded.min() >= 0 and (floors := wooded.min(axis=0)).any():
-            form = Faded(form, np.flatnonzero(group)[floors > 0], floors[floors > 0])
+        rising = (y @ z > 0.5 * np.linalg.norm(y) * np.sqrt(len(y))) & (sample.factors < 0)
+        least = sample.x[sample.x.any(axis=1)].min(axis=0, initial=np.inf)[rising]
+        if rising.any() and (least > 0).all():
+            form = Faded(form, np.flatnonzero(rising), least)
     return form
 
 

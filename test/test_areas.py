@@ -1,0 +1,371 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from osgeo import ogr
+
+from standwise.benchmarks import intervals
+from standwise.benchmarks.landscapes import simulated
+from standwise.core.areas.estate import Estate
+from standwise.core.areas.estimates import estimate
+from standwise.core.areas.overlaps import shared_areas
+from standwise.core.models.training import train
+from standwise.core.rasters.coverage import covered_cells
+from standwise.core.shapes import boxes, edges, valid_polygon
+from standwise.test.helpers import (
+    DATA,
+    X0,
+    Y0,
+    box,
+    needs_shared,
+    points,
+    read_raster,
+    read_table,
+    refused,
+    run,
+    write_csv,
+    write_layer,
+    write_raster,
+)
+
+polygons = (
+    st.lists(st.tuples(st.integers(-4, 24), st.integers(-4, 24)), min_size=3, max_size=9)
+    .map(
+        lambda corners: valid_polygon(
+            ogr.CreateGeometryFromWkt(
+                f"POLYGON(({', '.join(f'{x / 4} {y / 4}' for x, y in [*corners, corners[0]])}))"
+            )
+        )[0]
+    )
+    .filter(bool)
+)
+
+
+def estimates(areas, model="model.swm", rasters=Path("r.tif"), **parameters):
+    run(
+        "aoivariance",
+        MODEL=Path(model),
+        RASTERS=rasters,
+        AREAS=areas,
+        OUTPUT=Path("out.gpkg"),
+        TOTALS=Path("totals.gpkg"),
+        **parameters,
+    )
+    return read_table("out.gpkg"), read_table("totals.gpkg")
+
+
+@pytest.fixture
+def small():
+    """A model, and 8 × 8 cells whose first column is open ground."""
+    random = np.random.default_rng(1)
+    x, cells = (
+        random.uniform(5, 25, (40, 2)) * [1, 10],
+        random.uniform(5, 25, (2, 8, 8)) * [[[1]], [[10]]],
+    )
+    cells[:, :, 0] = 0
+    y = x @ [10, 1] + random.normal(0, 25, 40)
+    plots = write_layer(
+        "p.gpkg",
+        points(X0 + random.uniform(0, 160, 40), Y0 - random.uniform(0, 160, 40)),
+        a=x[:, 0],
+        b=x[:, 1],
+        v=y,
+        d=y / 10,
+    )
+    run(
+        "trainmodel",
+        PLOTS=plots,
+        RESPONSES="v",
+        SIZES="d",
+        PREDICTORS="a;b",
+        METHOD="rf",
+        MODEL=Path("model.swm"),
+    )
+    run(
+        "predictmap",
+        MODEL=Path("model.swm"),
+        RASTERS=write_raster("r.tif", {"a": cells[0], "b": cells[1]}),
+        OUTPUT=Path("map.tif"),
+    )
+    return x, y, cells, read_raster("map.tif")
+
+
+@given(polygons)
+def test_cell_shares_equal_geos(polygon):
+    flipped = edges(polygon) * [1, -1, 1, -1] + [0, 5, 0, 5]
+    positions, shares = covered_cells(flipped, (1, 0, 4, 5))
+    found = np.bincount(positions, shares, 20).reshape(5, 4)
+    for row, column in np.ndindex(5, 4):
+        x, y = column + 1, 4 - row
+        cell = ogr.CreateGeometryFromWkt(
+            f"POLYGON(({x} {y}, {x + 1} {y}, {x + 1} {y + 1}, {x} {y + 1}, {x} {y}))"
+        )
+        assert found[row, column] == pytest.approx(polygon.Intersection(cell).Area(), abs=1e-8)
+
+
+@given(polygons, polygons)
+def test_shared_areas_equal_geos(first, second):
+    outlines = [edges(first), edges(second)]
+    found = shared_areas(
+        np.concatenate(outlines), np.cumsum([0, *map(len, outlines)]), boxes([first, second]), 0.0
+    )
+    assert found[:, 2].sum() == pytest.approx(first.Intersection(second).Area(), abs=1e-8)
+
+
+def test_the_worked_example():
+    plots = write_csv("p.csv", a=[1, 2, 3, 9], v=[10, 14, 20, 30])
+    run(
+        "trainmodel",
+        PLOTS=plots,
+        RESPONSES="v",
+        PREDICTORS="a",
+        METHOD="knn-euclidean",
+        K=2,
+        KERNEL="rectangular",
+        MODEL=Path("model.swm"),
+    )
+    write_raster("r.tif", {"a": [[1.4, 2.4, 2.6]]})
+    found, _ = estimates(write_layer("a.gpkg", [box(0, -20, 60, 0)]), K=2)
+    assert [found[f"v_{name}"][0] for name in ("mean", "total", "knn_var")] == pytest.approx(
+        [46 / 3, 0.12 * 46 / 3, 52 / 9]
+    )
+    assert found["v_knn_rsd"][0] == pytest.approx(31.35, abs=0.005)
+
+
+@pytest.mark.parametrize("k", [2, 5])
+def test_the_knn_variance_equals_the_sum_over_pairs_of_cells(small, k):
+    x, y, cells, mapped = small
+    found, _ = estimates(write_layer("a.gpkg", [box(25, -90, 130, -10)]), K=k)
+    shares = np.outer([0.5, 1, 1, 1, 0.5, 0, 0, 0], [0, 0.75, 1, 1, 1, 1, 0.5, 0]).ravel()
+    mu = mapped["v"].ravel().astype(float)
+    distances = np.linalg.norm((cells.reshape(2, -1).T[:, None] - x) / x.std(axis=0), axis=2)
+    nearest = np.argsort(distances)[:, :k]
+    sigma = np.sqrt(((y[nearest] - mu[:, None]) ** 2).sum(axis=1) / (k - 1))
+    literal = sum(
+        shares[i] * shares[j] * len(set(nearest[i]) & set(nearest[j])) * sigma[i] * sigma[j] / k**2
+        for i, j in np.ndindex(64, 64)
+    )
+    assert found["v_mean"][0] == pytest.approx(shares @ mu / shares.sum())
+    assert found["v_knn_var"][0] == pytest.approx(literal / shares.sum() ** 2)
+    assert found["v_hi"][0] - found["v_mean"][0] > 1.96 * found["v_se"][0]
+
+
+def test_the_interval_does_not_depend_on_k(small):
+    areas = write_layer("a.gpkg", [box(25, -90, 130, -10)])
+    assert estimates(areas, K=2)[0]["v_se"] == pytest.approx(estimates(areas, K=9)[0]["v_se"])
+
+
+def test_open_ground_counts_for_amounts_but_not_for_sizes(small):
+    mapped = small[3]
+    found, _ = estimates(write_layer("a.gpkg", [box(0, -160, 40, 0), box(0, -160, 20, 0)]))
+    assert found["v_mean"] == pytest.approx([mapped["v"][:, 1].mean() / 2, 0])
+    assert found["d_mean"] == pytest.approx([mapped["d"][:, 1].mean(), np.nan], nan_ok=True)
+    assert list(found["open_pct"]) == [50, 100]
+    assert found["v_hi"][1] == 0
+    assert "d_total" not in found
+
+
+def test_every_kind_of_stand_gets_a_row_and_a_status(small):
+    def shifted(text):
+        pairs = (pair.split() for pair in text.split(","))
+        return "(" + ",".join(f"{X0 + float(x)} {Y0 - float(y)}" for x, y in pairs) + ")"
+
+    stands = {
+        "repaired": f"POLYGON({shifted('20 0,60 40,60 0,20 40,20 0')})",
+        "ok": f"MULTIPOLYGON(({shifted('70 0,150 0,150 60,70 60,70 0')},{shifted('80 10,90 10,90 20,80 20,80 10')}),({shifted('20 50,50 50,50 70,20 70,20 50')}))",
+        "tiny": box(30, -81, 31, -80),
+        "partial": box(140, -100, 180, -80),
+        "outside": box(900, 0, 990, 90),
+        "overlap": box(20, -150, 80, -110),
+        "overlap ": box(60, -150, 120, -110),
+        "no geometry": None,
+    }
+    found, totals = estimates(write_layer("a.gpkg", list(stands.values()), name=list(stands)))
+    assert list(found["status"]) == [name.strip() for name in found["name"]]
+    assert found["area_ha"] * 1e4 == pytest.approx([800, 5300, 1, 800, 8100, 2400, 2400, 0])
+    assert found["covered_pct"] == pytest.approx([100, 100, 100, 50, 0, 100, 100, 0])
+    assert found["v_total"] == pytest.approx(
+        found["v_mean"] * found["area_ha"] * found["covered_pct"] / 100, nan_ok=True
+    )
+    assert list(np.isfinite(found["v_hi"])) == list(found["covered_pct"] > 0)
+    assert totals["area_ha"][0] == pytest.approx(found["area_ha"].sum() - 0.08)
+    refused(
+        "aoivariance",
+        "No area has a cell with data",
+        MODEL=Path("model.swm"),
+        RASTERS=Path("r.tif"),
+        AREAS=write_layer("b.gpkg", [stands["outside"]]),
+        OUTPUT=Path("no.gpkg"),
+    )
+
+
+def test_a_level_equals_its_dissolved_polygon(small):
+    parts = [
+        box(5, -70, 75, -5),
+        box(75, -70, 120, -5),
+        box(50, -130, 110, -45),
+        box(100, -150, 155, -90),
+    ]
+    _, totals = estimates(write_layer("a.gpkg", parts, owner=["x", "x", "x", "y"]), LEVELS="owner")
+    assert list(zip(totals["level"], totals["name"], totals["areas"], strict=True)) == [
+        ("owner", "x", 3),
+        ("owner", "y", 1),
+        ("estate", "all", 4),
+    ]
+    union = [ogr.CreateGeometryFromWkt(parts[0])]
+    for wkt in parts[1:]:
+        union.append(union[-1].Union(ogr.CreateGeometryFromWkt(wkt)))
+    dissolved, _ = estimates(
+        write_layer("b.gpkg", [union[2].ExportToWkt(), parts[3], union[3].ExportToWkt()])
+    )
+    for name in ("area_ha", "v_mean", "v_total", "v_knn_var", "d_mean", "d_knn_var"):
+        assert totals[name] == pytest.approx(dissolved[name]), name
+
+
+def test_stands_in_degrees_and_a_mask(small):
+    areas = write_layer("a.gpkg", [box(20, -100, 140, -20)])
+    run("native:reprojectlayer", INPUT=areas, TARGET_CRS="EPSG:4326", OUTPUT=Path("degrees.gpkg"))
+    assert estimates(Path("degrees.gpkg"))[0]["v_total"] == pytest.approx(
+        estimates(areas)[0]["v_total"]
+    )
+    masked, _ = estimates(areas, MASK=write_layer("m.gpkg", [box(0, -200, 80, 0)]))
+    assert masked["covered_pct"][0] == pytest.approx(50)
+    assert masked["v_total"][0] == pytest.approx(small[3]["v"][1:5, 1:4].sum() * 0.04)
+
+
+def test_hectares_are_true_in_a_stretched_projection(small):
+    cells = small[2]
+    write_raster("r.tif", {"a": cells[0], "b": cells[1]}, crs="EPSG:3857")
+    found, _ = estimates(write_layer("a.gpkg", [box(0, -100, 100, 0)], "EPSG:3857"))
+    assert found["area_ha"][0] == pytest.approx(np.cos(np.radians(40.916)) ** 2, rel=0.005)
+
+
+def test_a_probability_sample_adds_the_design_based_estimates(small):
+    from standwise.core.models.modelfile import load_model
+
+    y, held_out = small[1], load_model("model.swm").fits[0].held_out
+    _, totals = estimates(
+        write_layer("a.gpkg", [box(0, -160, 160, 0)]),
+        PROBABILITY_SAMPLE=True,
+        REPORT=Path("r.html"),
+    )
+    assert [
+        totals[f"v_{name}"][0] for name in ("plots", "field_mean", "field_se")
+    ] == pytest.approx([40, y.mean(), y.std(ddof=1) / 40**0.5])
+    assert totals["v_assisted_mean"] == pytest.approx(totals["v_mean"] + np.mean(y - held_out))
+    assert totals["v_assisted_se"] == pytest.approx(np.std(y - held_out, ddof=1) / 40**0.5)
+    assert "Model-assisted" in Path("r.html").read_text()
+
+
+def test_correlated_plots_are_detected_and_enter_mcroberts_form(tmp_path):
+    found = {}
+    for residual in ("independent", "250"):
+        land = simulated(tmp_path / "r.tif", residual, 2, side=60, stand_count=20)
+        estate = Estate(train(land.draw(300, 1), "ols"), [land.raster], land.stands)
+        found[residual] = estimate(estate)
+    np.testing.assert_array_equal(
+        found["independent"].areas["v_knn_spvar"], found["independent"].areas["v_knn_var"]
+    )
+    (test,), reference, cover = found["250"].tests, estate.references[0], estate.cover
+    assert test.p_value < 0.01
+    rho = test.correlation(np.linalg.norm(reference.places[:, None] - reference.places, axis=2))
+    np.fill_diagonal(rho, 1)
+    first = slice(*cover.members.starts[:2])
+    cells, shares = cover.members.cells[first], cover.members.shares[first]
+    nearest = cover.neighbours[0][cells]
+    shared = rho[nearest[:, None, :, None], nearest[None, :, None, :]].sum(axis=(2, 3))
+    squares = ((reference.y[nearest] - cover.predicted[0, cells, None]) ** 2).sum(axis=1)
+    loads = shares / shares.sum() * np.sqrt(squares / (5 - shared.diagonal() / 5))
+    assert found["250"].areas["v_knn_spvar"][0] == pytest.approx(
+        loads @ shared @ loads / 25, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["range 250 m", "stand effect, clusters", "range 100 m, 80 useless"]
+)
+def test_intervals_hold_and_the_papers_do_not(name):
+    case = next(case for case in intervals.cases() if case.name == name)
+    for row in intervals.experiment(case, ("ols", "knn-euclidean"), 136, 6):
+        assert row[[0, 1, 2, 3]].min() >= 90
+        assert row[5] >= 85
+        assert row[6:9].mean() < row[:3].mean() - 5
+        assert row[-1] <= 1.5
+
+
+def test_the_k_study_equals_single_runs_and_does_not_choose_the_smallest_rsd(demo):
+    inputs = {
+        "MODEL": demo / "model.swm",
+        "RASTERS": demo / "metrics.tif",
+        "AREAS": demo / "stands.gpkg",
+    }
+    results = run("kstudy", K_MAX=20, OUTPUT=Path("k.gpkg"), REPORT=Path("k.html"), **inputs)
+    table = read_table("k.gpkg")
+    assert set(table["k"]) == set(range(2, 21))
+    for k in (2, 7):
+        rows = (table["k"] == k) & (table["response"] == "volume") & (table["level"] == "area")
+        assert table["knn_var"][rows] == pytest.approx(
+            estimates(inputs["AREAS"], inputs["MODEL"], inputs["RASTERS"], K=k)[0]["volume_knn_var"]
+        )
+    assert results["RECOMMENDED_K"] < 20
+    assert "fits held-out plots best" in Path("k.html").read_text()
+
+
+def test_validation_counts_the_plots_own_error(small):
+    areas = write_layer(
+        "a.gpkg", [box(20, -80, 160, 0), box(20, -160, 90, -80), box(90, -160, 160, -80)]
+    )
+    means, scatter = estimates(areas)[0]["v_mean"], np.linspace(-1, 1, 12)
+    x, y = (
+        X0 + np.repeat([33.3, 33.3, 133.3], [12, 12, 3]),
+        Y0 - np.repeat([40.5, 120.5, 120.5], [12, 12, 3]),
+    )
+    values = np.concatenate([1.3 * means[0] + 400 * scatter, 1.3 * means[1] + scatter, [1, 2, 3]])
+    inputs = {
+        "MODEL": Path("model.swm"),
+        "RASTERS": Path("r.tif"),
+        "AREAS": areas,
+        "OUTPUT": Path("v.gpkg"),
+    }
+    results = run(
+        "validateareas",
+        PLOTS=write_layer("check.gpkg", points(x, y), v=values),
+        REPORT=Path("v.html"),
+        **inputs,
+    )
+    found = read_table("v.gpkg")
+    assert list(found["v_plots"]) == [12, 12, 3]
+    assert found["v_error_pct"] == pytest.approx([-300 / 13, -300 / 13, np.nan], nan_ok=True)
+    assert found["v_agrees"] == pytest.approx([1, 0, np.nan], nan_ok=True)
+    assert "1 of 2 areas (50%) agree" in results["log"]
+    refused(
+        "validateareas", "No covered area has 10 independent plots", PLOTS=Path("p.gpkg"), **inputs
+    )
+
+
+@needs_shared
+def test_romeo_malette_whose_plots_have_no_coordinates():
+    folder = DATA / "romeo_malette"
+    raster = folder / "metrics_20m.tif"
+    run(
+        "trainmodel",
+        PLOTS=folder / "plots.csv",
+        RESPONSES=["V_ha", "ba_ha"],
+        SIZES="qmdbh",
+        PREDICTORS=list(read_raster(raster)),
+        MODEL=Path("model.swm"),
+    )
+    run("predictmap", MODEL=Path("model.swm"), RASTERS=raster, OUTPUT=Path("map.tif"))
+    mapped, metrics = read_raster("map.tif"), read_raster(raster)
+    assert (mapped["V_ha"][metrics["avg"] == 0] == 0).all()
+    assert (mapped["extrapolation"][metrics["p95"] > 45] == 1).all()
+    found, totals = estimates(
+        folder / "stands.gpkg", rasters=raster, LEVELS="POLYTYPE", REPORT=Path("r.html")
+    )
+    assert len(found["POLYID"]) == 632
+    covered = found["covered_pct"] > 0
+    assert (found["V_ha_lo"] <= found["V_ha_mean"])[covered].all()
+    assert totals["V_ha_total"][-1] == pytest.approx(np.nansum(mapped["V_ha"]) * 0.04, rel=1e-3)
+    assert "no coordinates" in Path("r.html").read_text()

@@ -1,0 +1,405 @@
+"""Training, the model file and maps, through the algorithms."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from osgeo import gdal
+from qgis.core import QgsRasterLayer, QgsRasterRange
+
+from standwise.core.choices import METHODS
+from standwise.core.errors import StandwiseError
+from standwise.core.models.modelfile import load_model
+from standwise.test.helpers import (
+    ROOT,
+    X0,
+    Y0,
+    assert_same_rasters,
+    box,
+    grid_metrics,
+    points,
+    read_raster,
+    read_table,
+    refused,
+    run,
+    write_csv,
+    write_layer,
+    write_raster,
+)
+
+RANDOM = np.random.default_rng(1)
+A, B = RANDOM.uniform(5, 25, 60).round(2), RANDOM.uniform(40, 90, 60).round(2)
+GRID_A, GRID_B = np.meshgrid(np.linspace(8, 22, 6), np.linspace(50, 80, 4))
+
+
+def exact(a, b):
+    return 10 * a + 2 * b - 100
+
+
+def train(plots, **parameters):
+    defaults = {
+        "RESPONSES": "v",
+        "PREDICTORS": ["a", "b"],
+        "METHOD": "ols",
+        "MODEL": Path("model.swm"),
+        "SCORES": Path("scores.gpkg"),
+    }
+    return run("trainmodel", PLOTS=plots, **(defaults | parameters))
+
+
+def mapped(rasters, model="model.swm", **parameters):
+    run("predictmap", MODEL=Path(model), RASTERS=rasters, OUTPUT=Path("map.tif"), **parameters)
+    return read_raster("map.tif")
+
+
+@pytest.fixture
+def plots():
+    return write_csv("plots.csv", id=range(60), a=A, b=B, v=exact(A, B))
+
+
+@pytest.fixture
+def model(plots):
+    return Path(train(plots)["MODEL"])
+
+
+def test_bands_are_matched_by_name_in_any_order_and_file(model):
+    together = write_raster("both.tif", {"other": GRID_A * 0, "B": GRID_B, "a": GRID_A})
+    apart = [write_raster("b.tif", {"": GRID_B}), write_raster("first.tif", {"a": GRID_A})]
+    for rasters in (together, apart):
+        bands = mapped(rasters)
+        assert list(bands) == ["v", "extrapolation"]
+        np.testing.assert_allclose(bands["v"], exact(GRID_A, GRID_B), rtol=1e-6)
+    inputs = {"MODEL": model, "OUTPUT": Path("new.tif")}
+    refused("predictmap", "no band named b. Their bands are: a", RASTERS=apart[1], **inputs)
+    refused(
+        "predictmap",
+        "More than one band is named a",
+        RASTERS=[*apart, write_raster("a.tif", {"": GRID_A})],
+        **inputs,
+    )
+    refused("predictmap", "would replace the input", MODEL=model, RASTERS=together, OUTPUT=together)
+
+
+def test_other_grids_scales_and_nodata_are_honoured(model):
+    a = GRID_A.copy()
+    a[0, :3] = np.nan, -9999, 77
+    fine = np.kron((GRID_B - 40) * 10, np.ones((4, 4))) + np.tile([5, -5], (16, 12))
+    write_raster("b.tif", {"b": fine}, cell=5)
+    raster = gdal.Open("b.tif", gdal.GA_Update)
+    raster.GetRasterBand(1).SetScale(0.1)
+    raster.GetRasterBand(1).SetOffset(40)
+    del raster
+    layer = QgsRasterLayer(str(write_raster("a.tif", {"a": a}).absolute()))
+    layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(77, 77)])
+    expected = exact(GRID_A, GRID_B)
+    expected[0, :3] = np.nan
+    np.testing.assert_allclose(mapped([layer, Path("b.tif")])["v"], expected, rtol=1e-6)
+    gdal.Warp(
+        "degrees.tif",
+        write_raster("flat.tif", {"b": np.full((9, 9), 60)}, left=X0 - 40, top=Y0 + 40).name,
+        dstSRS="EPSG:4326",
+    )
+    np.testing.assert_allclose(
+        mapped([layer, Path("degrees.tif")])["v"][1:], exact(GRID_A, 60)[1:], rtol=1e-6
+    )
+
+
+def test_open_ground_negatives_and_extrapolation(plots):
+    train(write_csv("sizes.csv", a=A, b=B, v=exact(A, B), d=A + 1), SIZES="d")
+    bands = mapped(write_raster("r.tif", {"a": [[0, 1, 15, 60]], "b": [[0, 10, 60, 60]]}))
+    np.testing.assert_allclose(bands["v"], [[0, 0, 170, 620]], rtol=1e-6)
+    np.testing.assert_allclose(bands["d"], [[np.nan, 2, 16, 61]], rtol=1e-6)
+    np.testing.assert_array_equal(bands["extrapolation"], [[0, 1, 0, 1]])
+
+
+def test_all_zero_predictors_are_timber_if_a_plot_says_so():
+    train(write_csv("p.csv", a=[0, *A], b=[0, *B], v=[30, *(30 + A + B)]))
+    assert mapped(write_raster("r.tif", {"a": [[0]], "b": [[0]]}))["v"][0, 0] == pytest.approx(30)
+
+
+def test_masks_of_polygons_and_rasters(model):
+    raster, kept = write_raster("r.tif", {"a": GRID_A, "b": GRID_B}), np.indices((4, 6))[1] < 2
+    for mask in (
+        write_layer("mask.gpkg", [box(-50, -100, 45, 0)]),
+        write_raster("mask.tif", {"": kept}),
+    ):
+        np.testing.assert_array_equal(np.isfinite(mapped(raster, MASK=mask)["v"]), kept)
+    outside = write_layer("far.gpkg", [box(900, 0, 950, 50)])
+    refused(
+        "predictmap",
+        "inside the mask",
+        MODEL=model,
+        RASTERS=raster,
+        MASK=outside,
+        OUTPUT=Path("new.tif"),
+    )
+
+
+def test_auto_falls_towards_zero_below_the_plots(demo):
+    model = load_model(demo / "model.swm")
+    names, typical = [p.name for p in model.plots.predictors], np.median(model.plots.x, axis=0)
+    sparse, low = typical.copy(), typical.copy()
+    sparse[[names.index("cover"), names.index("pzabove2")]] = 1
+    low[[name.startswith(("zq", "zm")) for name in names]] = 2.1
+    cells = np.array([typical, sparse, low])
+    volume = model.predict(cells)[0]
+    assert volume[1] < 0.03 * volume[0]
+    assert volume[2] < 0.15 * volume[0]
+    assert list(model.plots.extrapolated(cells)) == [False, True, True]
+
+
+def test_default_predictors_are_our_metrics_without_counts(demo, plots):
+    names = {predictor.name for predictor in load_model(demo / "model.swm").plots.predictors}
+    assert {"zq95", "cover"} <= names
+    assert not names & {"n", "basal_area", "stems", "radius", "covered_pct", "fid"}
+    refused("trainmodel", "Choose the PREDICTORS", PLOTS=plots, RESPONSES="v", MODEL=Path("m.swm"))
+    refused(
+        "trainmodel",
+        "both a response and a predictor",
+        PLOTS=plots,
+        RESPONSES="v",
+        PREDICTORS="a;v",
+        MODEL=Path("m.swm"),
+    )
+    refused(
+        "trainmodel",
+        "n is a predictor that Standwise added",
+        PLOTS=demo / "metrics.gpkg",
+        RESPONSES="N",
+        MODEL=Path("m.swm"),
+    )
+
+
+@pytest.mark.parametrize(
+    "output", ["TEMPORARY_OUTPUT", Path("m.shp"), Path("m.csv"), Path("m.xlsx")], ids=str
+)
+def test_the_recipe_survives_every_format_and_refuses_a_conflict(demo, output):
+    inputs = {
+        "LIDAR": demo / "lidar",
+        "PLOTS": demo / "plots.gpkg",
+        "RADIUS": 11.28,
+        "METRICS": "standard,pzabovezmean",
+    }
+    plots = run("plotmetrics", MIN_HEIGHT=3, OUTPUT=output, **inputs)["OUTPUT"]
+    train(plots, RESPONSES="volume", PREDICTORS=None)
+    assert "pzabovezmean" in [
+        predictor.name for predictor in load_model("model.swm").plots.predictors
+    ]
+    grid_metrics(demo / "lidar/tile_0_0.laz", METRICS=inputs["METRICS"])
+    refused(
+        "predictmap",
+        "cut-off of 2 m, not a cut-off of 3 m",
+        MODEL=Path("model.swm"),
+        RASTERS=Path("metrics.tif"),
+        OUTPUT=Path("map.tif"),
+    )
+
+
+def test_open_ground_is_known_without_a_cut_off(demo):
+    inputs = {"LIDAR": demo / "lidar", "METRICS": "lidr"}
+    run("plotmetrics", PLOTS=demo / "plots.gpkg", RADIUS=11.28, OUTPUT=Path("p.gpkg"), **inputs)
+    train(Path("p.gpkg"), RESPONSES="volume", PREDICTORS=["zmean", "zskew"], METHOD="rf")
+    metrics = grid_metrics(demo / "lidar", METRICS="lidr")
+    volume = mapped(Path("metrics.tif"))["volume"]
+    assert (metrics["zmax"] < 2).sum() > 30
+    np.testing.assert_array_equal(volume == 0, metrics["zmax"] <= 2)
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda text: "\ufeff" + text.replace(",", ";").replace(".", ","),
+        lambda text: text.replace(",", " , ").replace("\n", "\r\n").upper() + ",,,\n\n",
+        lambda text: text.replace(",", "\t") + "60\t9\t50\tNA\n",
+    ],
+    ids=["European", "spaces and capitals", "tabs and NA"],
+)
+def test_tables_as_spreadsheets_save_them(plots, spelt):
+    Path("saved.csv").write_text(spelt(plots.read_text()), newline="")
+    train(Path("saved.csv"))
+    assert read_table("scores.gpkg")["n"][0] == 60
+    np.testing.assert_allclose(load_model("model.swm").predict(np.array([[10.0, 50]])), [[100]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (
+            ["1,234"] + ["500"] * 59,
+            "'1,234' .field v, row 1. could have a decimal comma or a thousands",
+        ),
+        (["1.5", "2,5"] * 30, "has a decimal comma, but '1.5' has a point"),
+        (["12"] * 9 + ["approx. 9"] + ["13"] * 50, "'approx. 9' .field v, row 10. is not a number"),
+        (["-9999"] + ["13"] * 59, "code for a missing value"),
+        (["1", "2", "3", "4"] + [""] * 56, "needs at least 6 plots, and only 4"),
+    ],
+)
+def test_unusable_responses_are_refused(cells, message):
+    table = write_csv("p.csv", a=A, b=B, v=cells)
+    refused(
+        "trainmodel",
+        message,
+        PLOTS=table,
+        RESPONSES="v",
+        PREDICTORS="a",
+        METHOD="ols",
+        MODEL=Path("m.swm"),
+    )
+
+
+def test_missing_fields_and_titles_are_named(plots):
+    inputs = {"PREDICTORS": "a", "MODEL": Path("m.swm")}
+    refused(
+        "trainmodel",
+        "has no field 'vol'. Its fields are: id, a, b, v",
+        PLOTS=plots,
+        RESPONSES="vol",
+        **inputs,
+    )
+    Path("titled.csv").write_text("Plots of 2026,,,\n" + plots.read_text())
+    refused("trainmodel", "remove any title", PLOTS=Path("titled.csv"), RESPONSES="v", **inputs)
+    refused(
+        "trainmodel",
+        "METHOD is 'forest'. Choose from auto",
+        PLOTS=plots,
+        RESPONSES="v",
+        METHOD="forest",
+        **inputs,
+    )
+    refused(
+        "trainmodel",
+        "needs at least 79 plots",
+        PLOTS=plots,
+        RESPONSES="v",
+        METHOD="knn-raw",
+        K=70,
+        **inputs,
+    )
+
+
+def test_an_empty_cell_leaves_a_plot_out_for_that_response_only():
+    table = write_csv("p.csv", id=range(60), a=A, b=B, v=[0, *exact(A, B)[1:]], g=["", "", *A[2:]])
+    assert "g is empty in 2 plots: 0, 1" in train(table, RESPONSES="v,g", EXCLUDE="7")["log"]
+    assert list(read_table("scores.gpkg")["n"]) == [59, 57]
+
+
+def test_useless_predictors_are_dropped_and_named():
+    junk = {f"j{number}": RANDOM.normal(size=60) for number in range(70)}
+    table = write_csv("p.csv", a=A, b=B, same=A, flat=[1] * 60, total=A + B, v=exact(A, B), **junk)
+    log = train(table, PREDICTORS=["a", "b", "same", "flat", "total"])["log"]
+    assert all(
+        text in log for text in ("constant: flat", "copies of others: same", "no use: total")
+    )
+    train(table, PREDICTORS=["a", "b", *junk])
+    assert read_table("scores.gpkg")["r2"][0] > 0.99
+
+
+def test_clusters_and_repeated_places_are_held_out_whole():
+    a, noise = np.repeat(A[:20], 3), np.repeat(RANDOM.normal(100, 20, 20), 3)
+    together = write_layer("p.gpkg", points(X0 + 100 * a, Y0 + 0 * a), a=a, v=noise)
+    table, nearest = (
+        write_csv("p.csv", a=a, v=noise, cluster=np.repeat(range(20), 3)),
+        {"METHOD": "knn-raw", "K": 1, "PREDICTORS": "a"},
+    )
+    for plots, group, leaks in (
+        (table, None, True),
+        (table, "cluster", False),
+        (together, None, False),
+    ):
+        train(plots, GROUP=group, **nearest)
+        assert (read_table("scores.gpkg")["r2"][0] > 0.5) == leaks
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_classes_work_in_every_method_and_its_file(method):
+    soil = np.tile([30, 10, 20], 20)
+    table = write_csv("p.csv", a=A, soil=soil, v=A + np.tile([100, 200, 400], 20))
+    train(table, PREDICTORS="a", CATEGORIES="soil", METHOD=method, N_TREES=100, MTRY=3)
+    bands = mapped(write_raster("r.tif", {"a": [[15] * 4], "soil": [[30, 10, 20, 15]]}))
+    np.testing.assert_allclose(
+        bands["v"][0, :3], [115, 215, 415], atol=100 if method == "knn-raw" else 25
+    )
+    np.testing.assert_array_equal(bands["extrapolation"], [[0, 0, 0, 1]])
+
+
+def test_a_model_for_each_stratum():
+    kind = np.tile([1, 2], 30)
+    train(
+        write_csv("p.csv", a=A, b=B, kind=kind, v=np.where(kind == 1, 10 * A, 400 - 10 * A)),
+        STRATUM="kind",
+    )
+    bands = mapped(write_raster("r.tif", {"a": [[10, 10]], "b": [[60, 60]], "kind": [[1, 2]]}))
+    np.testing.assert_allclose(bands["v"], [[100, 300]], rtol=1e-5)
+
+
+def test_the_same_seed_gives_the_same_file_and_map_on_any_threads(demo):
+    from qgis.core import QgsProcessingContext
+
+    for threads in (1, 3):
+        context = QgsProcessingContext()
+        context.setMaximumThreads(threads)
+        run(
+            "trainmodel",
+            context=context,
+            PLOTS=demo / "metrics.gpkg",
+            RESPONSES="volume",
+            MODEL=Path(f"{threads}.swm"),
+        )
+        run(
+            "predictmap",
+            context=context,
+            MODEL=Path(f"{threads}.swm"),
+            RASTERS=demo / "metrics.tif",
+            OUTPUT=Path(f"{threads}.tif"),
+        )
+    assert Path("1.swm").read_bytes() == Path("3.swm").read_bytes()
+    assert_same_rasters("1.tif", "3.tif")
+
+
+def rewritten(path, change):
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile("changed.swm", "w") as target:
+        for name in source.namelist():
+            target.writestr(name, change(name, source.read(name)))
+    return Path("changed.swm")
+
+
+def test_damaged_and_newer_files_stop(model):
+    inputs = {
+        "RASTERS": write_raster("r.tif", {"a": GRID_A, "b": GRID_B}),
+        "OUTPUT": Path("map.tif"),
+    }
+    newer = rewritten(model, lambda _, content: content.replace(b'"format": 1', b'"format": 99'))
+    refused("predictmap", "from a newer Standwise", MODEL=newer, **inputs)
+    model.write_bytes(model.read_bytes()[:-40])
+    refused("predictmap", "is damaged", MODEL=model, **inputs)
+
+
+@pytest.mark.parametrize("field", ["child", "column"])
+@pytest.mark.parametrize("value", [-5, 10**6])
+def test_trees_that_point_outside_themselves_are_refused(plots, field, value):
+    def spoil(name, content):
+        if name.endswith(".npy") and (array := np.load(io.BytesIO(content))).dtype.names:
+            array[field][0], changed = value, io.BytesIO()
+            np.save(changed, array)
+            return changed.getvalue()
+        return content
+
+    train(plots, METHOD="rf", N_TREES=5)
+    with pytest.raises(StandwiseError, match="do not fit together"):
+        load_model(rewritten("model.swm", spoil))
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "test/stored").glob("*.swm")), ids=lambda path: path.name
+)
+def test_stored_models_still_give_their_predictions(path):
+    expected, model = json.loads(path.with_suffix(".json").read_text()), load_model(path)
+    np.testing.assert_allclose(
+        model.predict(np.array(expected["x"])), expected["predictions"], rtol=1e-9
+    )
+    np.testing.assert_allclose(
+        [scores.rmse for scores in model.scores()], expected["rmse"], rtol=1e-9
+    )
