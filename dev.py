@@ -38,7 +38,15 @@ LIBRARIES = [
 ]
 # What the plugin's ZIP holds
 SHIPPED = [
-    *("__init__.py", "plugin.py", "metadata.txt", "LICENSE", "README.md", "CHANGELOG.md"),
+    *(
+        "__init__.py",
+        "plugin.py",
+        "metadata.txt",
+        "py.typed",
+        "LICENSE",
+        "README.md",
+        "CHANGELOG.md",
+    ),
     *("algorithms", "chains", "core", "docs", "i18n", "icons", "processing_provider", "ui"),
 ]
 # Runs in the installer's own virtual environment, and prints what activation sets.

@@ -50,7 +50,7 @@ class Algorithm(StandwiseAlgorithm):
 
         plots, target = plot_inputs.plots(given, run), (given["TARGET_RMSE"], given["TARGET_BIAS"])
         names = list(dict.fromkeys(given["METHODS"]))
-        settings = [given[name] for name in ("DRAWS", "PROTOCOL", "N_TREES", "SEED")]
+        settings = (given["DRAWS"], given["PROTOCOL"], given["N_TREES"], given["SEED"])
         studies = [
             study(plots, response, names, *settings, run.share(number, len(plots.responses)))
             for number, response in enumerate(plots.responses)

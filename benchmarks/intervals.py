@@ -2,21 +2,26 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..core.areas.estate import Estate
 from ..core.areas.estimates import estimate
 from ..core.arrays import Array
+from ..core.models.method import Method
 from ..core.models.training import train
 from ..core.run import Run
 from .harness import SHARED, print_table
 from .landscapes import Landscape, romeo_malette, simulated
 
 METHODS = ("auto", "rf", "ols", "knn-euclidean")
+_TREES = 150  # in rf; more only take longer
 PLOT_COUNTS = (50, 136, 400)
 CLASSES = ("0.5–2 ha", "2–8 ha", "over 8 ha", "compartments", "estate", "top fifth")
 
@@ -30,7 +35,7 @@ class Case:
 
 
 def _simulated(residual: str, useless: int, path: Path, seed: int) -> Landscape:
-    return simulated(path, residual, seed, useless, side=150, stand_count=200)
+    return simulated(path, residual, seed, useless, side=125, stand_count=130)
 
 
 def cases() -> Iterator[Case]:
@@ -42,7 +47,6 @@ def cases() -> Iterator[Case]:
     folder = SHARED / "data/romeo_malette"
     choices = [
         ("volume", "p95 d0"),
-        ("volume", "p50 std d2"),
         ("p95", "p20 cov"),
         ("cov", "avg std p10"),
     ]
@@ -63,7 +67,12 @@ def one_draw(case: Case, methods: tuple[str, ...], count: int, seed: int) -> Arr
         for method in methods:
             levels = {"compartment": land.compartments}
             estate = Estate(
-                train(plots, method, run=run), [land.raster], land.stands, 5, levels, run=run
+                train(plots, Method(method, n_trees=_TREES), run=run),
+                [land.raster],
+                land.stands,
+                5,
+                levels,
+                run=run,
             )
             found = estimate(estate, run=run)
             if truth is None:
@@ -92,19 +101,25 @@ def one_draw(case: Case, methods: tuple[str, ...], count: int, seed: int) -> Arr
 def experiment(case: Case, methods: tuple[str, ...], count: int, draws: int) -> Array:
     """The mean over draws, with the last two columns replaced by RMS se over the real RMSE."""
     draw = partial(one_draw, case, methods, count)
-    means = np.mean(list(Run().map(draw, range(1000 * count, 1000 * count + draws))), axis=0)
+    means = np.mean(list(map(draw, range(1000 * count, 1000 * count + draws))), axis=0)
     return np.column_stack([means[:, :-2], np.sqrt(means[:, -2] / means[:, -1])])
+
+
+def _row(draws: int, number: int) -> list[Any]:
+    """One landscape: over all plot counts and methods, the worst of each figure."""
+    case = list(cases())[number]
+    with threadpool_limits(1):
+        found = np.vstack([experiment(case, METHODS, count, draws) for count in PLOT_COUNTS])
+    papers, ratios = found[:, 6:9].mean(axis=1), found[:, -1]
+    spans = [f"{papers.min():.0f}–{papers.max():.0f}", f"{ratios.min():.2f}–{ratios.max():.2f}"]
+    return [case.name, *found[:, :6].min(axis=0), found[:, :3].mean(), *spans]
 
 
 def main(arguments: list[str]) -> None:
     """Arguments: the number of draws, and a word of the landscapes' names to run only those."""
     draws, word = int(arguments[0]) if arguments else 30, " ".join(arguments[1:])
-    header = ["landscape", "plots", "method", *CLASSES, "paper, stands", "se / RMSE"]
-    rows = (
-        [case.name, count, method, *row[:6], row[6:9].mean(), f"{row[-1]:.2f}"]
-        for case in cases()
-        if word in case.name
-        for count in PLOT_COUNTS
-        for method, row in zip(METHODS, experiment(case, METHODS, count, draws), strict=True)
-    )
-    print_table(f"Percent of true means inside the 95% interval, over {draws} draws", header, rows)
+    numbers = [number for number, case in enumerate(cases()) if word in case.name]
+    header = ["landscape", *CLASSES, "all stands", "k-NN variance alone", "se / RMSE"]
+    title = f"Percent of true means inside the 95% interval, over {draws} draws; the worst case by class"
+    with ProcessPoolExecutor() as pool:
+        print_table(title, header, pool.map(partial(_row, draws), numbers))

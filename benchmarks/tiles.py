@@ -82,4 +82,4 @@ def heights() -> Path:
 
 def one_large_file() -> Path:
     """About 100 million points."""
-    return built("one-file", lambda folder: _write(folder / "all.laz", list(np.ndindex(12, 3))))  # type: ignore[arg-type]
+    return built("one-file", lambda folder: _write(folder / "all.laz", list(np.ndindex(12, 3))))

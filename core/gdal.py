@@ -7,7 +7,7 @@ from osgeo import gdal, ogr, osr
 
 from .errors import StandwiseError
 
-__all__ = ["explained", "gdal", "ogr", "osr", "quiet"]
+__all__ = ["explained", "gdal", "ogr", "osr", "quiet", "watched"]
 
 for _module in (gdal, ogr, osr):
     _module.UseExceptions()
@@ -30,3 +30,18 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         gdal.PopErrorHandler()
+
+
+@contextmanager
+def watched(failure: str) -> Iterator[None]:
+    """Raise errors that GDAL reports to other code, which may pass over them."""
+    errors: list[str] = []
+    gdal.PushErrorHandler(
+        lambda level, _code, text: errors.extend([text] * (level >= gdal.CE_Failure))
+    )
+    try:
+        yield
+    finally:
+        gdal.PopErrorHandler()
+    if errors:
+        raise StandwiseError(f"{failure}: {errors[0]}")

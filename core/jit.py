@@ -11,11 +11,18 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from . import compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for kernels. An unsigned index spares numba's test for a negative one.
+u32: Callable[[Any], int] = cast(Any, np.uint32)
+u64: Callable[[Any], int] = cast(Any, np.uint64)
+i32: Callable[[Any], int] = cast(Any, np.int32)
+i64: Callable[[Any], int] = cast(Any, np.int64)
 
 _setting_lock = threading.Lock()
 
@@ -45,7 +52,7 @@ def _cache_folder(source_folder: Path) -> str | None:
     try:
         base = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")
         folder = Path(base or Path.home() / ".cache") / "standwise"
-        checked = "-checked" if numba.config.BOUNDSCHECK else ""  # type: ignore[attr-defined]
+        checked = "-checked" if numba.config.BOUNDSCHECK else ""
         folder /= f"{source_folder.name}-{digest.hexdigest()[:16]}{checked}"
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

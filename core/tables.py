@@ -115,7 +115,7 @@ class Table:
             texts = {row: text.replace(".", "").replace(",", ".") for row, text in texts.items()}
         for row, text in texts.items():
             values[row] = float(text.replace(",", ""))
-        for row in np.flatnonzero(np.abs(values) == math.inf):
+        for row in np.flatnonzero(np.abs(values) == math.inf).tolist():
             raise self._bad_cell(field, row, "is not a finite number")
         return values
 

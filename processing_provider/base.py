@@ -111,7 +111,7 @@ def feedback_run(feedback: Any, threads: int) -> Run:
         feedback.pushInfo,
         feedback.pushWarning,
         feedback.isCanceled,
-        *([threads] if threads > 0 else []),
+        threads if threads > 0 else Run.threads,
     )
 
 

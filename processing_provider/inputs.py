@@ -17,6 +17,7 @@ from qgis.core import (
     QgsProcessingParameters,
     QgsProcessingUtils,
     QgsProperty,
+    QgsProviderRegistry,
 )
 
 from ..core.errors import StandwiseError, listing
@@ -41,6 +42,7 @@ class Inputs:
             )
         self._context = context
         self.files: list[Path] = []  # all that is read, so that no output replaces it
+        self.tables: list[tuple[Path, str]] = []  # and the layers read from those files
         self.settings: dict[str, str] = {"QGIS": Qgis.version(), "Algorithm": algorithm.id()}
         self._values: dict[str, Any] = {}
         for name, definition in definitions.items():
@@ -133,6 +135,13 @@ class Inputs:
         if path:
             self.files.append(Path(path))
 
+    def _note_table(self, layer: Any) -> None:
+        if layer.providerType() == "ogr":
+            named = QgsProviderRegistry.instance().decodeUri("ogr", layer.source()).get("layerName")
+            first = layer.dataProvider().subLayers()[:1] if not named else []
+            names = [plain(named)] if named else [entry.split("!!::!!")[1] for entry in first]
+            self.tables += [(Path(file_of(layer)), name) for name in names]
+
     def _layer_of(self, definition: Any, value: Any, hint: Any) -> Any:
         layer = value
         if not isinstance(value, QgsMapLayer):
@@ -150,6 +159,7 @@ class Inputs:
         layer = self._layer_of(definition, named, QgsProcessingUtils.LayerHint.Vector)
         path, partly = file_of(layer), selection and value.selectedFeaturesOnly
         self._note(path, (layer.publicSource() if path else layer.name()) + " (selection)" * partly)
+        self._note_table(layer)
         return Features(source, Path(path).name if named == path else layer.name(), partly)
 
     def _raster(self, definition: Any, value: Any) -> Any:
@@ -163,6 +173,7 @@ class Inputs:
         if layer.type() != Qgis.LayerType.Vector:
             return self._raster(definition, layer)
         self._note(file_of(layer), file_of(layer) or layer.name())
+        self._note_table(layer)
         features = Features(QgsProcessingFeatureSource(layer, self._context), layer.name())
         return features.shapes
 

@@ -5,7 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import Qgis, QgsProcessingOutputLayerDefinition, QgsProcessingParameters
+from qgis.core import (
+    Qgis,
+    QgsDataSourceUri,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingParameters,
+)
 
 from ..core.errors import StandwiseError
 from ..core.outputs import Outputs
@@ -58,6 +63,7 @@ class Results:
                 raise StandwiseError(f"{name} ({definition.description()}) must be given.")
             return
         if kind == "sink" and (not is_plain_file(text) or (is_defined and value.useRemapping())):
+            self._refuse_input_table(name, text)
             self._sinks.add(name)
             return
         value = value if is_defined else text
@@ -75,6 +81,17 @@ class Results:
         self._staged[name] = (
             outputs.folder(path) if kind == "folderDestination" else outputs.file(path)
         )
+
+    def _refuse_input_table(self, name: str, destination: str) -> None:
+        """A new table may go into an input's GeoPackage, but not over the input's own."""
+        if destination.startswith("ogr:"):
+            uri = QgsDataSourceUri(destination.removeprefix("ogr:"))
+            same = [
+                file
+                for file, table in self._given.tables
+                if table.casefold() == uri.table().casefold()
+            ]
+            self.refuse_inputs(name, [Path(uri.database())], same)
 
     @staticmethod
     def refuse_inputs(name: str, targets: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -17,7 +17,6 @@ from qgis.core import (
     QgsGeometry,
     QgsProcessing,
     QgsVectorFileWriter,
-    QgsVectorLayer,
 )
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QMetaType
@@ -150,6 +149,8 @@ class Sheet:
         sink.flushBuffer()
 
     def write_file(self, path: Path, context: Any) -> None:
+        from ..core.gdal import explained, ogr, quiet, watched
+
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
         if not options.driverName:
@@ -160,30 +161,26 @@ class Sheet:
         options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
         flat = self._suffix in (".csv", ".xlsx", ".ods")
         kind = Qgis.WkbType.NoGeometry if flat else self.wkb_type
-        writer = QgsVectorFileWriter.create(
-            str(path), self.fields, kind, self.crs, context.transformContext(), options
-        )
-        try:
-            if writer.hasError():
-                raise StandwiseError(f"Cannot write {path.name}: {writer.errorMessage()}")
-            self.write(writer)
-        finally:
-            sip.delete(writer)  # Only this closes the file.
-        # Most drivers write on closing, and say nothing when the disk is full.
-        options = QgsVectorLayer.LayerOptions(False)
-        options.skipCrsValidation = True
-        written = QgsVectorLayer(str(path), "", "ogr", options)
-        if (
-            not written.isValid()
-            or written.featureCount() < len(self._columns[0])
-            or _is_full(path)
-        ):
-            raise StandwiseError(f"{path.name} could not be written whole. Is the disk full?")
-        sip.delete(written)
-
-
-def _is_full(path: Path) -> bool:
-    return shutil.disk_usage(path.parent).free == 0
+        failure = f"Cannot write {path.name}"
+        # Drivers write much on closing, and QGIS passes over their errors then.
+        with watched(failure):
+            writer = QgsVectorFileWriter.create(
+                str(path), self.fields, kind, self.crs, context.transformContext(), options
+            )
+            try:
+                if writer.hasError():
+                    raise StandwiseError(f"{failure}: {writer.errorMessage()}")
+                self.write(writer)
+            finally:
+                sip.delete(writer)  # Only this closes the file.
+        with explained(failure), quiet():  # Some say nothing at all when the disk is full.
+            package = ogr.Open(str(path))
+            count = (
+                package.GetLayer().GetFeatureCount() if package and package.GetLayerCount() else -1
+            )
+            del package
+        if count < len(self._columns[0]) or not shutil.disk_usage(path.parent).free:
+            raise StandwiseError(f"{failure} whole. Is the disk full?")
 
 
 def _geometry(wkb: bytes) -> Any:

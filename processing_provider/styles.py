@@ -74,12 +74,8 @@ def _several(layer: Any, renderers: Mapping[str, Callable[[], Any]]) -> None:
 
 def _graded(layer: Any, band: int) -> Any:
     provider = layer.dataProvider()
-    extremes = Qgis.RasterBandStatistic.Min | Qgis.RasterBandStatistic.Max
-    statistics = provider.bandStatistics(band, extremes, layer.extent(), 250_000)
-    low, high = (
-        statistics.minimumValue,
-        max(statistics.maximumValue, statistics.minimumValue + 1e-6),
-    )
+    low, high = provider.cumulativeCut(band, 0.002, 0.998, layer.extent(), 250_000)
+    low, high = (low, max(high, low + 1e-6)) if low <= high else (0, 1)
     name = provider.bandDescription(band)
     colours = QgsColorRampShader(low, high, _ramp(_ORANGES if name == "sd" else _VIRIDIS))
     colours.classifyColorRamp(5, -1)

@@ -121,7 +121,9 @@ def test_wild_points_are_left_out_and_counted(cloud):
     noisy = with_points(
         cloud, x=x + np.arange(300) % 5 / 10, y=y, z=z + 200, classification=1
     )  # a cloud
-    noisy = with_points(noisy, z=cloud["z"][:4] + [60, 65, -45, 90], classification=[1, 1, 2, 2])
+    noisy = with_points(
+        noisy, z=np.add(cloud["z"][:4], [60, 65, -45, 90]), classification=[1, 1, 2, 2]
+    )
     noisy = with_points(noisy, z=[-(2**31) / 100], classification=2)
     noisy = with_points(noisy, x=x + 3e6, y=y - 2e6, classification=2)
     assert "Left out 306 wild points" in same_as_clean(write_las("a.laz", noisy))

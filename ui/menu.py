@@ -61,7 +61,8 @@ class Menu:
                 bar.createMessage("Standwise", missing),
                 QPushButton(tr("Install them")),
             )
-            button.clicked.connect(lambda: (bar.popWidget(message), self._install()))
+            button.clicked.connect(lambda: self._install())
+            button.clicked.connect(lambda: bar.popWidget(message))
             message.layout().addWidget(button)
             bar.pushWidget(message, Qgis.MessageLevel.Warning)
         return not missing

@@ -92,7 +92,7 @@ class ModelDialog(Dialog):
         }
         refill(self.methods, list(METHODS), self.recall("METHODS", list(USUAL_METHODS)))
         self.rasters = RasterList(tr("needed only to map the model"), self.recall("rasters", []))
-        labels = (
+        labels: tuple[str, ...] = (
             tr("Plots with predictors"),
             tr("Amounts per hectare"),
             tr("Tree sizes"),

@@ -15,7 +15,8 @@ def design_based(estate: Estate, run: Run) -> dict[str, Any]:
     plots, groups = estate.model.plots, estate.land.groups
     if np.isnan(plots.xy).all():
         run.warn("The plots have no coordinates, so they are all taken to sample the whole estate.")
-    holders, columns = estate.areas_of_plots, {}
+    holders = estate.areas_of_plots
+    columns: dict[str, Any] = {}
     for number, reference in enumerate(estate.references):
         mapped = estate.mean(number)[-len(groups) :]
         table = np.full((len(groups), len(DESIGN_COLUMNS)), np.nan)

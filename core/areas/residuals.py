@@ -9,7 +9,7 @@ from ..models.forms import Form, Linear, Subset
 from ..models.ridge import ridge, significant, with_partners
 from ..models.sample import Sample
 
-RANGES = np.array([30.0, 70, 150, 300, 700])  # metres, of exponential correlation
+RANGES = np.array([50.0, 110, 200, 350, 700])  # metres, of exponential correlation
 # Rows of (share shared within a stand, spatial share, range): all that the plots may support.
 HYPOTHESES = np.array(
     [

@@ -12,7 +12,7 @@ from ..jit import inline, kernel
 _BINS = 512
 DISTANCES = (np.arange(_BINS) + 0.5) ** 2 / 16
 DISTANCES[-1] = np.inf
-_SAMPLED_PAIRS = 4096
+_SAMPLED_PAIRS = 1500
 
 
 @inline

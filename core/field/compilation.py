@@ -217,10 +217,11 @@ def compile_plots(
 
     columns = _plot_values(plot, stems, dbh, heights, volume, plots)
     for code, key in enumerate(keys.tolist() if trees.species else []):
-        own = [None if values is None else values[species == code] for values in (heights, volume)]
-        part = _plot_values(
-            *(values[species == code] for values in (plot, stems, dbh)), *own, plots
+        own = species == code
+        height_of, volume_of = (
+            None if values is None else values[own] for values in (heights, volume)
         )
+        part = _plot_values(plot[own], stems[own], dbh[own], height_of, volume_of, plots)
         columns |= {f"{name}_{key or 'unknown'}": values for name, values in part.items()}
     treeless = columns["stems"] == 0
     if treeless.any():

@@ -73,7 +73,7 @@ def _grid(points: Shapes, like: Grid | None, cell_size: float | None) -> Grid:
         ) * np.tile(sides, 2)
     columns, rows = np.ceil((box[2:] - box[:2]) / sides - 1e-6).tolist()
     check_cell_count(columns * rows)
-    return Grid(box[0], box[3], *sides.tolist(), int(columns), int(rows), crs)
+    return Grid(box[0], box[3], float(sides[0]), float(sides[1]), int(columns), int(rows), crs)
 
 
 def _with_predictors(
@@ -130,7 +130,11 @@ def prepare_sites(
     if as_predictors and not rasters:
         raise StandwiseError("A trend needs RASTERS of predictors.")
     template = Raster(snap or rasters[0]) if snap or rasters else None
-    grid, plots, y = _grid(points, template and template.grid, cell_size), None, observed.values
+    grid, plots, y = (
+        _grid(points, template.grid if template else None, cell_size),
+        None,
+        observed.values,
+    )
     check_cell_count(grid.columns * grid.rows)
     if as_predictors:
         plots = _with_predictors(table, points, observed.name, Stack(rasters), categories, run)

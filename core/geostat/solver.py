@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Array
-from ..jit import fused, inline, kernel
+from ..jit import fused, inline, kernel, u64
 
 # The covariance is tabulated as cubics in (distance / range)², found by that number's leading bits.
 _LOWEST_POWER, _HIGHEST_POWER, _BITS = -80, 40, 7
@@ -31,14 +31,14 @@ def covariance_table(covariance: Callable[[Array], Array]) -> Array:
 @inline
 def _covariance(table: Array, squared: float) -> float:
     bits = np.float64(squared).view(np.int64)
-    piece = np.uint64(min(max((bits >> _SHIFT) - _FIRST_PIECE, 0), len(table) - 1))
+    piece = u64(min(max((bits >> _SHIFT) - _FIRST_PIECE, 0), len(table) - 1))
     t = (bits & (2**_SHIFT - 1)) * 2.0**-_SHIFT
     return table[piece, 0] + t * (table[piece, 1] + t * (table[piece, 2] + t * table[piece, 3]))
 
 
 @inline
 def _apart(first: Array, row: int, second: Array, other: int) -> float:
-    i, j = np.uint64(row), np.uint64(other)
+    i, j = u64(row), u64(other)
     x, y, z = first[i, 0] - second[j, 0], first[i, 1] - second[j, 1], first[i, 2] - second[j, 2]
     return x * x + y * y + z * z
 
@@ -61,7 +61,7 @@ def krige(
         centre, widest, radius = _bounds(targets, group)
         distances = np.empty(len(candidates))
         for slot, point in enumerate(candidates):
-            distances[slot] = np.sqrt(_apart(points, point, centre, 0))
+            distances[slot] = np.sqrt(_apart(points, int(point), centre, 0))
         last = np.partition(distances, reach - 1)[reach - 1]
         near = distances <= (last + 2 * radius) * (1 + 1e-12)
         candidates = candidates[near]
@@ -146,7 +146,7 @@ def _select(values: Array, rank: int, spare: Array) -> tuple[float, int]:
             size
         ):  # Without branches, which would be guessed wrong half the time.
             value = spare[side, position]
-            spare[side, np.uint64(below)] = spare[1 - side, np.uint64(above)] = value
+            spare[side, u64(below)] = spare[1 - side, u64(above)] = value
             below, above = below + (value < pivot), above + (value > pivot)
         if rank <= below:
             size = below
@@ -160,27 +160,27 @@ def _select(values: Array, rank: int, spare: Array) -> tuple[float, int]:
 def _eliminate(matrix: Array, pivots: int, rows: int, columns: int, floor: float) -> None:
     """Factor the first `pivots` rows of an upper triangle, and reduce the other rows by them."""
     for row in range(rows):
-        done, i = min(row, pivots), np.uint64(row)
+        done, i = min(row, pivots), u64(row)
         for pivot in range(0, done - 3, 4):
             p, q, r, s = (
-                np.uint64(pivot),
-                np.uint64(pivot + 1),
-                np.uint64(pivot + 2),
-                np.uint64(pivot + 3),
+                u64(pivot),
+                u64(pivot + 1),
+                u64(pivot + 2),
+                u64(pivot + 3),
             )
             a, b, c, d = matrix[p, i], matrix[q, i], matrix[r, i], matrix[s, i]
-            for j in range(i, np.uint64(columns)):
+            for j in range(i, u64(columns)):
                 matrix[i, j] -= (
                     a * matrix[p, j] + b * matrix[q, j] + c * matrix[r, j] + d * matrix[s, j]
                 )
-        for p in range(np.uint64(done - done % 4), np.uint64(done)):
+        for p in range(u64(done - done % 4), u64(done)):
             a = matrix[p, i]
-            for j in range(i, np.uint64(columns)):
+            for j in range(i, u64(columns)):
                 matrix[i, j] -= a * matrix[p, j]
         if row < pivots:
             # A point that those before it already determine adds nothing.
             scale = 1 / np.sqrt(matrix[i, i]) if matrix[i, i] > floor else 0.0
-            for j in range(i, np.uint64(columns)):
+            for j in range(i, u64(columns)):
                 matrix[i, j] *= scale
 
 
@@ -206,13 +206,11 @@ def _solve(
     for row in range(size):
         system[row, row] = sill
         for column in range(row + 1, size):
-            system[row, np.uint64(column)] = _covariance(table, _apart(places, row, places, column))
+            system[row, u64(column)] = _covariance(table, _apart(places, row, places, column))
         system[row, size], system[row, size + 1] = 1.0, values[candidates[slots[row]]]
         for column, target in enumerate(group):
             squared = _apart(places, row, targets, target)
-            system[row, np.uint64(size + 2 + column)] = (
-                _covariance(table, squared) if squared else sill
-            )
+            system[row, u64(size + 2 + column)] = _covariance(table, squared) if squared else sill
     floor = 1e-13 * sill
     _eliminate(system, shared, size, size + 2 + len(group), floor)
 
@@ -223,7 +221,7 @@ def _solve(
         one, value = system[row, size], system[row, size + 1]
         ones, ones_values = ones + one * one, ones_values + one * value
         for column in range(len(group)):
-            entry = system[row, np.uint64(size + 2 + column)]
+            entry = system[row, u64(size + 2 + column)]
             with_target[0, column] += entry * one
             with_target[1, column] += entry * value
             with_target[2, column] += entry * entry
@@ -235,7 +233,7 @@ def _solve(
             count += chosen[column, slots[row]]
         for row in range(count):
             for other in range(row, count):
-                small[row, np.uint64(other)] = system[own[row], own[other]]
+                small[row, u64(other)] = system[own[row], own[other]]
             small[row, count], small[row, count + 1] = (
                 system[own[row], size],
                 system[own[row], size + 1],

@@ -53,7 +53,7 @@ class _CheckJob:
                 extent = np.array([east.min(), south.min(), east.max(), south.max()], float)
                 extents.append([tile, *(extent + block.corner * 2)])
         kinds = (counted, counted & is_pulse, counted & (points["label"] == GROUND))
-        density = (
+        density: Array = (
             np.array([np.bincount(cells[kind], minlength=side * side) for kind in kinds])
             / CELL_SIZE**2
         )
@@ -185,15 +185,18 @@ def check_lidar(
         "misnumbered": counts[:, _MISNUMBERED],
     }
     return Check(
-        *(
-            delivery,
-            Shapes.of_rings(rings, delivery.crs),
-            table,
-            found.setting.heights,
-            found.fates,
-        ),
-        *(classes.sum(axis=0), counts[:, _RETURNS:].sum(axis=0), densities),
-        *(tuple(grid.box[[0, 2, 1, 3]]), hectares, bool(found.tally.classified), wrong),
+        delivery=delivery,
+        footprints=Shapes.of_rings(rings, delivery.crs),
+        tiles=table,
+        heights=found.setting.heights,
+        fates=found.fates,
+        classes=classes.sum(axis=0),
+        returns=counts[:, _RETURNS:].sum(axis=0),
+        densities=densities,
+        extent=tuple(grid.box[[0, 2, 1, 3]]),
+        hectares=hectares,
+        classified=bool(found.tally.classified),
+        wrong_bounds=wrong,
     )
 
 

@@ -7,7 +7,7 @@ Coordinates must differ by less than 2**26.
 import numpy as np
 
 from ..arrays import Array
-from ..jit import inline, kernel
+from ..jit import i64, inline, kernel, u32, u64
 
 _HALF_BITS = 27
 _LOW_HALF = 2**_HALF_BITS - 1
@@ -15,13 +15,12 @@ _LOW_HALF = 2**_HALF_BITS - 1
 
 @inline
 def first_edge(edge: int) -> int:
-    return np.int64(np.uint32(edge) // np.uint32(3)) * 3  # type: ignore[return-value]
+    return i64(u32(edge) // u32(3)) * 3
 
 
 @inline
 def corners_of(corners: Array, first: int) -> tuple[int, int, int]:
-    """Unsigned indices spare numba's test for negative ones."""
-    return corners[np.uint64(first)], corners[np.uint64(first + 1)], corners[np.uint64(first + 2)]
+    return corners[u64(first)], corners[u64(first + 1)], corners[u64(first + 2)]
 
 
 @inline
@@ -81,7 +80,7 @@ def locate(xy: Array, corners: Array, twins: Array, first: int, x: int, y: int) 
         past_first, past_second = turn(xy, a, b, x, y) < 0, turn(xy, b, c, x, y) < 0
         if not (past_first | past_second | (turn(xy, c, a, x, y) < 0)):
             return first
-        first = first_edge(twins[np.uint64(first + (1 - past_first) * (2 - past_second))])
+        first = first_edge(twins[u64(first + (1 - past_first) * (2 - past_second))])
 
 
 @inline
@@ -132,7 +131,7 @@ def triangulate(xy: Array) -> tuple[Array, Array]:
             before = following(after)
             start, end, far = corners[edge], corners[edge + 1], corners[before]
             inside = in_circle(xy, end, start, far, x, y)
-            if inside < 0 or (inside == 0 and not _breaks_tie(xy, end, start, far, np.uint32(new))):
+            if inside < 0 or (inside == 0 and not _breaks_tie(xy, end, start, far, u32(new))):
                 continue
             other = first_edge(twin)
             beyond_start, beyond_end, beside_new = twins[after], twins[before], twins[edge + 1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from ..jit import kernel
+from ..jit import kernel, u32
 from .points import GROUND, TICKS, USABLE
 
 UNKNOWN, HEIGHTS, ELEVATIONS = range(3)
@@ -64,7 +64,7 @@ def far_from_ground(points: Array, fates: Array, ground: Array, size: tuple[int,
     far = np.zeros(len(points), np.bool_)
     if not near[_PADDING : 1 - _PADDING, _PADDING : 1 - _PADDING].all():
         for row in range(len(points)):
-            y = np.uint32(points[row]["south"] + shift) // np.uint32(_GROUND_COLUMN)
-            x = np.uint32(points[row]["east"] + shift) // np.uint32(_GROUND_COLUMN)
+            y = u32(points[row]["south"] + shift) // u32(_GROUND_COLUMN)
+            x = u32(points[row]["east"] + shift) // u32(_GROUND_COLUMN)
             far[row] = (fates[row] == USABLE) & (not near[y, x])
     return far

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,7 @@ def _each(pattern: str, values: Sequence[object]) -> str:
 
 
 def _layers(stem: str, edges: Sequence[float]) -> str:
-    names = [f"{stem}_{low:g}to{high:g}" for low, high in zip(edges, edges[1:], strict=False)]
+    names = [f"{stem}_{low:g}to{high:g}" for low, high in pairwise(edges)]
     return " ".join(names).replace(".", "p")
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
-from ..jit import inline, kernel
+from ..jit import inline, kernel, u32
 from .points import GROUND, TICKS, USABLE, WILD
 
 COLUMN = 5 * TICKS
@@ -16,7 +16,7 @@ _FLOCK_SHARE = 0.02
 
 @inline
 def _column(position: int, shift: int) -> int:
-    return np.uint32(position + shift) // np.uint32(COLUMN)  # type: ignore[return-value]
+    return u32(position + shift) // u32(COLUMN)
 
 
 @kernel
@@ -40,8 +40,8 @@ def mark_isolated(points: Array, fates: Array, corner: tuple[int, int], reach: i
     for row in range(len(points)):
         point = points[row]
         y, x = _column(point["south"], south_shift), _column(point["east"], east_shift)
-        layer = np.uint32(point["z"] + z_shift) // np.uint32(LAYER)
-        voxels[row] = voxel = np.uint32((y * np.uint32(side) + x) * np.uint32(layers) + layer)
+        layer = u32(point["z"] + z_shift) // u32(LAYER)
+        voxels[row] = voxel = u32((y * u32(side) + x) * u32(layers) + layer)
         if fates[row] == USABLE:
             flat_counts[voxel] += 1
             if point["label"] == GROUND:

@@ -138,9 +138,8 @@ def _append(writer: Any, points: Any) -> None:
     if len(points) < 2 or header.vlrs.get("ExtraBytesVlr"):  # Those have statistics of their own.
         writer.write_points(points)
         return
-    extremes, counts = _summary(
-        *(points.array[axis] for axis in "XYZ"), np.asarray(points.return_number)
-    )
+    x, y, z = (points.array[axis] for axis in "XYZ")
+    extremes, counts = _summary(x, y, z, np.asarray(points.return_number))
     before = header.point_count, header.number_of_points_by_return.copy()
     header.grow(points[extremes])
     header.point_count, header.number_of_points_by_return = (
@@ -199,7 +198,7 @@ def _rewrite(
         isinstance(job, _ClassifyJob),
     )
     lattice, treatment = Lattice.of_cells(DEFAULT_CELL_SIZE), treatment or Treatment()
-    options = {"wide": classifies, "needs_heights": not classifies}
+    options: dict[str, Any] = {"wide": classifies, "needs_heights": not classifies}
     with survey(
         delivery, lattice, [job], treatment, run or Run(), rewriter=writer, **options
     ) as found:

@@ -7,7 +7,7 @@ from operator import sub
 import numpy as np
 
 from ..arrays import Array
-from ..jit import inline, kernel
+from ..jit import i32, inline, kernel, u32, u64
 from .points import GROUND, LOW_NOISE, POINT, TICKS, WATER, Key, Lattice
 from .tiles import Tile, damaged
 
@@ -81,10 +81,10 @@ def scatter(
 
 @inline
 def _integer(data: Array, at: int) -> int:
-    one = np.uint64(1)
-    low = data[at] | np.uint32(data[at + one]) << 8
-    high = np.uint32(data[at + one + one]) << 16 | np.uint32(data[at + one + one + one]) << 24
-    return np.int32(low | high)  # type: ignore[return-value]
+    one = u64(1)
+    low = data[at] | u32(data[at + one]) << 8
+    high = u32(data[at + one + one]) << 16 | u32(data[at + one + one + one]) << 24
+    return i32(low | high)
 
 
 @inline
@@ -117,10 +117,10 @@ def _unpack(
     low_z, high_z = np.inf, -np.inf
     west = east = north = south = block = blocks = count = 0
     for row in range(len(records)):
-        at = np.uint64(row * length)
-        raw_z = _integer(data, at + np.uint64(8))
+        at = u64(row * length)
+        raw_z = _integer(data, at + u64(8))
         real_x = np.rint(_integer(data, at) * scales[0] + offsets[0])
-        real_y = np.rint(_integer(data, at + np.uint64(4)) * scales[1] + offsets[1])
+        real_y = np.rint(_integer(data, at + u64(4)) * scales[1] + offsets[1])
         z = np.rint(raw_z * scales[2] + offsets[2])
         if (
             not (LOWEST_Z <= z <= HIGHEST_Z and abs(real_x) + abs(real_y) < _FARTHEST)
@@ -145,9 +145,9 @@ def _unpack(
                 numbers[slot], keys[blocks, 0], keys[blocks, 1] = blocks, line, column
                 blocks += 1
             block = numbers[slot]
-        word = _integer(data, at + np.uint64(12))
+        word = _integer(data, at + u64(12))
         returns, flags = word >> 16 & 255, word >> 24 & 255
-        label = data[at + np.uint64(16)] if modern else flags & 31
+        label = data[at + u64(16)] if modern else flags & 31
         label = LOW_NOISE if flags & (4 if modern else 128) else label
         classes[label] += 1
         margin = margins[0] + ((label == GROUND) | (label == WATER)) * (margins[1] - margins[0])
@@ -158,8 +158,8 @@ def _unpack(
         # Tiles normalised one by one differ in the Z of their shared buffer, but not in time.
         stamp = 0
         if time_position:
-            at += np.uint64(time_position)
-            stamp = _integer(data, at) ^ _integer(data, at + np.uint64(4)) * 40503
+            at += u64(time_position)
+            stamp = _integer(data, at) ^ _integer(data, at + u64(4)) * 40503
         point = points[count]
         point["east"], point["south"], point["z"] = x - west, y - north, int(z)
         point["index"], point["stamp"] = first_index + row, stamp if stamp else int(z)
@@ -174,12 +174,12 @@ def _unpack(
 def _deal(points: Array, routes: Array, stops: Array, cursors: Array, total: int) -> Array:
     dealt = np.empty(total, POINT)
     for row in range(len(points)):
-        route = np.uint64(routes[row])
+        route = u64(routes[row])
         for stop in range(4):
             block = stops[route, stop, 0]
             if block < 0:
                 break
-            position = np.uint64(cursors[block])
+            position = u64(cursors[block])
             cursors[block] += 1
             dealt[position] = points[row]
             dealt[position]["east"] += stops[route, stop, 1]

@@ -104,7 +104,9 @@ def sweep(plan: Plan, results: Results, run: Run) -> Tally:
 
 
 class _Sweep:
-    def __init__(self, plan: Plan, results: Results, run: Run, spool: Spool, pool: Executor):
+    def __init__(
+        self, plan: Plan, results: Results, run: Run, spool: Spool, pool: Executor
+    ) -> None:
         self.plan, self.results, self.run, self.spool, self.pool = plan, results, run, spool, pool
         self.tally = Tally()
         self.names = [tile.name for tile in plan.delivery.tiles]
@@ -189,7 +191,7 @@ class _Sweep:
         plan = self.plan
         box = plan.setting.lattice.box(key)
         turns = np.flatnonzero(touching(self.ordered_boxes, box, reach_of(plan.setting.margins)))
-        wanted = plan.reach is None or touching(plan.reach, box).any()
+        wanted = plan.reach is None or bool(touching(plan.reach, box).any())
         if plan.share is not None:
             # A block's results come from the task of its first tile; a tile needs all its blocks.
             near = plan.order[turns if plan.rewriter else turns[:1]].tolist()
@@ -198,7 +200,7 @@ class _Sweep:
             self.waiting[key] = _Waiting(turns[-1] if len(turns) else len(plan.order) - 1)
         else:
             self.unwanted.add(key)
-        return bool(wanted)
+        return wanted
 
     def _release(self, key: Key) -> None:
         waiting = self.waiting.pop(key)

@@ -3,7 +3,7 @@
 import io
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -158,7 +158,7 @@ def check_complete(tile: Tile) -> None:
         _checked_backend(tile, file)
 
 
-def read_records(tile: Tile, fields: Any) -> Iterator[Array]:
+def read_records(tile: Tile, fields: Any) -> Generator[Array, None, None]:
     """Chunks of raw point records, as bytes of shape (points, record length)."""
     with _decoding(tile.path), tile.path.open("rb") as file:
         backend = _checked_backend(tile, file)

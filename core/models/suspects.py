@@ -26,11 +26,13 @@ def suspects(plots: Plots, held_out: Sequence[Array]) -> list[tuple[str, str]]:
     top = heights.max(axis=1, initial=0)
     for response, predicted in zip(plots.responses, held_out, strict=True):
         observed = np.where(np.isfinite(predicted), response.values, np.nan)
-        # Errors grow with the prediction; on square roots they are about even.
+        # Errors may or may not grow with the prediction, so a plot must stand out either way.
         roots = [np.sign(values) * np.sqrt(np.abs(values)) for values in (observed, predicted)]
         reasons = {
             plot: f"{response.name} is {observed[plot]:.4g}, but the other plots suggest {predicted[plot]:.4g}"
-            for plot in _outlying(roots[0] - roots[1])
+            for plot in np.intersect1d(
+                _outlying(roots[0] - roots[1]), _outlying(observed - predicted)
+            )
         }
         # A size that stays within a few metres of the lidar's top is a tree height.
         if (

@@ -14,7 +14,7 @@ def in_cells(edges: Array, grid: Grid) -> Array:
 
 
 @kernel
-def covered_cells(edges: Array, window: tuple[int, int, int, int]) -> tuple[Array, Array]:
+def covered_cells(edges: Array, window: tuple[int, ...]) -> tuple[Array, Array]:
     """The window's cells that a polygon covers, counted row by row, and its share of each.
 
     `edges` are those of shapes.edges, in cells. Each adds the area east of it, with the sign of

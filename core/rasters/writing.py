@@ -1,5 +1,6 @@
 """Writes tiled, compressed GeoTIFFs with named bands, taking no room where there is no data."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..errors import StandwiseError
 from ..gdal import explained, gdal, quiet
 from ..grid import Grid, Window, check_cell_count
 from ..recipe import Recipe
@@ -43,9 +45,14 @@ def raster_writer(
         opened = [driver.Create(str(path), grid.columns, grid.rows, len(bands), kind, options)]
         _describe(opened[0], grid, bands)
 
+    checksums: dict[Window, int] = {}
+
     def write(window: Window, values: Array) -> None:
+        values = np.ascontiguousarray(values, float if double else np.float32)
+        if not np.isnan(values).all():
+            checksums[window] = _checksum(values)
         with explained(failure):
-            opened[0].WriteArray(np.ascontiguousarray(values), window.column, window.row)
+            opened[0].WriteArray(values, window.column, window.row)
             opened[0].FlushCache()  # Else GDAL's cache grows with the job.
 
     try:
@@ -55,6 +62,17 @@ def raster_writer(
     finally:
         with quiet():
             opened.clear()
+    # GDAL can lose its last buffer to a full disk without raising anything.
+    with explained(failure), quiet():
+        written = gdal.Open(str(path))
+        for window, checksum in checksums.items():
+            if _checksum(written.ReadAsArray(*window)) != checksum:
+                raise StandwiseError(f"{failure}. Is the disk full?")
+            written.FlushCache()
+
+
+def _checksum(values: Array) -> int:
+    return zlib.crc32(np.where(np.isnan(values), 0, values + 0.0).tobytes())
 
 
 def _describe(raster: Any, grid: Grid, bands: Sequence[Band]) -> None:

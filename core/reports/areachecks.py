@@ -1,6 +1,7 @@
 """Reports that test the area estimates: the study of k, and independent plots."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ _SIZE_LIMITS = (0, 1, 5, 15, 50, 200, np.inf)  # hectares
 
 
 def _size_classes(hectares: Any) -> dict[str, Any]:
-    pairs = zip(_SIZE_LIMITS, _SIZE_LIMITS[1:], strict=False)
+    pairs = pairwise(_SIZE_LIMITS)
     classes = {
         f"{a} to {b} ha" if b < np.inf else f"over {a} ha": (hectares > a) & (hectares <= b)
         for a, b in pairs

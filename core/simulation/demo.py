@@ -75,7 +75,8 @@ def _plot_centres(plantation: Plantation, random: np.random.Generator) -> Array:
     wanted = int(np.clip(plantation.size * 0.08, 40, 300))
     candidates = random.uniform(0, plantation.size, (20 * wanted, 2))
     depths = [
-        plantation.depth_in_stand(stand, candidates) for stand in np.flatnonzero(plantation.ages)
+        plantation.depth_in_stand(stand, candidates)
+        for stand in np.flatnonzero(plantation.ages).tolist()
     ]
     centres = np.empty((0, 2))
     for candidate in candidates[np.max(depths, axis=0) > PLOT_RADIUS]:

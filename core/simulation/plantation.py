@@ -59,7 +59,7 @@ class Plantation:
         self.compartments = np.unique(lattice // 3, axis=0, return_inverse=True)[1].ravel()
         self.stands = [self._beside_roads(n, parcel, centres) for n, parcel in enumerate(parcels)]
         self.ages = random.permutation(np.resize(_AGES, len(parcels)))
-        planted = [self._plant(number, random) for number in np.flatnonzero(self.ages)]
+        planted = [self._plant(number, random) for number in np.flatnonzero(self.ages).tolist()]
         self.trees = Trees(*(np.concatenate(column) for column in zip(*planted, strict=True)))
 
     def elevation(self, xy: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Array, compact_groups
-from ..jit import kernel
+from ..jit import kernel, u64
 from ..run import Run
 from .fitting import SampleVariogram
 
@@ -64,7 +64,7 @@ def _pair_sums(xyz: Array, values: Array, starts: Array, groups: Array, limits: 
                 first, last = first + (limit < middle - radius), last + (limit < middle + radius)
             size = min(end, other) - start
             for slot in range(size):
-                row = np.uint64(start + slot)
+                row = u64(start + slot)
                 squared = (
                     (xyz[0, row] - ox) ** 2 + (xyz[1, row] - oy) ** 2 + (xyz[2, row] - oz) ** 2
                 )

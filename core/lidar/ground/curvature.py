@@ -1,5 +1,7 @@
 """Multiscale curvature classification (Evans and Hudak 2007), with RMCC's defaults."""
 
+from typing import Any
+
 import numpy as np
 
 from ...arrays import Array
@@ -25,7 +27,7 @@ def multiscale_curvature(cloud: Cloud) -> Array:
         needed = widened((candidates.lowest(cell) >= 0).astype(np.float32), 4) > 0
         centres = (np.argwhere(needed)[:, ::-1] + 0.5) * cell
         levels, near = np.zeros(len(centres)), np.zeros((len(centres), _SPLINE_POINTS), int)
-        stale = np.ones(len(centres), bool)
+        stale: Any = np.ones(len(centres), bool)
         for _ in range(_MOST_PASSES):
             rows = np.flatnonzero(alive)
             if len(rows) <= _SPLINE_POINTS:

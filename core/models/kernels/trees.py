@@ -6,7 +6,7 @@ scikit-learn spends most of a small forest's time in Python, tree by tree.
 import numpy as np
 
 from ...arrays import Array
-from ...jit import inline, kernel
+from ...jit import i64, inline, kernel, u32, u64
 
 # A row goes to `child`, or to the node after it if its value is above the threshold. A leaf is
 # its own child, and has an infinite threshold.
@@ -19,10 +19,10 @@ _BIT_OF = np.argsort([(_DE_BRUIJN << bit) % 2**64 >> 58 for bit in range(64)])
 @inline
 def _random(state: Array) -> float:
     """SplitMix64: each tree has its own stream, whichever thread grows it."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    mixed = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((mixed ^ mixed >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
+    state[0] += u64(0x9E3779B97F4A7C15)
+    mixed = (state[0] ^ state[0] >> u64(30)) * u64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> u64(27)) * u64(0x94D049BB133111EB)
+    return i64((mixed ^ mixed >> u64(31)) >> u64(11)) * 2.0**-53
 
 
 @kernel
@@ -161,13 +161,13 @@ def _sort_rows(
         return
     for slot in range(start, end):
         rank = ranks[column, rows[slot]]
-        bits[rank >> 6] |= np.uint64(1) << np.uint64(rank & 63)
+        bits[rank >> 6] |= u64(1) << u64(rank & 63)
     found = 0
     for index in range(len(bits)):
         word, bits[index] = bits[index], 0
         while word:
-            rest = word & (word - np.uint64(1))
-            bit = _BIT_OF[(word ^ rest) * np.uint64(_DE_BRUIJN) >> np.uint64(58)]
+            rest = word & (word - u64(1))
+            bit = _BIT_OF[(word ^ rest) * u64(_DE_BRUIJN) >> u64(58)]
             result[found] = order[column, 64 * index + bit]
             found, word = found + 1, rest
 
@@ -232,21 +232,35 @@ def _random_cut(
 
 
 @inline
-def _walk(nodes: Array, root: int, x: Array, start: int, size: int, work: Array) -> None:
-    """Leave in work[0] the leaves of `size` rows. Rows step together, to keep the CPU busy."""
-    for slot in range(size):
-        work[0, slot], work[1, slot] = root, slot
-    while size:
-        moving = np.uint32(0)
-        for position in range(size):
-            slot = work[1, position]
-            here = work[0, slot]
-            node = nodes[here]
-            above = x[np.uint64(start + slot), np.uint32(node["column"])] > node["threshold"]
-            work[0, slot] = there = np.uint32(node["child"] + above)
-            work[1, moving] = slot
-            moving += np.uint32(there != here)
-        size = moving
+def _step(nodes: Array, here: int, x: Array, row: int) -> int:
+    node = nodes[here]
+    return u32(node["child"] + (x[row, u32(node["column"])] > node["threshold"]))
+
+
+@inline
+def _walk(nodes: Array, root: int, x: Array, start: int, size: int, found: Array) -> None:
+    """Find the leaves of `size` rows. Eight step together, so the CPU never waits for one."""
+    last = start + size - 1
+    for first in range(start, start + size, 8):
+        p, q, r, s = (
+            u64(first),
+            u64(min(first + 1, last)),
+            u64(min(first + 2, last)),
+            u64(min(first + 3, last)),
+        )
+        t, u = u64(min(first + 4, last)), u64(min(first + 5, last))
+        v, w = u64(min(first + 6, last)), u64(min(first + 7, last))
+        a = b = c = d = e = f = g = h = u32(root)
+        before, after = u64(1), u64(0)
+        while before != after:  # Children come after their parents, so only leaves leave the sum.
+            before = a + b + c + d + e + f + g + h
+            a, b = _step(nodes, a, x, p), _step(nodes, b, x, q)
+            c, d = _step(nodes, c, x, r), _step(nodes, d, x, s)
+            e, f = _step(nodes, e, x, t), _step(nodes, f, x, u)
+            g, h = _step(nodes, g, x, v), _step(nodes, h, x, w)
+            after = a + b + c + d + e + f + g + h
+        for slot, leaf in enumerate((a, b, c, d, e, f, g, h)):
+            found[u64(first - start + slot)] = leaf
 
 
 @kernel
@@ -255,24 +269,24 @@ def summed(nodes: Array, values: Array, roots: Array, x: Array) -> Array:
     totals = np.zeros(len(x))
     # Large trees are loaded into the cache once for many rows.
     batch = _BATCH if len(nodes) < 2_000 * len(roots) else 32 * _BATCH
-    work = np.empty((2, batch), np.uint32)
+    work = np.empty(batch + 8, np.uint32)
     for start in range(0, len(x), batch):
         size = min(batch, len(x) - start)
         for root in roots:
             _walk(nodes, root, x, start, size, work)
             for slot in range(size):
-                totals[start + slot] += values[work[0, slot]]
+                totals[u64(start + slot)] += values[work[u64(slot)]]
     return totals
 
 
 @kernel
 def leaves(nodes: Array, roots: Array, x: Array) -> Array:
     """The leaf of each row in each tree, of shape (trees, rows)."""
-    found, work = np.empty((len(roots), len(x)), np.int32), np.empty((2, len(x)), np.uint32)
+    found, work = np.empty((len(roots), len(x)), np.int32), np.empty(len(x) + 8, np.uint32)
     for tree in range(len(roots)):
         _walk(nodes, roots[tree], x, 0, len(x), work)
         for row in range(len(x)):
-            found[tree, row] = work[0, row]
+            found[tree, row] = work[row]
     return found
 
 
@@ -288,7 +302,7 @@ def out_of_bag(
     count, width = x.shape
     totals, votes, errors = np.zeros(count), np.zeros(count), np.zeros(width + 1)
     rows, table = np.empty(count + 1, np.int64), np.empty((count, width))
-    work, state = np.empty((2, count), np.uint32), np.empty(1, np.uint64)
+    work, state = np.empty(count + 8, np.uint32), np.empty(1, np.uint64)
     for tree in range(len(roots)):
         size = 0
         for row in range(count):
@@ -299,7 +313,7 @@ def out_of_bag(
                 table[slot, column] = x[rows[slot], column]
         _walk(nodes, roots[tree], table, 0, size, work)
         for slot in range(size):
-            totals[rows[slot]] += values[work[0, slot]]
+            totals[rows[slot]] += values[work[slot]]
             votes[rows[slot]] += 1
         if not len(seeds) or not size:
             continue
@@ -313,7 +327,7 @@ def out_of_bag(
                 )
             _walk(nodes, roots[tree], table, 0, size, work)
             for slot in range(size):
-                errors[column] += (values[work[0, slot]] - y[rows[slot]]) ** 2 / size
+                errors[column] += (values[work[slot]] - y[rows[slot]]) ** 2 / size
             for slot in range(size if column < width else 0):
                 table[slot, column] = x[rows[slot], column]
     return totals, votes, errors

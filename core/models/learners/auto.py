@@ -18,9 +18,9 @@ from .smooth import MAX_RADIAL_PLOTS, SupportVectors
 def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
     """Columns related to y alone, or to what the others leave of it, or in a forest's eyes."""
     z = sample.standardised()[0]
-    # Correlations miss humps and interactions.
+    # Correlations miss humps and interactions. The most negative importance shows the noise.
     importance = Forest(100, seed=seed).grow(sample, run, shuffled=True).importance
-    kept = significant(z, sample.y) | (importance > 5)
+    kept = significant(z, sample.y) | (importance > 5 - 2 * min(importance.min(), 0))
     return with_partners(sample, kept) if kept.any() else np.arange(len(kept))
 
 

@@ -75,11 +75,15 @@ class Forest(Learner):
         rules = (self._tries(width), self.node_size, _NO_DEPTH_LIMIT, bool(self.random_cuts))
 
         def batch(seeds: Array) -> tuple[Any, ...]:
-            *grown, draws = trees.grow(*table, y, seeds, rules, (True, 1.0, 1.0), (0.0, 0.0))
+            nodes, values, roots, draws = trees.grow(
+                *table, y, seeds, rules, (True, 1.0, 1.0), (0.0, 0.0)
+            )
             sums: tuple[Any, ...] = (0.0, 0.0, np.zeros(width + 1))
             if bagged:
-                sums = trees.out_of_bag(*grown, draws, sample.x, y, ~seeds[: len(seeds) * shuffled])
-            return Trees(*grown, 1, 0), *sums
+                sums = trees.out_of_bag(
+                    nodes, values, roots, draws, sample.x, y, ~seeds[: len(seeds) * shuffled]
+                )
+            return Trees(nodes, values, roots, 1, 0), *sums
 
         seeds = _seeds(self.seed, self.n_trees)
         step = max(1, _ROWS_PER_BATCH // len(y) // (1 + shuffled * width // 10))
@@ -145,10 +149,10 @@ class Boosting(Learner):
         for start in range(0, len(seeds), step):
             run.stop_if_cancelled()
             some = seeds[start : start + step]
-            *grown, _ = trees.grow(
+            nodes, values, roots, _ = trees.grow(
                 *table, residuals, some, rules, sampling, (float(self.rate), 1.0)
             )
-            parts.append(Trees(*grown, 1, 0))
+            parts.append(Trees(nodes, values, roots, 1, 0))
             residuals = residuals - parts[-1].predict(sample.x)
         summary = f"{self.n_trees} trees of depth {self.depth}, learning rate {self.rate:g}"
         return Fit(joined_trees(parts, 1.0, mean), summary)

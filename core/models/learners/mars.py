@@ -102,10 +102,12 @@ class Mars(Learner):
 
     def _pruned(self, terms: list[Term], z: Array, y: Array) -> list[Term]:
         """Drop the least useful term again and again, and keep the size with the least GCV."""
-        triangle = np.linalg.qr(np.column_stack([_form(terms, self.degree).terms(z), y]), mode="r")
+        triangle: Any = np.linalg.qr(
+            np.column_stack([_form(terms, self.degree).terms(z), y]), mode="r"
+        )
         kept, best, best_gcv = list(range(len(terms))), [0], np.inf
         while kept:
-            factor = np.linalg.qr(triangle[:, [*kept, -1]], mode="r")
+            factor: Any = np.linalg.qr(triangle[:, [*kept, -1]], mode="r")
             cost = len(kept) + (2 if self.degree == 1 else 3) * (len(kept) - 1) / 2
             gcv = factor[-1, -1] ** 2 / (1 - cost / len(y)) ** 2 if cost < len(y) else np.inf
             if gcv <= best_gcv:

@@ -1,0 +1,143 @@
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QApplication
+
+from standwise.core.models.modelfile import load_model
+from standwise.scripts.clicks import answer_file_dialog, click, click_point, tick, wait_for
+from standwise.test.helpers import read_csv, read_raster, read_table, run
+from standwise.ui.kdialog import KDialog
+from standwise.ui.modeldialog import ModelDialog
+
+
+@pytest.fixture
+def layers(demo):
+    QgsSettings().remove("Standwise")
+    plots, stands = (
+        QgsVectorLayer(str(demo / f"{name}.gpkg"), name) for name in ("metrics", "stands")
+    )
+    yield QgsProject.instance().addMapLayers(
+        [plots, stands, QgsRasterLayer(str(demo / "metrics.tif"), "grid")]
+    )
+    for window in QApplication.topLevelWidgets():
+        window.close()
+    QgsProject.instance().clear()
+    QgsSettings().remove("Standwise")
+
+
+def finish(dialog, button):
+    click(button)
+    wait_for(lambda: dialog.task is None)
+
+
+def message(dialog):
+    item = dialog.messages.currentItem()
+    return item.level(), item.text()
+
+
+def column(dialog, number):
+    return [dialog.table.item(row, number).text() for row in range(dialog.table.rowCount())]
+
+
+@pytest.fixture
+def compared(layers):
+    dialog = ModelDialog(None)
+    dialog.show()
+    dialog.plots.setLayer(layers[0])
+    tick(dialog.fields["RESPONSES"], "volume")
+    for method in ("auto", "pls", "elasticnet", "extratrees", "svm"):
+        tick(dialog.methods, method)
+    finish(dialog, dialog.compare_button)
+    return dialog
+
+
+def test_the_table_equals_the_copied_command_and_sorts(compared):
+    click(compared.copy_button)
+    subprocess.run(shlex.split(QApplication.clipboard().text()), check=True, capture_output=True)
+    scores = read_csv("scores.csv")
+    assert column(compared, 1) == list(scores["method"])
+    assert list(map(float, column(compared, 4))) == pytest.approx(scores["rmse_pct"], abs=0.05)
+    header = compared.table.horizontalHeader()
+    click_point(header.viewport(), header.sectionViewportPosition(6) + 30, 8)
+    assert column(compared, 1) == list(scores["method"][np.argsort(scores["r2"])])
+
+
+def test_a_clicked_plot_is_selected_and_can_be_left_out(compared, layers):
+    place = compared.table.visualItemRect(
+        compared.table.item(column(compared, 1).index("rf"), 1)
+    ).center()
+    click_point(compared.table.viewport(), place.x(), place.y())
+    compared.chart.draw()
+    assert compared.axes[0].get_title("left") == "volume, rf"
+    trial = compared.trial()
+    plot = int(np.argmax(trial.response.values))
+    x, y = compared.axes[0].transData.transform(
+        [trial.held_out[0, plot], trial.response.values[plot]]
+    )
+    click_point(compared.chart, x, compared.chart.height() - y)
+    (feature,) = layers[0].selectedFeatures()
+    assert feature["volume"] == trial.response.values.max()
+    finish(compared, compared.leave_button)
+    assert set(column(compared, 2)) == {"47"}
+
+    answer_file_dialog("chosen")
+    finish(compared, compared.save_button)
+    model = load_model("chosen.swm")
+    assert (model.method, model.plots.left_out) == (
+        column(compared, 1)[0],
+        {feature["plot_id"]: "excluded by you"},
+    )
+    tick(compared.rasters, "grid")
+    finish(compared, compared.map_button)
+    (mapped,) = QgsProject.instance().mapLayersByName("Predicted map")
+    run("predictmap", MODEL=Path("chosen.swm"), RASTERS=layers[2], OUTPUT=Path("map.tif"))
+    np.testing.assert_array_equal(
+        read_raster(mapped.source())["volume"], read_raster("map.tif")["volume"]
+    )
+
+
+def test_settings_are_remembered_errors_shown_and_tasks_cancelled(compared):
+    dialog = ModelDialog(None)
+    dialog.show()
+    assert dialog.command() == compared.command()
+    tick(dialog.methods, "auto")
+    click(dialog.compare_button)
+    assert not dialog.compare_button.isEnabled()
+    finish(dialog, dialog.cancel_button)
+    assert (message(dialog)[1], dialog.table.rowCount()) == ("Cancelled.", 0)
+    tick(dialog.fields["PREDICTORS"], "volume")
+    finish(dialog, dialog.compare_button)
+    assert message(dialog) == (
+        Qgis.MessageLevel.Critical,
+        "volume cannot be both a response and a predictor.",
+    )
+
+
+def test_the_k_slider_redraws_from_one_search_and_writes_the_table(layers, demo):
+    dialog = KDialog(None)
+    dialog.show()
+    finish(dialog, dialog.search_button)
+    assert "MODEL (Model) must be given" in message(dialog)[1]
+    dialog.model.setFilePath(str(demo / "model.swm"))
+    tick(dialog.rasters, "grid")
+    finish(dialog, dialog.search_button)
+    assert "recommended" in dialog.k_label.text()
+    assert "fits held-out plots best" in dialog.reason.text()
+    for key in (Qt.Key.Key_Home, Qt.Key.Key_Right):
+        QTest.keyClick(dialog.slider, key)
+    assert (dialog.slider.value(), dialog.task) == (3, None)
+    answer_file_dialog("stands.gpkg")
+    finish(dialog, dialog.write_button)
+    written = read_table("stands.gpkg")["volume_knn_rsd"]
+    np.testing.assert_allclose(dialog.shapes.get_array(), written)
+    np.testing.assert_allclose(dialog.dots.get_offsets()[: len(written), 1], written)
+    assert (
+        QgsProject.instance().mapLayersByName("Stand estimates")[0].renderer().classAttribute()
+        == "volume_mean"
+    )

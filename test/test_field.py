@@ -1,0 +1,377 @@
+"""Tree lists, plot design, predictors from rasters, and site curves."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from osgeo import gdal
+
+from standwise.core.field.heights import filled_heights
+from standwise.test.helpers import (
+    DATA,
+    X0,
+    Y0,
+    box,
+    needs_shared,
+    points,
+    read_csv,
+    read_raster,
+    read_table,
+    refused,
+    run,
+    write_csv,
+    write_layer,
+    write_raster,
+)
+
+DBH, HEIGHT = np.array([40.0, 30, 20, 10, 5]), np.array([30.0, 26, 20, 12, 6])
+BASAL = np.pi * (DBH / 200) ** 2
+
+
+@pytest.fixture
+def inputs():
+    trees = write_csv(
+        "trees.csv",
+        plot=[7] * 5,
+        d=DBH,
+        h=HEIGHT,
+        sp=["SS", "SS", "Scots pine", "SS", "SS"],
+        alive=[1, 1, 0, 1, 1],
+    )
+    plots = write_csv("plots.csv", plot=["007", "8"], m2=[250, 250], slope=[60, 0])
+    return {
+        "TREES": trees,
+        "PLOTS": plots,
+        "PLOT_ID": "plot",
+        "DBH": "d",
+        "HEIGHT": "h",
+        "OUTPUT": Path("out.gpkg"),
+    }
+
+
+def compiled(inputs, **parameters):
+    run("compileplots", **(inputs | parameters))
+    return read_table("out.gpkg")
+
+
+def test_a_plot_worked_out_on_paper(inputs):
+    found = compiled(
+        inputs, AREA_FIELD="m2", MIN_DBH=7, SPECIES="sp", VOLUME="form-factor", COEFFICIENTS=0.5
+    )
+    expected = {
+        "trees": 4,
+        "stems": 160,
+        "basal_area": 3 * np.pi,
+        "qmd": 750**0.5,
+        "top_height": (30 * 40 + 26 * 40 + 20 * 20) / 100,
+    }
+    expected |= {
+        "lorey_height": 80_600 / 3000,
+        "volume": 40.3 * np.pi,
+        "stems_ss": 120,
+        "volume_scots_pine": 4 * np.pi,
+    }
+    assert {name: found[name][0] for name in expected} == pytest.approx(expected)
+    assert list(found["plot"]) == ["007", "8"]
+    assert {values[1] for values in list(found.values())[3:]} == {0}
+
+
+@pytest.mark.parametrize(
+    ("design", "stems"),
+    [
+        ({"RADIUS": 10}, [100 / np.pi] * 5),
+        ({"NESTED": "7:5, 20:10"}, [100 / np.pi] * 3 + [400 / np.pi, 0]),
+        ({"BAF": 2}, 2 / BASAL),
+        ({"AREA_FIELD": "m2", "SLOPE_FIELD": "slope"}, [80] * 5),
+        (
+            {"AREA_FIELD": "m2", "SLOPE_FIELD": "slope", "SLOPE_UNIT": "percent"},
+            [40 * 1.36**0.5] * 5,
+        ),
+        ({"AREA_FIELD": "m2", "FILTER": "alive = 1 and d > 9"}, [40, 40, 0, 40, 0]),
+        ({"AREA_FIELD": "m2", "COUNT": "alive"}, [40, 40, 0, 40, 40]),
+    ],
+)
+def test_plot_designs(inputs, design, stems):
+    found = compiled(inputs, **design)
+    assert (found["stems"][0], found["basal_area"][0]) == pytest.approx((sum(stems), BASAL @ stems))
+
+
+def test_volume_equations(inputs):
+    inputs |= {"AREA_FIELD": "m2", "SPECIES": "sp"}
+    expected = 40 * np.exp(-10) * DBH**1.9 @ HEIGHT**1.1
+    table = write_csv("c.csv", Species=["ss", "*"], b0=[-10, -10], b1=[1.9, 1.9], b2=[1.1, 1.1])
+    assert compiled(inputs, VOLUME="schumacher-hall", COEFFICIENT_TABLE=table)["volume"][
+        0
+    ] == pytest.approx(expected)
+    assert compiled(inputs, VOLUME="expression", EXPRESSION="exp(-10) * d ^ 1.9 * @height ^ 1.1")[
+        "volume"
+    ][0] == pytest.approx(expected)
+    # The spruces' own tariffs are 45, 42 and 25, so the stand's is 37.
+    slope = 0.315049301 * (37 - 0.138763302)
+    tariff = 40 * (3 * (0.0360541 * 37 - 0.118288 * slope) + slope * BASAL[[0, 1, 3]].sum())
+    assert compiled(inputs, VOLUME="tariff", MIN_DBH=7)["volume_ss"][0] == pytest.approx(tariff)
+
+
+def test_other_units_give_the_same(inputs):
+    metric = compiled(inputs, RADIUS=10)
+    trees = write_csv("us.csv", plot=["7.0"] * 5, d=DBH / 2.54, h=HEIGHT / 0.3048)
+    other = compiled(inputs, TREES=trees, RADIUS=10, DBH_UNIT="in", HEIGHT_UNIT="ft")
+    assert [other[name][0] for name in ("basal_area", "top_height")] == pytest.approx(
+        [metric[name][0] for name in ("basal_area", "top_height")]
+    )
+
+
+@pytest.mark.parametrize(
+    ("trees", "more", "message"),
+    [
+        ({"d": DBH * 10}, {}, "read as cm.*median of 200 cm"),
+        ({}, {"DBH_UNIT": "mm"}, "times as tall as they are thick"),
+        ({"h": HEIGHT * 10}, {}, "is impossible: rows 1, 2, 3"),
+        ({"d": [40, "thirty", 20, 10, 5]}, {}, "'thirty' .field d, row 2. is not a number"),
+        ({"plot": [7, 7, 9, 7, "x"]}, {}, "'9' .row 3., 'x' .row 5."),
+        ({"sp": ["SS", "oak", "SS", "oak", "SS"]}, {"VOLUME": "tariff"}, "species 'oak' .row 2."),
+        ({}, {"VOLUME": "expression", "EXPRESSION": "@dbh ^ 2 * @height / 25"}, "must give m³"),
+        ({}, {"VOLUME": "expression", "EXPRESSION": "@diameter"}, "uses @diameter"),
+        ({}, {"BAF": 2}, "exactly one way"),
+    ],
+)
+def test_bad_tree_lists_name_their_rows(inputs, trees, more, message):
+    write_csv("trees.csv", **({"plot": [7] * 5, "d": DBH, "h": HEIGHT, "sp": ["SS"] * 5} | trees))
+    refused("compileplots", message, **inputs, RADIUS=10, SPECIES="sp", **more)
+
+
+def test_ambiguous_plot_ids_stop(inputs):
+    write_csv("plots.csv", plot=["007", "07"])
+    refused("compileplots", "7 could be any of the plots 007, 07", RADIUS=10, **inputs)
+
+
+@pytest.mark.parametrize("model", ["log", "naslund"])
+def test_missing_heights_follow_species_and_plot(model):
+    dbh, species, plot = (
+        np.tile(np.linspace(10, 50, 12), 4),
+        np.repeat([0, 1, 0, 1], 12),
+        np.repeat([0, 1], 24),
+    )
+    curve = 30 * np.exp(-12 / dbh) if model == "log" else 1.3 + (dbh / (1.5 + 0.18 * dbh)) ** 2
+    truth = curve * np.where(species, 0.7, 1) * np.where(plot, 1.2, 1)
+    found = filled_heights(dbh, np.where(np.arange(48) % 2, np.nan, truth), species, plot, model)
+    np.testing.assert_allclose(found, truth, rtol=0.015)
+
+
+def test_the_demos_tree_list_gives_its_plots(demo):
+    inputs = {
+        "TREES": demo / "trees.csv",
+        "PLOTS": demo / "plots.gpkg",
+        "PLOT_ID": "plot_id",
+        "DBH": "dbh_cm",
+        "HEIGHT": "height_m",
+    }
+    found = compiled(
+        inputs,
+        RADIUS_FIELD="radius",
+        VOLUME="form-factor",
+        COEFFICIENTS="0.48",
+        OUTPUT=Path("out.gpkg"),
+    )
+    assert found["basal_area"] == pytest.approx(found["basal_area_in"], rel=1e-3)
+    assert found["volume"].mean() == pytest.approx(found["volume_in"].mean(), rel=0.03)
+
+
+@needs_shared
+def test_quatre_montagnes_basal_area():
+    folder = DATA / "quatre_montagnes"
+    inside = "state in (1, 2) and ground_dist_m * cos(slope_gr * pi() / 200) + dbh_cm / 200 <= 15"
+    inputs = {
+        "TREES": folder / "trees.csv",
+        "PLOTS": folder / "plots.gpkg",
+        "PLOT_ID": "plot_id",
+        "DBH": "dbh_cm",
+    }
+    found = compiled(
+        inputs,
+        HEIGHT="height_m",
+        SPECIES="species",
+        MIN_DBH=7.5,
+        RADIUS=15,
+        FILTER=inside,
+        OUTPUT=Path("out.gpkg"),
+    )
+    assert np.sum(np.abs(found["basal_area"] - found["G_m2_ha"]) < 1e-3) >= 92
+
+
+def test_rasters_are_sampled_by_area():
+    raster = write_raster("r.tif", {"a": [[10, 30], [np.nan, 50]], "soil": [[1, 2], [3, 3]]})
+    x, y = X0 + np.array([20, 25, 20, 5, 900]), Y0 - np.array([10, 10, 20, 30, 0])
+    plots = write_layer("p.gpkg", points(x, y), r=[8.0, 10, 9, 5, 5])
+    run(
+        "samplepredictors",
+        PLOTS=plots,
+        RADIUS_FIELD="r",
+        RASTERS=raster,
+        CATEGORIES="soil",
+        OUTPUT=Path("out.gpkg"),
+    )
+    found, segment = read_table("out.gpkg"), (np.pi / 3 - 3**0.5 / 4) / np.pi
+    assert found["a"] == pytest.approx(
+        [20, 30 - 20 * segment, 30, np.nan, np.nan], abs=0.01, nan_ok=True
+    )
+    assert list(found["soil"][1:4]) == [2, 3, 3]
+    refused(
+        "samplepredictors",
+        "No plot has data in r.tif",
+        PLOTS=write_layer("q.gpkg", points([Y0], [X0])),
+        RASTERS=raster,
+        OUTPUT=Path("no.gpkg"),
+    )
+
+
+def test_stacked_bands_and_stand_attributes_reach_the_map(demo):
+    fine = write_raster(
+        "ndvi.tif",
+        {"": np.tile([0.2, 0.4], (60, 30)) + np.arange(60)[:, None] // 2 / 100},
+        10,
+        625_000,
+        702_600,
+        "EPSG:2157",
+    )
+    fields = {"POLYGONS": demo / "stands.gpkg", "FIELDS": ["age", "stand_id"]}
+    run(
+        "stackpredictors",
+        RASTERS=fine,
+        SNAP=demo / "metrics.tif",
+        OUTPUT=Path("extra.tif"),
+        **fields,
+    )
+    bands = read_raster("extra.tif")
+    np.testing.assert_allclose(bands["ndvi"][:, 3], 0.3 + np.arange(30) / 100, rtol=1e-6)
+    assert set(np.unique(bands["age"][np.isfinite(bands["age"])])) == set(
+        read_table(demo / "stands.gpkg")["age"]
+    )
+    run(
+        "samplepredictors",
+        PLOTS=demo / "metrics.gpkg",
+        RADIUS=11.28,
+        RASTERS=Path("extra.tif"),
+        OUTPUT=Path("p.gpkg"),
+    )
+    assert read_table("p.gpkg")["stand_id"][0].startswith("S0")
+    run("trainmodel", PLOTS=Path("p.gpkg"), RESPONSES="volume", METHOD="rf", MODEL=Path("m.swm"))
+    refused(
+        "predictmap",
+        "no band named ndvi, age, stand_id",
+        MODEL=Path("m.swm"),
+        RASTERS=demo / "metrics.tif",
+        OUTPUT=Path("map.tif"),
+    )
+    run(
+        "predictmap",
+        MODEL=Path("m.swm"),
+        RASTERS=[Path("extra.tif"), demo / "metrics.tif"],
+        OUTPUT=Path("map.tif"),
+    )
+    assert np.nanmean(read_raster("map.tif")["extrapolation"]) < 0.5
+    refused(
+        "stackpredictors",
+        "metrics cannot be resampled",
+        RASTERS=[fine, demo / "metrics.tif"],
+        OUTPUT=Path("no.tif"),
+    )
+
+
+def test_classes_are_never_averaged():
+    classes = write_raster("c.tif", {"soil": np.tile([1, 9, 9], (6, 2))}, 10)
+    gdal.Warp("moved.tif", str(classes), dstSRS="EPSG:3035", dstNodata=-1)
+    run(
+        "stackpredictors",
+        RASTERS=Path("moved.tif"),
+        NAMES="soil",
+        SNAP=write_raster("g.tif", {"": np.zeros((3, 3))}),
+        CATEGORIES="soil",
+        OUTPUT=Path("s.tif"),
+    )
+    assert set(read_raster("s.tif")["soil"].ravel()) <= {1, 9}
+
+
+@pytest.mark.parametrize("method", ["spread", "stratified"])
+def test_new_plots_cover_the_range_inside_the_mask(method):
+    values = np.random.default_rng(1).lognormal(2, 0.5, (60, 60))
+    inputs = {
+        "RASTERS": write_raster("r.tif", {"a": values}),
+        "MASK": write_layer("m.gpkg", [box(0, -1200, 800, 0)]),
+    }
+    run("designplots", COUNT=40, METHOD=method, EDGE=35, OUTPUT=Path("new.gpkg"), **inputs)
+    found, eligible = read_table("new.gpkg"), values[2:-2, 2:38]
+    sampled = read_raster("r.tif").at("a", found["x"], found["y"])
+    assert len(set(sampled)) == 40
+    assert np.isin(sampled, eligible).all()
+    assert found["weight"].sum() == pytest.approx(eligible.size * 0.04)
+    assert list(
+        np.histogram(sampled, np.quantile(eligible, np.linspace(0, 1, 6)))[0]
+    ) == pytest.approx([8] * 5, abs=1)
+    low = sampled < np.median(eligible)
+    existing = write_layer("old.gpkg", points(found["x"][low], found["y"][low]))
+    run(
+        "designplots",
+        COUNT=20,
+        METHOD=method,
+        EDGE=35,
+        EXISTING=existing,
+        SEED=2,
+        OUTPUT=Path("more.gpkg"),
+        **inputs,
+    )
+    more = read_table("more.gpkg")
+    assert np.mean(read_raster("r.tif").at("a", more["x"], more["y"]) > np.median(eligible)) >= 0.8
+    refused("designplots", "too few for 5,000 plots", COUNT=5000, OUTPUT=Path("no.gpkg"), **inputs)
+
+
+@pytest.mark.parametrize(
+    ("curve", "expected"),
+    [
+        ({"B": 0.05, "C": 2}, 30 / (1 + np.exp(-1)) ** 2),
+        ({"CURVE": "schumacher", "B": 10}, 30 * np.exp(-0.25)),
+        ({"CURVE": "expression", "EXPRESSION": "@height * sqrt(@base_age / @age)"}, 30 / 2**0.5),
+    ],
+)
+def test_site_index_of_plots(curve, expected):
+    plots = write_csv("p.csv", h=[30, 22, 1, ""], age=[40, 20, 2, 30])
+    run("siteindexfromheight", PLOTS=plots, HEIGHT="h", AGE="age", OUTPUT=Path("out.csv"), **curve)
+    assert read_csv("out.csv")["site_index"] == pytest.approx(
+        [expected, 22, np.nan, np.nan], nan_ok=True
+    )
+
+
+def test_site_index_of_a_height_raster_and_its_sample():
+    heights = np.full((6, 12), 30.0)
+    heights[0] = 0
+    stands = write_layer(
+        "s.gpkg", [box(0, -120, 120, 0), box(120, -120, 240, 0)], age=[20, 40], planted=[2006, 1986]
+    )
+    inputs = {
+        "PLOTS": stands,
+        "HEIGHT_RASTER": write_raster("h.tif", {"zq95": heights}),
+        "CURVE": "schumacher",
+        "B": 10,
+    }
+    run(
+        "siteindexfromheight",
+        AGE="age",
+        COUNT=10,
+        OUTPUT=Path("out.gpkg"),
+        MAP=Path("map.tif"),
+        **inputs,
+    )
+    mapped, sample = read_raster("map.tif")["site_index"], read_table("out.gpkg")
+    assert np.isnan(mapped[0]).all()
+    assert mapped[3, [0, -1]] == pytest.approx([30, 30 * np.exp(-0.25)])
+    assert sample["site_index"] == pytest.approx(
+        np.where(sample["age"] == 20, 30, 30 * np.exp(-0.25))
+    )
+    assert len(sample["age"]) == 10
+    refused(
+        "siteindexfromheight",
+        "not years of planting",
+        AGE="planted",
+        OUTPUT=Path("no.gpkg"),
+        **inputs,
+    )
