@@ -49,15 +49,16 @@ SHIPPED = [
     ),
     *("algorithms", "chains", "core", "docs", "i18n", "icons", "processing_provider", "ui"),
 ]
-# Runs in the installer's own virtual environment, and prints what activation sets.
+# Runs in the installer's own virtual environment.
 INSTALL_SCRIPT = """
-import asyncio, sys, rattler
+import asyncio, os, sys, rattler
 prefix, *specs = sys.argv[1:]
 async def main():
     virtual = rattler.VirtualPackage.detect()
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=virtual)
     await rattler.install(records, prefix, show_progress=False)
 asyncio.run(main())
+os._exit(0)  # A normal exit can fail while rattler's threads are still ending.
 """
 
 

@@ -54,7 +54,10 @@ class Algorithm(StandwiseAlgorithm):
                 "Or a table of them by species",
                 p.TABLE,
                 optional=True,
-                hint="With the field species, and f; or b0, b1, b2; or c1, c2, c3. The species * serves all others.",
+                hint=(
+                    "With the field species, and f; or b0, b1, b2; or c1, c2, c3. The species * "
+                    "serves all others."
+                ),
             ),
             *p.advanced(
                 p.expression(

@@ -20,8 +20,9 @@ class Algorithm(StandwiseAlgorithm):
     target.
 
     The named methods have fixed settings here: k = 1 for k-NN, and no tuning. The table has the
-    mean, the spread and the 5th and 95th percentiles of each score, and the percent of draws that a Wilcoxon test
-    cannot tell from the predictions with all plots (like_all) or the field values (like_field).
+    mean, the spread and the 5th and 95th percentiles of each score, and the percent of draws that
+    a Wilcoxon test cannot tell from the predictions with all plots (like_all) or the field values
+    (like_field).
     """
 
     title = "How many plots"

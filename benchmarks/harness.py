@@ -13,6 +13,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
+LIDR_AND_GSTAT = ["r-lidr", "r-future", "r-gstat", "r-automap"]
 # Inputs take minutes to build, so they are kept between runs.
 DATA = Path(tempfile.gettempdir()) / "standwise-benchmarks"
 

@@ -120,6 +120,9 @@ def main(arguments: list[str]) -> None:
     draws, word = int(arguments[0]) if arguments else 30, " ".join(arguments[1:])
     numbers = [number for number, case in enumerate(cases()) if word in case.name]
     header = ["landscape", *CLASSES, "all stands", "k-NN variance alone", "se / RMSE"]
-    title = f"Percent of true means inside the 95% interval, over {draws} draws; the worst case by class"
+    title = (
+        f"Percent of true means inside the 95% interval, over {draws} draws; the worst case by "
+        "class"
+    )
     with ProcessPoolExecutor() as pool:
         print_table(title, header, pool.map(partial(_row, draws), numbers))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import ground, tiles
-from .harness import algorithm, print_table, rscript, self_timed, start_up, timed
+from .harness import LIDR_AND_GSTAT, algorithm, print_table, rscript, self_timed, start_up, timed
 
 _FLOOR = """
 import glob, laspy, time
@@ -22,25 +22,20 @@ for path in glob.glob("{folder}/*.laz"):
         cloud.write("{output}/floor.laz")
 print(time.perf_counter() - start)
 """
-# lidR spreads tiles over forked processes, one for each core.
+# lidR spreads tiles over processes, one for each core.
 _LIDR = """
 suppressMessages(library(lidR))
-future::plan(future::multicore, workers = {cores})
+future::plan(future::multisession, workers = {cores})
 tiles <- readLAScatalog("{folder}", progress = FALSE)
 start <- Sys.time()
 out <- suppressWarnings({{ {job} }})
 cat("", as.numeric(Sys.time() - start, units = "secs"))
 """
-_STANDARD = "c(stdmetrics_z(Z[Z > 2]), cover = mean(Z[ReturnNumber == 1] > 2), n = length(Z))"
 _BY_TILE = "catalog_map(tiles, function(las) {{ {0} }}, .options = list(raster_alignment = {1}))"
 _TO_FILES = 'opt_output_files(tiles) <- "{output}/{{*}}"; opt_laz_compression(tiles) <- TRUE; '
-_METRICS = (
-    "pixel_metrics({}, ~as.list(unlist("
-    + _STANDARD.replace("Z[Z > 2]", "c(2, Z[Z > 2])")
-    + ")), 20)"
-)
+_METRICS = "pixel_metrics({}, .stdmetrics_z, 20)"
 _LIDR_JOBS = {
-    "gridmetrics from heights": 'opt_select(tiles) <- "xyzr"; ' + _METRICS.format("tiles"),
+    "gridmetrics from heights": 'opt_select(tiles) <- "xyz"; ' + _METRICS.format("tiles"),
     "gridmetrics from elevations": _BY_TILE.format(
         _METRICS.format("normalize_height(las, tin())"), 20
     ),
@@ -79,7 +74,7 @@ def _peer_seconds(job: str, folder: Path, output: Path) -> list[Any]:
     if job in _LIDR_JOBS:
         call = _LIDR_JOBS[job].replace("{output}", str(output)).replace("{{*}}", "{*}")
         script = _LIDR.format(cores=os.cpu_count(), folder=folder, job=call)
-        lidr = self_timed(rscript(["r-lidr", "r-future", "r-gstat", "r-automap"]), script, 1)
+        lidr = self_timed(rscript(LIDR_AND_GSTAT), script, 1)
     if job in _PDAL_FILTERS:
         translate = [
             "pdal",

@@ -20,7 +20,9 @@ GROUND_FILTERS = {
 }
 
 METHODS = {
-    "auto": "Drops useless predictors, then blends support vectors, ridge regression and extra trees",
+    "auto": (
+        "Drops useless predictors, then blends support vectors, ridge regression and extra trees"
+    ),
     "ols": "Ordinary least squares",
     "pls": "Partial least squares",
     "elasticnet": "Elastic net",
@@ -44,7 +46,9 @@ TRANSFORMS = ("none", "sqrt", "log")
 SVM_KERNELS = ("radial", "linear")
 
 SELECTIONS = {
-    "correlation-pca": "One of each group with |r| above 0.9, then the top loading on five components",
+    "correlation-pca": (
+        "One of each group with |r| above 0.9, then the top loading on five components"
+    ),
     "importance": "Those whose shuffling raises a forest's error by at least 1%",
     "rfe": "Recursive elimination: the number of top predictors with which a forest does best",
     "lasso-vif": "Those that the LASSO keeps, thinned until no variance inflation factor exceeds 4",

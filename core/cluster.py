@@ -17,7 +17,8 @@ def open_cluster(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise StandwiseError(
-            "SCHEDULER needs the Python package 'distributed'. Install it, or leave SCHEDULER empty."
+            "SCHEDULER needs the Python package 'distributed'. Install it, or leave SCHEDULER "
+            "empty."
         ) from error
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -113,6 +113,7 @@ def _check_stands(stands: Shapes, delivery: Delivery) -> None:
     in_ticks = boxes_to_ticks(spans, delivery.unit)
     if not any(touching(in_ticks, box).any() for box in delivery.tick_boxes()):
         raise StandwiseError(
-            f"No stand touches the lidar. The lidar spans {describe_box(joint_box(delivery.boxes))}, "
-            f"and in its CRS the stands span {describe_box(joint_box(spans))}. Check the CRS of both."
+            "No stand touches the lidar. The lidar spans "
+            f"{describe_box(joint_box(delivery.boxes))}, and in its CRS the stands span "
+            f"{describe_box(joint_box(spans))}. Check the CRS of both."
         )

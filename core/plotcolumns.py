@@ -85,8 +85,8 @@ def measured_in(table: Table) -> Measured:
             metrics.metrics != sets[0].metrics for metrics in sets
         ):
             raise StandwiseError(
-                f"The rows of {table.name} have conflicting recipes (cut-offs: {listing(cut_offs)}). "
-                "Compute the metrics of all plots with the same settings."
+                f"The rows of {table.name} have conflicting recipes (cut-offs: "
+                f"{listing(cut_offs)}). Compute the metrics of all plots with the same settings."
             )
         area = float(np.median([area for area in areas if area] or [0])) or None
         recipes = {metric.name: metric.recipe(area) for metric in sets[0].metrics} | recipes

@@ -141,7 +141,8 @@ def _predictors(
     if not chosen and not measured.defaults:
         raise StandwiseError(
             f"Choose the PREDICTORS: {table.name} has no columns from 'Plot metrics' or 'Sample "
-            "predictors'. Use only fields that also exist as raster bands, never field measurements."
+            "predictors'. Use only fields that also exist as raster bands, never field "
+            "measurements."
         )
     names = list(dict.fromkeys([*(chosen or measured.defaults), *categories]))
     if len(names) > MAX_PREDICTORS:

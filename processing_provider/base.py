@@ -23,7 +23,6 @@ GROUPS = {
     "stands": "Stand estimates",
     "site": "Site index and kriging",
 }
-_COMPILING = "Compiling for this computer. This takes up to a minute, and happens only once."
 
 
 class StandwiseAlgorithm(QgsProcessingAlgorithm):
@@ -93,8 +92,9 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
         try:
             if isinstance(self._given, StandwiseError):
                 raise self._given
+            compiling = tr("Compiling for this computer. This takes up to a minute, and only once.")
             run = feedback_run(feedback, context.maximumThreads())
-            with on_first_compile(lambda: feedback.pushInfo(tr(_COMPILING))), Outputs() as outputs:
+            with on_first_compile(lambda: feedback.pushInfo(compiling)), Outputs() as outputs:
                 results = Results(self, parameters, context, self._given, outputs, run)
                 self.work(self._given, results, run)
                 run.advance(1)

@@ -22,7 +22,8 @@ def evaluate(
     expression, variables = QgsExpression(text or ""), variables or {}
     if not text or expression.hasParserError():
         raise StandwiseError(
-            f"{parameter} is no valid expression: {expression.parserErrorString() or 'it is empty'}."
+            f"{parameter} is no valid expression: "
+            f"{expression.parserErrorString() or 'it is empty'}."
         )
     if unknown := set(expression.referencedVariables()) - set(variables):
         known = listing(f"@{name}" for name in variables) or "none"

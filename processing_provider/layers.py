@@ -127,8 +127,8 @@ def lidar_source(layer: Any) -> "LidarSource":
         )
     if layer.subsetString():
         raise StandwiseError(
-            f"The layer {layer.name()} has a filter ({layer.subsetString()}), which Standwise cannot "
-            "apply. Clear the filter, or export the filtered points first."
+            f"The layer {layer.name()} has a filter ({layer.subsetString()}), which Standwise "
+            "cannot apply. Clear the filter, or export the filtered points first."
         )
     elevation = layer.elevationProperties()
     if elevation.zScale() != 1 or elevation.zOffset():

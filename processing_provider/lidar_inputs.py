@@ -86,7 +86,10 @@ def lidar_options(ground_filter: bool = True) -> list[Any]:
 
 
 def metric_options() -> list[Any]:
-    presets = "Presets (standard, lidr, plantation, extended) and metrics such as zq97, with commas between."
+    presets = (
+        "Presets (standard, lidr, plantation, extended) and metrics such as zq97, with commas "
+        "between."
+    )
     cut_off = (
         "Height metrics use the returns above this. By default the preset's: 2 m for standard."
     )

@@ -26,7 +26,6 @@ from .text import tr
 
 Source = Qgis.ProcessingSourceType
 TABLE, POINTS, POLYGONS = Source.Vector, Source.VectorPoint, Source.VectorPolygon
-_MODEL_FILES = "Standwise models (*.swm)"
 
 
 def explained(parameter: Any, hint: str) -> Any:
@@ -106,10 +105,9 @@ def choice(
     """Options given with their meanings explain themselves in the help."""
     parameter = _Choice(name, tr(label), list(options), several, default, default is None, True)
     meanings = options.items() if isinstance(options, Mapping) else ()
-    parameter.setHelp(
-        " ".join([tr(hint)] * bool(hint) + [f"{key}: {tr(text)}." for key, text in meanings])
+    return explained(
+        parameter, " ".join([hint, *(f"{key}: {text}." for key, text in meanings)]).strip()
     )
-    return parameter
 
 
 def flag(name: str, label: str, default: bool = False, hint: str = "") -> Any:
@@ -147,7 +145,9 @@ def mask() -> Any:
 
 
 def model_input() -> Any:
-    return QgsProcessingParameterFile("MODEL", tr("Model"), fileFilter=tr(_MODEL_FILES))
+    return QgsProcessingParameterFile(
+        "MODEL", tr("Model"), fileFilter=tr("Standwise models (*.swm)")
+    )
 
 
 def seed() -> Any:
@@ -174,7 +174,7 @@ def folder_output(label: str) -> Any:
 
 def model_output(optional: bool = False) -> Any:
     return QgsProcessingParameterFileDestination(
-        "MODEL", tr("Model"), tr(_MODEL_FILES), None, optional
+        "MODEL", tr("Model"), tr("Standwise models (*.swm)"), None, optional
     )
 
 

@@ -36,7 +36,10 @@ def responses() -> list[Any]:
 
 
 def group() -> Any:
-    hint = "Plots of one cluster are held out together. Without it, clustered plots flatter the scores."
+    hint = (
+        "Plots of one cluster are held out together. Without it, clustered plots flatter the "
+        "scores."
+    )
     return p.field("GROUP", "Cluster field", "PLOTS", hint=hint)
 
 
@@ -46,7 +49,10 @@ def weight() -> Any:
 
 
 def training_plots() -> list[Any]:
-    default = "By default the columns that Plot metrics and Sample predictors added, less counts and sums."
+    default = (
+        "By default the columns that Plot metrics and Sample predictors added, less counts and "
+        "sums."
+    )
     classes = "Predictors whose numbers are class codes. Fields of words are classes anyway."
     return [
         p.features("PLOTS", "Plots with predictors", p.TABLE),

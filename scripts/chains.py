@@ -112,7 +112,10 @@ def inventory() -> Chain:
 
 def sample_size() -> Chain:
     inputs = [*plots_on_lidar(), p.number("DRAWS", "Draws of each size", 1, 10_000, 500)]
-    description = "Plantation metrics, five predictors by correlation and PCA, and the sample-size study with ten methods."
+    description = (
+        "Plantation metrics, five predictors by correlation and PCA, and the sample-size study "
+        "with ten methods."
+    )
     chain, roles = (
         Chain("samplesizechain", description, inputs),
         same("RESPONSES", "SIZES", "GROUP"),
@@ -150,7 +153,10 @@ def site_index() -> Chain:
         QgsProcessingParameterRasterLayer("DEM", "Elevation model, in a CRS in metres"),
         p.rasters("Other covariates"),
     ]
-    description = "Derives slope and aspect from an elevation model, adds your other layers, and maps site index."
+    description = (
+        "Derives slope and aspect from an elevation model, adds your other layers, and maps site "
+        "index."
+    )
     chain = Chain("siteindexchain", description, inputs)
     chain.step("slope", "native:slope", {"INPUT": "DEM"})
     chain.step("aspect", "native:aspect", {"INPUT": "DEM"})

@@ -51,7 +51,8 @@ def main(folder: Path) -> None:
         held += (inside := low <= stand["true_volume"] <= high)
         print(
             f"{stand['stand_id']:6} {stand['land_use']:10}{stand['age']:4}{stand['area_ha']:7.1f}"
-            f"{mean:10.0f}{low:8.0f} to{high:4.0f}{stand['true_volume']:17.0f}{'' if inside else ' *'}"
+            f"{mean:10.0f}{low:7.0f} to{high:5.0f}"
+            f"{stand['true_volume']:17.0f}{'' if inside else ' *'}"
         )
     truth = sum(stand["true_volume"] * stand["area_ha"] for stand in stands)
     low, high = (estate[f"volume_{ending}"] * estate["area_ha"] for ending in ("lo", "hi"))

@@ -13,6 +13,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also test the installs")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def plugin():
     return start()[1]

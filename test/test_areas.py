@@ -172,9 +172,10 @@ def test_every_kind_of_stand_gets_a_row_and_a_status(small):
         pairs = (pair.split() for pair in text.split(","))
         return "(" + ",".join(f"{X0 + float(x)} {Y0 - float(y)}" for x, y in pairs) + ")"
 
+    outer, hole = shifted("70 0,150 0,150 60,70 60,70 0"), shifted("80 10,90 10,90 20,80 20,80 10")
     stands = {
         "repaired": f"POLYGON({shifted('20 0,60 40,60 0,20 40,20 0')})",
-        "ok": f"MULTIPOLYGON(({shifted('70 0,150 0,150 60,70 60,70 0')},{shifted('80 10,90 10,90 20,80 20,80 10')}),({shifted('20 50,50 50,50 70,20 70,20 50')}))",
+        "ok": f"MULTIPOLYGON(({outer},{hole}),({shifted('20 50,50 50,50 70,20 70,20 50')}))",
         "tiny": box(30, -81, 31, -80),
         "partial": box(140, -100, 180, -80),
         "outside": box(900, 0, 990, 90),

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from qgis.core import Qgis, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
+from qgis.core import Qgis, QgsApplication, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QApplication
+from qgis.PyQt.QtWidgets import QApplication, QMainWindow
 
 from standwise.core.models.modelfile import load_model
+from standwise.processing_provider.provider import ALGORITHMS
 from standwise.scripts.clicks import answer_file_dialog, click, click_point, tick, wait_for
 from standwise.test.helpers import read_csv, read_raster, read_table, run
 from standwise.ui.kdialog import KDialog
@@ -141,3 +142,24 @@ def test_the_k_slider_redraws_from_one_search_and_writes_the_table(layers, demo)
         QgsProject.instance().mapLayersByName("Stand estimates")[0].renderer().classAttribute()
         == "volume_mean"
     )
+
+
+def test_every_toolbox_dialog_opens_and_batch_mode_runs(layers, demo):
+    from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+    from processing.gui.ParametersPanel import ParametersPanel
+
+    registry, parent = QgsApplication.processingRegistry(), QMainWindow()
+    for name in ALGORITHMS:
+        algorithm = registry.createAlgorithmById(f"standwise:{name}")
+        assert set(ParametersPanel(None, algorithm).wrappers) == {
+            d.name() for d in algorithm.parameterDefinitions()
+        }
+    dialog = BatchAlgorithmDialog(registry.createAlgorithmById("standwise:gridmetrics"), parent)
+    tiles = sorted((demo / "lidar").glob("*.laz"))[:2]
+    dialog.execute(
+        [
+            {"LIDAR": [str(tile)], "OUTPUT": str(Path(f"{tile.stem}.tif").absolute())}
+            for tile in tiles
+        ]
+    )
+    assert [read_raster(f"{tile.stem}.tif")["n"].shape for tile in tiles] == [(15, 15)] * 2

@@ -61,7 +61,7 @@ def layer_box(kinds: Any) -> Any:
 
 def checklist(placeholder: str = "") -> Any:
     box = QgsCheckableComboBox()
-    box.setDefaultText(placeholder)
+    box.setDefaultText(placeholder and f"[{placeholder}]")
     return box
 
 
@@ -76,7 +76,7 @@ class RasterList(QgsCheckableComboBox):
 
     def __init__(self, placeholder: str, remembered: Sequence[str]) -> None:
         super().__init__()
-        self.setDefaultText(placeholder)
+        self.setDefaultText(f"[{placeholder}]")
         self._remembered = list(remembered)
         QgsProject.instance().layersAdded.connect(self._refresh)
         QgsProject.instance().layersRemoved.connect(self._refresh)

@@ -128,7 +128,8 @@ def cover(
         if count > MAX_COVERED_CELLS:
             raise StandwiseError(
                 f"The areas cover about {planar / grid.cell_width / grid.cell_height:,.0f} cells, "
-                f"and the limit is {MAX_COVERED_CELLS:,}. Use larger cells, or fewer areas at a time."
+                f"and the limit is {MAX_COVERED_CELLS:,}. Use larger cells, or fewer areas at a "
+                "time."
             )
     if not count:
         raise StandwiseError(

@@ -35,9 +35,9 @@ class KStudy:
     def reason(self) -> str:
         best = self.ks.index(self.recommended)
         return (
-            f"{self.response}: use k = {self.recommended}. Its variance fits held-out plots best, with "
-            f"{self.coverage[best]:.0f}% of them within two standard deviations. A larger k always "
-            "gives a smaller RSD, without making the estimate any better."
+            f"{self.response}: use k = {self.recommended}. Its variance fits held-out plots best, "
+            f"with {self.coverage[best]:.0f}% of them within two standard deviations. A larger k "
+            "always gives a smaller RSD, without making the estimate any better."
         )
 
 

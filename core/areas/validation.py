@@ -51,8 +51,9 @@ class Agreement:
         tested = np.isfinite(self.agrees)
         return (
             f"{self.response}: {self.agrees[tested].sum():.0f} of {tested.sum()} areas "
-            f"({self.agrees[tested].mean():.0%}) agree with their plots once both errors are counted; "
-            f"about 95% should. {np.mean(np.abs(self.error_pct[tested]) <= 20):.0%} lie within 20% of the plots' mean."
+            f"({self.agrees[tested].mean():.0%}) agree with their plots once both errors are "
+            f"counted; about 95% should. {np.mean(np.abs(self.error_pct[tested]) <= 20):.0%} lie "
+            "within 20% of the plots' mean."
         )
 
 

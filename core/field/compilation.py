@@ -104,7 +104,8 @@ def _per_hectare(design: PlotDesign, plot: Array, dbh: Array) -> Array:
     """How many stems per hectare each tree stands for."""
     if (design.areas is not None) + bool(design.nested) + bool(design.baf) != 1:
         raise StandwiseError(
-            "Give the plots' size in exactly one way: RADIUS, RADIUS_FIELD, AREA_FIELD, NESTED or BAF."
+            "Give the plots' size in exactly one way: RADIUS, RADIUS_FIELD, AREA_FIELD, NESTED "
+            "or BAF."
         )
     if design.areas is not None:
         _refuse(
@@ -226,7 +227,8 @@ def compile_plots(
     treeless = columns["stems"] == 0
     if treeless.any():
         run.info(
-            f"These plots have no trees, and are zeros: {listing(np.array(design.table.texts(design.id))[treeless])}."
+            "These plots have no trees, and are zeros: "
+            f"{listing(np.array(design.table.texts(design.id))[treeless])}."
         )
     return {
         "trees": np.bincount(plot, minlength=plots),

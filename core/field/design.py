@@ -124,8 +124,8 @@ def design_plots(
     cells, parts = len(found.x), min(strata or count + len(old), count + len(old))
     if cells < 2 * (count + len(old)):
         raise StandwiseError(
-            f"Only {found.eligible:,} cells have data, are forest, and lie {edge:g} m from an edge. "
-            f"That is too few for {count + len(old):,} plots."
+            f"Only {found.eligible:,} cells have data, are forest, and lie {edge:g} m from an "
+            f"edge. That is too few for {count + len(old):,} plots."
         )
     stratum = _strata(_components(np.vstack([found.x, old]), bands), cells, parts)
     sizes, plots = (

@@ -64,11 +64,13 @@ def _check_plausible(values: Array, curve: SiteCurve) -> None:
     known = values[np.isfinite(values)]
     if not len(known):
         raise StandwiseError(
-            f"Nothing has both a height and an age of at least {curve.min_age:g}. Check that the layers overlap."
+            f"Nothing has both a height and an age of at least {curve.min_age:g}. Check that the "
+            "layers overlap."
         )
     if not 0 < (typical := np.median(known)) < _TALLEST:
         raise StandwiseError(
-            f"The median site index is {typical:.4g} m. Check the coefficients, and that heights are metres."
+            f"The median site index is {typical:.4g} m. Check the coefficients, and that heights "
+            "are metres."
         )
 
 
@@ -98,13 +100,14 @@ def map_site_index_from_height(
     run, grid = run or Run(), stack.grid
     if not band_name and len(stack.bands) > 1:
         raise StandwiseError(
-            f"Name the band of top height in HEIGHT_BAND: {listing((b.name for b in stack.bands), 60)}."
+            "Name the band of top height in HEIGHT_BAND: "
+            f"{listing((b.name for b in stack.bands), 60)}."
         )
     bands, crs = stack.find([band_name]) if band_name else stack.bands, grid.crs or stands.crs
     if (side := grid.cell_width * crs_tools.axis_scales(grid.centre, crs)[0]) < _SMALLEST_CELL:
         raise StandwiseError(
-            f"Cells of {side:.3g} m show gaps and the sides of crowns, not top height. Use zmax or zq95 "
-            "from Grid metrics, or a map of top height, with cells of at least 10 m."
+            f"Cells of {side:.3g} m show gaps and the sides of crowns, not top height. Use zmax "
+            "or zq95 from Grid metrics, or a map of top height, with cells of at least 10 m."
         )
     polygons, kept = Polygons(stands, crs, "The stand layer"), np.empty((0, 6))
     windows = grid.windows()

@@ -55,7 +55,8 @@ def coefficients_by_tree(
         known |= dict(zip(labels, values.tolist(), strict=True))
     if not known:
         raise StandwiseError(
-            f"The volume method {method} needs {listing(names)}: in COEFFICIENTS, or by species in COEFFICIENT_TABLE."
+            f"The volume method {method} needs {listing(names)}: in COEFFICIENTS, or by species "
+            "in COEFFICIENT_TABLE."
         )
     found = [known.get(name.casefold(), known.get(ANY_SPECIES)) for name in species]
     first_rows = {

@@ -32,8 +32,8 @@ class VariogramChoice:
         given = (self.nugget, self.psill, self.range) != (None, None, None)
         if given and (self.shape == "auto" or self.psill is None or not self.range):
             raise StandwiseError(
-                "For a variogram of your own, choose its model in VARIOGRAM, and give both PSILL and "
-                "RANGE. To have it fitted, leave NUGGET, PSILL and RANGE empty."
+                "For a variogram of your own, choose its model in VARIOGRAM, and give both PSILL "
+                "and RANGE. To have it fitted, leave NUGGET, PSILL and RANGE empty."
             )
 
     def model(self, sample: SampleVariogram) -> Variogram:
@@ -168,15 +168,18 @@ def _made_sound(kriging: Kriging, choice: VariogramChoice, run: Run) -> Kriging:
         return float(np.mean((candidate.leave_one_out(run, rows)[0] - kriging.values[rows]) ** 2))
 
     level = float(kriging.values.var(ddof=1)) if is_fitted else model.sill
-    note = "The variogram is flat: nearby points are no more alike than distant ones, so kriging adds only their mean."
+    note = (
+        "The variogram is flat: nearby points are no more alike than distant ones, so kriging "
+        "adds only their mean."
+    )
     flat = replace(kriging, variogram=replace(model, nugget=level, psill=0.0), note=note)
     if not model.psill or not np.ptp(kriging.values):
         return flat
     is_smooth = model.shape == "gaussian" or (model.shape == "stein" and model.kappa > 2)
     if is_smooth and model.nugget < _TRIED_NUGGETS[0] * min(model.sill, level):
         note = (
-            f"A {model.shape} variogram without a nugget makes kriging overshoot wildly between close "
-            "points, so it was given the small nugget that predicts held-out points best."
+            f"A {model.shape} variogram without a nugget makes kriging overshoot wildly between "
+            "close points, so it was given the small nugget that predicts held-out points best."
         )
         nuggets = (share * min(model.sill, level) for share in _TRIED_NUGGETS)
         kriging = min(

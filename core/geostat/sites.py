@@ -161,8 +161,9 @@ def prepare_sites(
     if np.abs(xy[rows] - grid.centre).max(axis=1).min() > extent + spread:
         raise StandwiseError(
             f"The points lie far from the grid. In {crs_tools.name(grid.crs)}, the grid spans "
-            f"{describe_box(grid.box)}, and the points span {describe_box(joint_box(np.tile(xy[rows], 2)))}. "
-            "Check the CRS of both, and that x and y are not swapped."
+            f"{describe_box(grid.box)}, and the points span "
+            f"{describe_box(joint_box(np.tile(xy[rows], 2)))}. Check the CRS of both, and that x "
+            "and y are not swapped."
         )
 
     def averaged(values: Array) -> Array:

@@ -76,7 +76,9 @@ def _weights(places: Array, errors: Array, smoothing: tuple[int, int] | None) ->
 
 
 def stack(places: Array, errors: Array, seed: int, run: Run) -> tuple[Field, Array]:
-    """The weights, and the ensemble's own held-out errors, from members' of shape (points, members)."""
+    """The weights, and the ensemble's own held-out errors, from members' of shape (points,
+    members).
+    """
     splits, trials = folds(np.arange(len(places)), 5, seed), {}
     for smoothing in (None, *(s for s in _SMOOTHINGS if s[0] * _POINTS_PER_ANCHOR < len(places))):
         trials[smoothing] = np.empty(len(places))

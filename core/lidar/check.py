@@ -89,22 +89,24 @@ class Check:
             first = "Ready: the points are heights. Go on to Forest inventory or Grid metrics."
         elif self.classified:
             first = (
-                "Usable, but a ground class is missing in all or part of the lidar. Forest inventory "
-                "and the metrics find the ground themselves; run Classify ground first to see and keep it."
+                "Usable, but a ground class is missing in all or part of the lidar. Forest "
+                "inventory and the metrics find the ground themselves; run Classify ground first "
+                "to see and keep it."
             )
         else:
             first = "Ready: elevations with terrain to measure from. Go on to Forest inventory."
         if area["sparse"] > 0.2 * area["covered"]:
             first = (
-                f"Too sparse to trust: {area['sparse'] / area['covered']:.0%} of the land has under "
-                f"{_SPARSE} pulses per m². Ask for denser lidar, or use large plots and cells."
+                f"Too sparse to trust: {area['sparse'] / area['covered']:.0%} of the land has "
+                f"under {_SPARSE} pulses per m². Ask for denser lidar, or use large plots and "
+                "cells."
             )
         if not self.delivery.crs:
             advice.append("The files declare no CRS. Set LIDAR_CRS, or it is taken from the plots.")
         if area["gaps"] > 0.005 * area["covered"]:
             advice.append(
-                f"{area['gaps']:,.1f} ha inside the lidar have no points. Unless that is water, ask "
-                "for the missing data: stand totals leave it out."
+                f"{area['gaps']:,.1f} ha inside the lidar have no points. Unless that is water, "
+                "ask for the missing data: stand totals leave it out."
             )
         if fates[NO_TERRAIN]:
             advice.append(
@@ -116,12 +118,13 @@ class Check:
             )
         if self.wrong_bounds:
             advice.append(
-                f"Wrong header bounds cost time, and mislead other software: {listing(self.wrong_bounds)}."
+                "Wrong header bounds cost time, and mislead other software: "
+                f"{listing(self.wrong_bounds)}."
             )
         if fates[DUPLICATE] or fates[WILD]:
             advice.append(
-                f"{fates[DUPLICATE]:,} duplicates and {fates[WILD]:,} wild points need nothing from "
-                "you: every Standwise algorithm leaves them out."
+                f"{fates[DUPLICATE]:,} duplicates and {fates[WILD]:,} wild points need nothing "
+                "from you: every Standwise algorithm leaves them out."
             )
         return [first, *advice]
 

@@ -222,7 +222,8 @@ def _of_values(
         floor = _count_below(values, 1.0)
         between = _count_below(values, float(highest)) - floor
         limit = highest * parameter / 10
-        # lidR's limits are multiples of a rounded tenth, which decides the side of returns right on one.
+        # lidR's limits are multiples of a rounded tenth, which decides the side of returns right on
+        # one.
         limit += 0.01 * (_as_read(limit) < parameter * (_as_read(highest) / 10))
         below = _count_below(values, limit) - floor
         return 100 * below / between if between > 0 else 0.0

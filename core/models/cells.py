@@ -50,8 +50,9 @@ class PredictorCells:
         if conflicts:
             more = f"; and {len(conflicts) - 5} more" if len(conflicts) > 5 else ""
             raise StandwiseError(
-                f"The rasters' recipe conflicts with the model's. {'; '.join(conflicts[:5])}{more}. "
-                "Compute the grid and the plots with the same settings."
+                "The rasters' recipe conflicts with the model's. "
+                f"{'; '.join(conflicts[:5])}{more}. Compute the grid and the plots with the same "
+                "settings."
             )
         self._classes = [bool(predictor.classes) for predictor in predictors]
         self._witness = self._find_witness() if open_ground else None

@@ -68,7 +68,10 @@ def recommendation(trials: Sequence[Trial], response: Observed) -> str:
             f"{response.name}: no method does much better than the plots' mean (best R² "
             f"{scores.r2:.2f}). Do not map it: look for better predictors, or for misplaced plots."
         )
-    text = f"{response.name}: use {best.method.name}. Its held-out RMSE is {scores.rmse_pct:.1f}% of the mean."
+    text = (
+        f"{response.name}: use {best.method.name}. Its held-out RMSE is {scores.rmse_pct:.1f}% of "
+        "the mean."
+    )
     ties = []
     for other in others:
         excess = other.squared_errors - best.squared_errors
@@ -101,7 +104,8 @@ def select(
         sample = plots.sample(response)
         if len(sample) < Forest.fewest_plots:
             raise StandwiseError(
-                f"Selection needs at least {Forest.fewest_plots} plots, and {response.name} has {len(sample)}."
+                f"Selection needs at least {Forest.fewest_plots} plots, and {response.name} has "
+                f"{len(sample)}."
             )
         selection = SELECTORS[method](sample, run.silent(), seed)
         found.append((selection, plots.predictor_names(selection.columns)[:top]))

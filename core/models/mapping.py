@@ -61,6 +61,6 @@ def predict_map(
             + ". Check that the layers overlap, and that each has the right CRS."
         )
     run.info(
-        f"Mapped {counts[0]:,} cells. {counts[1]:,} of them ({counts[1] / counts[0]:.0%}) are unlike "
-        "any plot, and flagged as extrapolation."
+        f"Mapped {counts[0]:,} cells. {counts[1]:,} of them ({counts[1] / counts[0]:.0%}) are "
+        "unlike any plot, and flagged as extrapolation."
     )

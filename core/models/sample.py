@@ -55,7 +55,7 @@ class Sample:
 def folds(groups: Array, count: int, seed: int) -> list[tuple[Array, Array]]:
     """Training and held-out rows of folds of about equal size. A group is never split.
 
-    >>> [held.tolist() for _, held in sorted(folds(np.array([0, 0, 1]), 5, 1), key=lambda f: f[1][0])]
+    >>> [held.tolist() for _, held in folds(np.array([0, 0, 1]), 5, 1)]
     [[0, 1], [2]]
     """
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)

@@ -29,21 +29,25 @@ def suspects(plots: Plots, held_out: Sequence[Array]) -> list[tuple[str, str]]:
         # Errors may or may not grow with the prediction, so a plot must stand out either way.
         roots = [np.sign(values) * np.sqrt(np.abs(values)) for values in (observed, predicted)]
         reasons = {
-            plot: f"{response.name} is {observed[plot]:.4g}, but the other plots suggest {predicted[plot]:.4g}"
+            plot: (
+                f"{response.name} is {observed[plot]:.4g}, but the other plots suggest "
+                f"{predicted[plot]:.4g}"
+            )
             for plot in np.intersect1d(
                 _outlying(roots[0] - roots[1]), _outlying(observed - predicted)
             )
         }
-        # A size that stays within a few metres of the lidar's top is a tree height.
+        # A size that stays within 2 m of the lidar's top is a tree height.
         if (
             response.is_size
             and top.any()
-            and np.nanmedian(np.abs(observed - top)) < 0.2 * np.median(top)
+            and np.nanmedian(np.abs(observed - top)) < min(2, 0.1 * np.median(top))
         ):
             for plot in _outlying(observed - top):
                 if abs(observed[plot] - top[plot]) > 5:
                     reasons[plot] = (
-                        f"{response.name} is {observed[plot]:.1f}, but the lidar's top is at {top[plot]:.1f} m"
+                        f"{response.name} is {observed[plot]:.1f}, but the lidar's top is at "
+                        f"{top[plot]:.1f} m"
                     )
         found += [(plots.labels[plot], reason) for plot, reason in reasons.items()]
     return sorted(found)

@@ -74,7 +74,8 @@ class Stack:
             )
         if repeated := [name for name in found if name and names.count(name) > 1]:
             raise StandwiseError(
-                f"More than one band is named {listing(dict.fromkeys(repeated), 40)}. Give each predictor once."
+                f"More than one band is named {listing(dict.fromkeys(repeated), 40)}. Give each "
+                "predictor once."
             )
         return [self.bands[names.index(name)] for name in found if name]
 

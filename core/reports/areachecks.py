@@ -32,12 +32,15 @@ def rsd_against_area(axes: Any, study: KStudy, ks: Sequence[int]) -> None:
         axes.scatter(
             study.hectares,
             rsd[position],
-            10 if len(study.means) < 500 else 3,
+            18 if len(study.means) < 500 else 4,
             label=f"k = {k}",
             **look,
         )
-    top = np.nanpercentile(np.append(rsd, 1e-9), 98) * 1.1
+    # A clear-cut's RSD is huge only because its mean is near zero, and must not set the scale.
+    usual, high = np.nanpercentile(np.append(rsd, 1e-9), [70, 98])
+    top = min(1.1 * high, 3 * usual) or 1
     axes.set(xscale="log", xlabel="Area (ha)", ylabel="RSD (%)", ylim=(0, top))
+    axes.set_xlim(left=max(axes.get_xlim()[0], min(0.03, study.hectares.max() / 100)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
 
@@ -70,7 +73,8 @@ def k_report(studies: Sequence[KStudy]) -> Page:
         held_out_fit(right, study)
         page.figure(
             figure,
-            "RSD against area, and how well each k's variance fits held-out plots. The star is the best.",
+            "RSD against area, and how well each k's variance fits held-out plots. The star is "
+            "the best.",
         )
         columns = {
             "k": study.ks,

@@ -106,16 +106,16 @@ def uncertainty_section(page: Page, found: Estimates) -> None:
     ]
     if not located:
         assumed.append(
-            "The plots have no coordinates, so they say nothing about how errors are shared between "
-            "neighbouring cells. Cautious, typical shares were assumed."
+            "The plots have no coordinates, so they say nothing about how errors are shared "
+            "between neighbouring cells. Cautious, typical shares were assumed."
         )
     for response, parts, test in zip(
         estate.model.responses, found.intervals, found.tests, strict=True
     ):
         shares = parts.correlation
         text = (
-            f"{response.name}: of a cell's residual variance, {shares.stand:.0%} is taken to be shared "
-            f"by its whole stand, and {shares.spatial.sum():.0%} with nearby cells."
+            f"{response.name}: of a cell's residual variance, {shares.stand:.0%} is taken to be "
+            f"shared by its whole stand, and {shares.spatial.sum():.0%} with nearby cells."
         )
         if np.isfinite(test.p_value):
             outcome = (
@@ -137,9 +137,9 @@ def uncertainty_section(page: Page, found: Estimates) -> None:
             figure, "Variograms of the plots' standardised residuals. A rise means correlation."
         )
     page.text(
-        f"The columns knn_var and knn_rsd hold the k-NN variance of McRoberts et al. (k = {found.k}), "
-        "and knn_spvar the same with any correlation found between plots. They describe model error "
-        "only, and must not be used as a stand's 95% interval."
+        "The columns knn_var and knn_rsd hold the k-NN variance of McRoberts et al. (k = "
+        f"{found.k}), and knn_spvar the same with any correlation found between plots. They "
+        "describe model error only, and must not be used as a stand's 95% interval."
     )
 
 

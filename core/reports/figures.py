@@ -42,8 +42,8 @@ def panels(
     return figure, every
 
 
-def title(axes: Any, text: str) -> None:
-    axes.set_title(plain(text), fontsize=10, loc="left", fontweight="bold")
+def title(axes: Any, text: str, side: str = "left") -> None:
+    axes.set_title(plain(text), fontsize=10, loc=side, fontweight="bold")
 
 
 def dots(axes: Any, x: Array, y: Array) -> Any:
@@ -100,11 +100,11 @@ def overview(path: str | Path) -> tuple[dict[str, Array], tuple[float, ...]]:
 def map_frame(axes: Any, name: str) -> None:
     axes.set(xticks=[], yticks=[], aspect="equal", facecolor="#eeeeee")
     axes.spines[:].set_visible(False)
-    title(axes, name)
+    title(axes, name, "center")  # A narrow map has no room beside it.
 
 
 def colour_bar(axes: Any, drawn: Any) -> Any:
-    bar = axes.figure.colorbar(drawn, ax=axes, shrink=0.8, aspect=25)
+    bar = axes.figure.colorbar(drawn, ax=axes, shrink=0.8, aspect=25, panchor=False)
     bar.ax.tick_params(labelsize=8)
     bar.outline.set_visible(False)
     return bar

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 def _verdict(sites: Sites, predicted: Array, what: str) -> str:
     tested, scores = np.isfinite(predicted[0]), score(sites.y, predicted[0])
     return (
-        f"{sites.name}: {what}, the typical error (RMSE) is {number(scores.rmse)} and R² is {scores.r2:.2f}. "
-        f"{within_two_sd(sites.y[tested], predicted[:, tested]):.0f}% of them lie within 1.96 standard "
-        "deviations, where about 95% should."
+        f"{sites.name}: {what}, the typical error (RMSE) is {number(scores.rmse)} and R² is "
+        f"{scores.r2:.2f}. {within_two_sd(sites.y[tested], predicted[:, tested]):.0f}% of them "
+        "lie within 1.96 standard deviations, where about 95% should."
     )
 
 
@@ -55,7 +55,8 @@ def _variograms(page: Page, members: Sequence[Member]) -> None:
             figures.variogram(axes, kriging.sample, kriging.variogram, name)
     page.figure(
         figure,
-        "Dots are measured and the line is the model. With a trend, they are of its out-of-sample residuals.",
+        "Dots are measured and the line is the model. With a trend, they are of its "
+        "out-of-sample residuals.",
     )
     page.items(f"{name}: {kriging.variogram}. {kriging.note}" for name, kriging in kriged.items())
 
@@ -89,7 +90,8 @@ def kriging_report(sites: Sites, members: Sequence[Member], path: str | Path) ->
     _variograms(page, members)
     page.heading("Cross-validation")
     page.text(
-        "Each point is predicted from its neighbours. Far from any point the error is larger, as the standard deviation shows."
+        "Each point is predicted from its neighbours. Far from any point the error is larger, as "
+        "the standard deviation shows."
     )
     score_table(
         page, [(sites.name, member.name, *score(sites.y, member.held_out[0])) for member in members]
@@ -110,7 +112,8 @@ def site_index_report(
     if found.in_blocks:
         far = score(sites.y, found.in_blocks[found.name][0])
         page.verdict(
-            f"Far from any point, with whole blocks of land held out, the RMSE is {number(far.rmse)} and R² is {far.r2:.2f}."
+            "Far from any point, with whole blocks of land held out, the RMSE is "
+            f"{number(far.rmse)} and R² is {far.r2:.2f}."
         )
     _maps(page, sites, path)
     (members, extent), flags = (
@@ -135,9 +138,9 @@ def site_index_report(
     page.heading("Validation")
     split = "75% of the points were used to fit, 12.5% to calibrate, and 12.5% only to validate."
     page.text(
-        f"{split if found.was_split else 'Everything was repeated in five folds.'} In the names, opt is "
-        "the selected set of predictors, top5 its best five, and ok ordinary kriging. The ensemble "
-        f"that was mapped is '{found.name}', of {listing(names)}."
+        f"{split if found.was_split else 'Everything was repeated in five folds.'} In the names, "
+        "opt is the selected set of predictors, top5 its best five, and ok ordinary kriging. The "
+        f"ensemble that was mapped is '{found.name}', of {listing(names)}."
     )
     scores = found.scores()
     titles = {"method": "Model", "bias": "Bias", "rmse": "RMSE", "r": "r", "r2": "R²", "ioa": "IOA"}

@@ -39,9 +39,14 @@ def check_report(check: Check) -> Page:
     page.heading("The delivery")
     page.facts(
         {
-            "Files": f"{len(delivery.tiles):,}, with {fates.sum():,} points on {number(area['covered'])} ha",
+            "Files": (
+                f"{len(delivery.tiles):,}, with {fates.sum():,} points on "
+                f"{number(area['covered'])} ha"
+            ),
             "CRS": crs_tools.name(delivery.crs),
-            "Units": f"{_unit(delivery.unit)} across, {listing(map(_unit, set(delivery.z_units())))} up",
+            "Units": (
+                f"{_unit(delivery.unit)} across, {listing(map(_unit, set(delivery.z_units())))} up"
+            ),
             "Z holds": "heights above the ground"
             if check.heights == "normalized"
             else "elevations",
@@ -49,7 +54,9 @@ def check_report(check: Check) -> Page:
             "Gaps": f"{number(area['gaps'])} ha without points, inside the lidar",
             "Overlaps": f"{number(area['overlap'], area['covered'] / 10)} ha shared between files",
             "Duplicates": f"{fates[DUPLICATE]:,} points that another file also holds",
-            "Outliers": f"{fates[WILD]:,} wild points, {fates[FLAGGED]:,} flagged as noise or withheld",
+            "Outliers": (
+                f"{fates[WILD]:,} wild points, {fates[FLAGGED]:,} flagged as noise or withheld"
+            ),
             "Without terrain": f"{fates[NO_TERRAIN]:,} points",
         }
     )

@@ -63,7 +63,8 @@ def accuracy_section(page: Page, model: Model) -> None:
     page.text(
         f"Method: {model.method}. {METHODS.get(model.method, '')}. Scores come from "
         f"{model.settings['validation']}, so no plot had a part in its own prediction. They "
-        "describe single plots; the mean of a stand is more precise. Bias is predicted minus observed."
+        "describe single plots; the mean of a stand is more precise. Bias is predicted minus "
+        "observed."
     )
     score_table(page, model.score_rows())
     pairs = list(zip(model.responses, model.fits, strict=True))
@@ -83,7 +84,8 @@ def model_report(model: Model) -> Page:
     for response, scores in zip(model.responses, model.scores(), strict=True):
         page.verdict(
             f"{response.name}: on plots that the model had not seen, the typical error (RMSE) is "
-            f"{number(scores.rmse)}, or {scores.rmse_pct:.0f}% of the mean, and R² is {scores.r2:.2f}."
+            f"{number(scores.rmse)}, or {scores.rmse_pct:.0f}% of the mean, and R² is "
+            f"{scores.r2:.2f}."
         )
     accuracy_section(page, model)
     plot_sections(page, model.plots, [fit.held_out for fit in model.fits])

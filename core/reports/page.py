@@ -3,6 +3,7 @@
 import base64
 import io
 import platform
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from importlib import metadata
@@ -42,7 +43,8 @@ def _formatted(cells: Sequence[Any]) -> tuple[list[str], bool]:
         sizes = [abs(cell) for cell in cells if np.isfinite(cell) and cell]
         like = max(float(np.median(sizes)), max(sizes) / 30, 0.1) if sizes else 0
         return [number(cell, like) for cell in cells], True
-    return ["" if cell is None else str(cell) for cell in cells], False
+    texts = ["" if cell is None else str(cell) for cell in cells]
+    return texts, all(re.fullmatch(r"[-\d.]+|–", text) for text in texts)
 
 
 class Page:

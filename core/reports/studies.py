@@ -96,7 +96,8 @@ def selection_report(
         figures.title(pca, "Loadings on the principal components")
         page.figure(
             figure,
-            "The components are of the predictors left by the filter at |r| = 0.9, with their shares of the variance.",
+            "The components are of the predictors left by the filter at |r| = 0.9, with their "
+            "shares of the variance.",
         )
     return page
 
@@ -106,8 +107,8 @@ def sample_size_report(studies: Sequence[Study], protocol: str, rmse: float, bia
     for study in studies:
         page.verdict(study.answer(rmse, bias))
     page.text(
-        f"Each size was drawn {studies[0].scores.shape[2]} times. {PROTOCOLS[protocol]}. The target "
-        "applies to the mean over the draws, so a single sample of that size can do worse."
+        f"Each size was drawn {studies[0].scores.shape[2]} times. {PROTOCOLS[protocol]}. The "
+        "target applies to the mean over the draws, so a single sample of that size can do worse."
     )
     for study in studies:
         page.heading(study.response.name)
@@ -171,6 +172,7 @@ def sample_size_report(studies: Sequence[Study], protocol: str, rmse: float, bia
                 caption,
             )
         page.text(
-            "A p above 0.05 does not show that two results are equal, so the advice rests on RMSE and bias alone."
+            "A p above 0.05 does not show that two results are equal, so the advice rests on "
+            "RMSE and bias alone."
         )
     return page
