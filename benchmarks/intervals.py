@@ -118,7 +118,7 @@ def _row(draws: int, number: int) -> list[Any]:
 def main(arguments: list[str]) -> None:
     """Arguments: the number of draws, and a word of the landscapes' names to run only those."""
     draws, word = int(arguments[0]) if arguments else 30, " ".join(arguments[1:])
-    numbers = [number for number, case in enumerate(cases()) if word in case.name]
+    numbers = [number for number, case in enumerate(cases()) if word in case.name][::-1]
     header = ["landscape", *CLASSES, "all stands", "k-NN variance alone", "se / RMSE"]
     title = (
         f"Percent of true means inside the 95% interval, over {draws} draws; the worst case by "

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from .errors import StandwiseError
+from .tables import text_of
 
 FORMAT = 1
 HEIGHT, COVER, COUNT, CLASS, OTHER = "height", "cover", "count", "class", "other"
@@ -91,7 +92,7 @@ def open_ground_witness(recipes: Mapping[str, Recipe | None]) -> tuple[str, floa
 
 def class_label(value: object) -> str:
     """One spelling for a class, whether it comes as 3, 3.0 or " 3"."""
-    text = "" if value is None else str(value).strip()
+    text = text_of(value)
     try:
         return "" if math.isnan(float(text)) else f"{float(text):.15g}"
     except ValueError:

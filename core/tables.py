@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,8 @@ from .errors import StandwiseError, listing
 
 SHAPEFILE_NAME_LENGTH = 10
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "."}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean"}
+_FOOT_ROWS = 4
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 
 
@@ -23,6 +26,11 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _WITH_POINT = _number_pattern(".", ",")
 _WITH_COMMA = _number_pattern(",", ".")
+
+
+def text_of(cell: object) -> str:
+    """Macs save é as two characters, and other systems as one."""
+    return "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
 
 
 def find_name(wanted: str, names: Iterable[str], kind: str, source: str) -> str | None:
@@ -79,7 +87,7 @@ class Table:
 
     def texts(self, field: str) -> list[str]:
         cells = self.columns[self.field(field)]
-        return ["" if cell is None else str(cell).strip() for cell in cells]
+        return [text_of(cell) for cell in cells]
 
     def labels(self) -> list[str]:
         """A name for each row, from the first field that tells all rows apart."""
@@ -90,6 +98,18 @@ class Table:
                 if len(set(filled)) == len(filled) > 0.9 * self.rows:
                     return [text or f"row {row + 1}" for row, text in enumerate(texts)]
         return [f"row {row + 1}" for row in range(self.rows)]
+
+    def summary_rows(self, amounts: Sequence[Array]) -> Array:
+        """Rows at the foot that sum up the others: by their label, or by one of the `amounts`."""
+        found = np.zeros(self.rows, bool)
+        for row in range(max(self.rows - _FOOT_ROWS, _FOOT_ROWS), self.rows):
+            words = {text_of(cells[row]).casefold().rstrip(":") for cells in self.columns.values()}
+            above = [(values[row], values[:row][values[:row] > 0]) for values in amounts]
+            found[row] = bool(words & _SUMMARIES) or any(
+                len(parts) > _FOOT_ROWS and math.isclose(total, parts.sum(), rel_tol=1e-3)
+                for total, parts in above
+            )
+        return found
 
     def holds_words(self, field: str) -> bool:
         """Whether most cells are no numbers, which is more than a slip in a column of numbers."""

@@ -75,7 +75,9 @@ def training_table(
         )
     reasons = np.array(measured.problems, object)
     reasons[np.isin(labels, roles.excluded)] = "excluded by you"
-    reasons[(reasons == "") & np.isnan([r.values for r in responses]).all(axis=0)] = "no response"
+    reasons[table.summary_rows([r.values for r in responses])] = "a summary of the rows above"
+    unmeasured = np.isnan([r.values for r in responses]).all(axis=0)
+    reasons[(reasons == "") & unmeasured] = f"no value for {listing(r.name for r in responses)}"
     predictors, x = _predictors(table, roles, measured, responses, reasons == "", run)
     for predictor, values in zip(predictors, x.T, strict=True):
         reasons[(reasons == "") & np.isnan(values)] = f"no value for {predictor.name}"

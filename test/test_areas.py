@@ -11,6 +11,9 @@ from standwise.benchmarks.landscapes import simulated
 from standwise.core.areas.estate import Estate
 from standwise.core.areas.estimates import estimate
 from standwise.core.areas.overlaps import shared_areas
+from standwise.core.areas.residuals import Drift
+from standwise.core.models.ridge import ridge
+from standwise.core.models.sample import Sample
 from standwise.core.models.training import train
 from standwise.core.rasters.coverage import covered_cells
 from standwise.core.shapes import boxes, edges, valid_polygon
@@ -370,3 +373,25 @@ def test_romeo_malette_whose_plots_have_no_coordinates():
     assert (found["V_ha_lo"] <= found["V_ha_mean"])[covered].all()
     assert totals["V_ha_total"][-1] == pytest.approx(np.nansum(mapped["V_ha"]) * 0.04, rel=1e-3)
     assert "no coordinates" in Path("r.html").read_text()
+
+
+def test_residuals_by_group_are_those_of_refits():
+    rng = np.random.default_rng(3)
+    sample = Sample.of(rng.normal(size=(30, 3)), rng.normal(size=30), np.arange(30) // 4)
+    z = np.column_stack([sample.standardised()[0], np.ones(30)])
+    penalty = np.diag([900.0, 900, 900, 0])
+    residuals = ridge(sample, least_penalty=30, by_group=True)[1]
+    for group in range(8):
+        out = sample.groups == group
+        line = np.linalg.solve(z[~out].T @ z[~out] + penalty, sample.y[~out] @ z[~out])
+        np.testing.assert_allclose(residuals[out], sample.y[out] - z[out] @ line)
+
+
+def test_the_drift_cannot_read_residuals_off_held_out_predictions():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(50, 3))
+    y = x @ [3, 2, 1] + rng.normal(size=50)
+    z = np.column_stack([x, np.ones(50)])
+    hat = z @ np.linalg.pinv(z)
+    residuals = (y - hat @ y) / (1 - np.diag(hat))
+    assert Drift.of(x, y - residuals, y, np.arange(50)).left.std() > 0.95 * residuals.std()

@@ -403,3 +403,17 @@ def test_stored_models_still_give_their_predictions(path):
     np.testing.assert_allclose(
         [scores.rmse for scores in model.scores()], expected["rmse"], rtol=1e-9
     )
+
+
+@pytest.mark.parametrize("label", ["Total", "Yhteensä"])
+def test_a_row_of_sums_is_no_plot(label):
+    columns = {"a": A, "b": B, "v": exact(A, B)}
+    sums = {name: [*values, values.sum()] for name, values in columns.items()}
+    train(write_csv("plots.csv", id=[*range(60), label], **sums))
+    assert load_model(Path("model.swm")).plots.left_out == {label: "a summary of the rows above"}
+
+
+def test_an_accent_typed_in_two_ways_is_one_class():
+    species = ["\u00e9pic\u00e9a", "e\u0301pice\u0301a", "pin"] * 20
+    train(write_csv("plots.csv", a=A, b=species, v=exact(A, B)))
+    assert len(load_model(Path("model.swm")).plots.predictors[1].classes) == 2

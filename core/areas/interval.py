@@ -63,8 +63,8 @@ def interval(estate: Estate, number: int) -> Interval:
         estate, sigma, weighted.totals, canopy
     )
 
-    # The shares are as uncertain as a variance from a dozen plots, and real errors have long tails.
-    freedom = 1 / (1 / max(len(set(reference.sample.groups[wooded].tolist())) - 1, 1) + 1 / 12)
+    # The shares are as uncertain as a variance from ten plots, and real errors have long tails.
+    freedom = 1 / (1 / max(len(set(reference.sample.groups[wooded].tolist())) - 1, 1) + 1 / 9)
     edge = (weighted.mean(predicted) - _interior_mean(estate, number)) ** 2
     return Interval(model, own, edge, correlation, float(stdtrit(freedom, 0.975)))
 

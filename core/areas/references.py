@@ -25,7 +25,8 @@ class References:
         if self.wooded.sum() < 2:
             self.wooded = np.ones(len(self.rows), bool)
         predicted = self.held_out[self.wooded]
-        self.drift = Drift.of(self.sample.x[self.wooded], predicted, self.y[self.wooded])
+        wooded = self.sample.rows(self.wooded)
+        self.drift = Drift.of(wooded.x, predicted, wooded.y, wooded.groups)
         self.spread = Spread.of(predicted, self.drift.left)
         spreads = self.spread(predicted)
         self.standardised = np.ones(len(self.y))

@@ -22,6 +22,9 @@ HYPOTHESES = np.array(
 )
 _PLOTS_PER_BLOCK = 48
 _FEWEST_FOR_DRIFT = 20
+# A held-out prediction differs slightly from a line in the predictors, by its own plot's residual.
+# With a weaker penalty, the drift would read the residual off that difference.
+_LEAST_PENALTY = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Drift:
     form: Form
     lowest: Array
     highest: Array
-    left: Array  # what it leaves of each plot's residual, without having seen that plot
+    left: Array  # what it leaves of each plot's residual, without having seen its cluster
 
     @staticmethod
     def _table(x: Array, predicted: Array) -> Array:
@@ -69,11 +72,11 @@ class Drift:
         return self.form.predict(np.clip(self._table(x, predicted), self.lowest, self.highest))
 
     @classmethod
-    def of(cls, x: Array, predicted: Array, y: Array) -> "Drift":
-        plain, sample = Sample.of(x, y), Sample.of(cls._table(x, predicted), y - predicted)
+    def of(cls, x: Array, predicted: Array, y: Array, groups: Array) -> "Drift":
+        plain, sample = Sample.of(x, y), Sample.of(cls._table(x, predicted), y - predicted, groups)
         useful = with_partners(plain, significant(plain.standardised()[0], y))
         columns = np.append(useful, x.shape[1] + np.arange(2))
-        line, left = ridge(sample.columns(columns))
+        line, left = ridge(sample.columns(columns), _LEAST_PENALTY, by_group=True)
         limits = sample.x.min(axis=0), sample.x.max(axis=0)
         if len(y) < _FEWEST_FOR_DRIFT or left @ left > 0.97 * sample.y @ sample.y:
             return cls(Linear(np.zeros(sample.x.shape[1]), 0.0), *limits, sample.y)

@@ -65,7 +65,7 @@ def _candidates(
 
 
 def _components(x: Array, bands: list[StackBand]) -> Array:
-    """Principal components, so that thirty height metrics do not outvote one cover metric's axis."""
+    """Principal components, so that thirty height metrics do not outvote one of cover."""
     columns = [
         (values[:, None] == np.unique(values)[:200]) * 1.0
         if band.is_class
@@ -112,7 +112,7 @@ def design_plots(
     """Cell centres and their table. Without `strata` there is one for each plot, old or new."""
     run, bands = run or Run(), stack.every_band(categories)
     stack.take_grid_of(bands)
-    grid, random = stack.grid, np.random.default_rng(seed)
+    grid, rng = stack.grid, np.random.default_rng(seed)
     found = _candidates(
         stack, bands, Mask(mask, grid.crs), edge, max(_MOST_CANDIDATES, 20 * count), seed, run
     )
@@ -132,7 +132,7 @@ def design_plots(
         np.bincount(stratum[:cells], minlength=parts),
         np.bincount(stratum[cells:], minlength=parts),
     )
-    new, lots = np.zeros(parts, int), random.random(parts)
+    new, lots = np.zeros(parts, int), rng.random(parts)
     for _ in range(count):
         new[(plots + new + lots).argmin()] += 1
     plots += new

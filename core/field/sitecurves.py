@@ -96,7 +96,7 @@ def map_site_index_from_height(
     seed: int = 1,
     run: Run | None = None,
 ) -> tuple[Shapes, dict[str, Any]]:
-    """Write the map. Returns random cells, away from stands' borders, as points with their values."""
+    """Write the map. Returns random cells, away from stands' borders, as points with values."""
     run, grid = run or Run(), stack.grid
     if not band_name and len(stack.bands) > 1:
         raise StandwiseError(

@@ -107,7 +107,7 @@ class _Points:
         return recipes, ensembles, predictions
 
     def gathered(self, tests: list[Array], found: list[dict[str, Array]]) -> dict[str, Array]:
-        """Each model's predictions at all points. Where a top five is the whole set, that serves."""
+        """Each model's predictions at all points. A top five may be the whole set."""
         names = dict.fromkeys(name for predictions in found for name in predictions)
         whole = {name: np.full((2, len(self.places)), np.nan) for name in names}
         for rows, predictions in zip(tests, found, strict=True):

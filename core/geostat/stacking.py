@@ -94,7 +94,7 @@ def stack(places: Array, errors: Array, seed: int, run: Run) -> tuple[Field, Arr
 
 
 def most_useful(errors: Array, count: int) -> list[int]:
-    """The best member, then each time the one that adds most. The five best are often near twins."""
+    """The best member, then each time the one that adds most: the five best are often twins."""
     products = errors.T @ errors / len(errors)
     chosen = [int(products.diagonal().argmin())]
 

@@ -138,12 +138,12 @@ def study(
     found = np.full((len(names), len(SHARES), draws, len(MEASURES) + 2), np.nan)
 
     def one_draw(task: tuple[int, int]) -> None:
-        (draw, size), random = task, np.random.default_rng([seed, *task])
-        drawn = random.choice(groups.max() + 1, counts[size], replace=protocol == "paper")
+        (draw, size), rng = task, np.random.default_rng([seed, *task])
+        drawn = rng.choice(groups.max() + 1, counts[size], replace=protocol == "paper")
         times = np.bincount(drawn, minlength=groups.max() + 1)[groups]
         rows = np.repeat(everything, times)
         scored = np.flatnonzero((times == 0) | (protocol == "paper"))
-        for number, learner in enumerate(learners(int(random.integers(2**31)))):
+        for number, learner in enumerate(learners(int(rng.integers(2**31)))):
             if len(rows) >= learner.fewest_plots:
                 predicted, others = predict(learner, rows, scored), (fulls[number], sample.y)
                 alike = [100 * (rank_sum_p(predicted, other[scored]) > 0.05) for other in others]

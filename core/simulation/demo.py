@@ -29,11 +29,11 @@ def write_demo(
     run, folder, crs = run or Run(), Path(folder), crs_tools.horizontal(CRS)
     if not MIN_SIZE <= size <= MAX_SIZE:
         raise StandwiseError(f"SIZE is the estate's side, from {MIN_SIZE} to {MAX_SIZE:,} metres.")
-    random = np.random.default_rng(seed)
-    plantation = Plantation(size, random)
+    rng = np.random.default_rng(seed)
+    plantation = Plantation(size, rng)
     (folder / "lidar").mkdir(parents=True, exist_ok=True)
     _write_stands(plantation, folder, crs)
-    _write_plots(plantation, folder, crs, random)
+    _write_plots(plantation, folder, crs, rng)
     write_region(folder / "region", seed)
 
     across, scanner = max(2, round(size / _TILE_SIDE)), Scanner(plantation, ORIGIN, crs)
@@ -70,10 +70,10 @@ def _write_stands(plantation: Plantation, folder: Path, crs: str) -> None:
     write_layer(folder / "stands.gpkg", Shapes.of_rings(rings, crs), rows)
 
 
-def _plot_centres(plantation: Plantation, random: np.random.Generator) -> Array:
+def _plot_centres(plantation: Plantation, rng: np.random.Generator) -> Array:
     """Random places wholly inside standing forest, with no two plots overlapping."""
     wanted = int(np.clip(plantation.size * 0.08, 40, 300))
-    candidates = random.uniform(0, plantation.size, (20 * wanted, 2))
+    candidates = rng.uniform(0, plantation.size, (20 * wanted, 2))
     depths = [
         plantation.depth_in_stand(stand, candidates)
         for stand in np.flatnonzero(plantation.ages).tolist()
@@ -85,10 +85,8 @@ def _plot_centres(plantation: Plantation, random: np.random.Generator) -> Array:
     return centres
 
 
-def _write_plots(
-    plantation: Plantation, folder: Path, crs: str, random: np.random.Generator
-) -> None:
-    trees, centres, rows = plantation.trees, _plot_centres(plantation, random), []
+def _write_plots(plantation: Plantation, folder: Path, crs: str, rng: np.random.Generator) -> None:
+    trees, centres, rows = plantation.trees, _plot_centres(plantation, rng), []
     with (folder / "trees.csv").open("w", newline="", encoding="utf-8") as file:
         tree_list = csv.writer(file)
         tree_list.writerow(["plot_id", "species", "dbh_cm", "height_m"])

@@ -7,17 +7,17 @@ from scipy.spatial import Voronoi
 from ..arrays import Array
 
 
-def smooth_field(random: np.random.Generator, shape: tuple[int, int], width: float) -> Array:
+def smooth_field(rng: np.random.Generator, shape: tuple[int, int], width: float) -> Array:
     """Mean 0 and sd 1, with bumps about `width` cells across."""
-    field = gaussian_filter(random.normal(size=shape), width)
+    field = gaussian_filter(rng.normal(size=shape), width)
     return (field - field.mean()) / field.std()
 
 
-def exponential_field(random: np.random.Generator, shape: tuple[int, int], reach: float) -> Array:
+def exponential_field(rng: np.random.Generator, shape: tuple[int, int], reach: float) -> Array:
     """Variance 1, and correlation exp(−cells apart / reach)."""
     rows, columns = (np.minimum(np.arange(2 * n), 2 * n - np.arange(2 * n)) for n in shape)
     spectrum = np.fft.rfft2(np.exp(-np.hypot(rows[:, None], columns) / reach)).real
-    noise = np.fft.rfft2(random.normal(size=(len(rows), len(columns))))
+    noise = np.fft.rfft2(rng.normal(size=(len(rows), len(columns))))
     return np.fft.irfft2(noise * np.sqrt(np.maximum(spectrum, 0)))[: shape[0], : shape[1]]
 
 

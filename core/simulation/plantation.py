@@ -45,21 +45,21 @@ class Trees:
 class Plantation:
     """A square of `size` metres, with its south-west corner at (0, 0)."""
 
-    def __init__(self, size: float, random: np.random.Generator) -> None:
+    def __init__(self, size: float, rng: np.random.Generator) -> None:
         self.size = size
         shape = (int(size / _FIELD_CELL) + 2,) * 2
-        self._relief = 320 + 9 * smooth_field(random, shape, 28) + smooth_field(random, shape, 7)
-        self._fertility, self._stocking = (smooth_field(random, shape, w) for w in (14, 4))
+        self._relief = 320 + 9 * smooth_field(rng, shape, 28) + smooth_field(rng, shape, 7)
+        self._fertility, self._stocking = (smooth_field(rng, shape, w) for w in (14, 4))
 
         across = max(2, round(size / np.sqrt(_STAND_AREA)))
         lattice = np.indices((across, across)).reshape(2, -1).T
-        centres = (lattice + random.uniform(0.2, 0.8, lattice.shape)) * size / across
+        centres = (lattice + rng.uniform(0.2, 0.8, lattice.shape)) * size / across
         parcels = voronoi_polygons(centres, np.array([0, 0, size, size]))
         # Roads run along the borders between compartments of up to nine stands.
         self.compartments = np.unique(lattice // 3, axis=0, return_inverse=True)[1].ravel()
         self.stands = [self._beside_roads(n, parcel, centres) for n, parcel in enumerate(parcels)]
-        self.ages = random.permutation(np.resize(_AGES, len(parcels)))
-        planted = [self._plant(number, random) for number in np.flatnonzero(self.ages).tolist()]
+        self.ages = rng.permutation(np.resize(_AGES, len(parcels)))
+        planted = [self._plant(number, rng) for number in np.flatnonzero(self.ages).tolist()]
         self.trees = Trees(*(np.concatenate(column) for column in zip(*planted, strict=True)))
 
     def elevation(self, xy: Array) -> Array:
@@ -92,26 +92,24 @@ class Plantation:
             corners = np.array(kept)
         return corners
 
-    def _plant(self, number: int, random: np.random.Generator) -> tuple[Array, ...]:
+    def _plant(self, number: int, rng: np.random.Generator) -> tuple[Array, ...]:
         age, corners = self.ages[number], self.stands[number]
-        spacing = 100 / np.sqrt(2_500 * np.exp(-0.03 * age) * random.lognormal(0, 0.08))
-        angle, reach = random.uniform(0, np.pi), np.linalg.norm(np.ptp(corners, axis=0)) / 2
+        spacing = 100 / np.sqrt(2_500 * np.exp(-0.03 * age) * rng.lognormal(0, 0.08))
+        angle, reach = rng.uniform(0, np.pi), np.linalg.norm(np.ptp(corners, axis=0)) / 2
         rows = np.stack(np.meshgrid(*[np.arange(-reach, reach, spacing)] * 2), axis=-1).reshape(
             -1, 2
         )
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         xy = rows @ turn + (corners.min(axis=0) + corners.max(axis=0)) / 2
-        xy += random.normal(0, 0.15 * spacing, xy.shape)
+        xy += rng.normal(0, 0.15 * spacing, xy.shape)
         xy = xy[self.depth_in_stand(number, xy) > 0]
-        xy = xy[random.uniform(size=len(xy)) < 0.86 + 0.11 * _sample(self._stocking, xy)]
+        xy = xy[rng.uniform(size=len(xy)) < 0.86 + 0.11 * _sample(self._stocking, xy)]
 
-        site = 33 + 2.5 * _sample(self._fertility, xy) + random.normal(0, 1.5)
-        vigour = random.normal(size=len(xy))
+        site = 33 + 2.5 * _sample(self._fertility, xy) + rng.normal(0, 1.5)
+        vigour = rng.normal(size=len(xy))
         height = site * (1 - np.exp(-0.045 * age)) ** 1.6 * (0.92 + 0.07 * vigour)
         # Stands differ in stem form, which lidar cannot see: the reason why intervals are needed.
-        stoutness = random.lognormal(0, 0.025) * np.exp(
-            0.08 * vigour + random.normal(0, 0.07, len(xy))
-        )
+        stoutness = rng.lognormal(0, 0.025) * np.exp(0.08 * vigour + rng.normal(0, 0.07, len(xy)))
         dbh = 1.25 * height**0.8 * spacing**0.55 * stoutness
         return xy, np.full(len(xy), number), height, dbh, 0.55 + 0.06 * dbh
 

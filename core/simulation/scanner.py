@@ -29,27 +29,23 @@ class Scanner:
         tops = trees.height[near] * (1 - _CROWN_SHARE * outward**1.5)
         return np.where(outward < 1, tops, 0).max(axis=1)
 
-    def write_tile(self, box: Array, path: Path, random: np.random.Generator) -> None:
+    def write_tile(self, box: Array, path: Path, rng: np.random.Generator) -> None:
         step = PULSES_PER_SQUARE_METRE**-0.5
         axes = (
             np.arange(low + step / 2, high, step)
             for low, high in zip(box[:2], box[2:], strict=True)
         )
         xy = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-        xy = np.clip(xy + random.normal(0, step / 4, xy.shape), box[:2] + 0.01, box[2:] - 0.01)
+        xy = np.clip(xy + rng.normal(0, step / 4, xy.shape), box[:2] + 0.01, box[2:] - 0.01)
         count, top = len(xy), self._crown_tops(xy)
-        in_crown = (top > 0) & (random.uniform(size=count) < 0.95)
-        first = np.maximum(top - random.exponential(0.5, count), 0.6 * top)
-        heights = np.column_stack(
-            [first, first * random.uniform(0.45, 0.85, count), np.zeros(count)]
-        )
+        in_crown = (top > 0) & (rng.uniform(size=count) < 0.95)
+        first = np.maximum(top - rng.exponential(0.5, count), 0.6 * top)
+        heights = np.column_stack([first, first * rng.uniform(0.45, 0.85, count), np.zeros(count)])
         # Brash and weeds catch some of the pulses that get through.
-        weedy = random.uniform(size=count) < 0.15
-        heights[:, 2] = np.where(
-            weedy, random.uniform(0.15, 0.8, count), random.normal(0, 0.03, count)
-        )
+        weedy = rng.uniform(size=count) < 0.15
+        heights[:, 2] = np.where(weedy, rng.uniform(0.15, 0.8, count), rng.normal(0, 0.03, count))
         echoes = np.column_stack([in_crown, in_crown, np.ones(count, bool)])
-        echoes[in_crown, 1:] = random.uniform(size=(in_crown.sum(), 2)) < [0.35, 0.2]
+        echoes[in_crown, 1:] = rng.uniform(size=(in_crown.sum(), 2)) < [0.35, 0.2]
         pulse, slot = np.nonzero(echoes)
 
         header = laspy.LasHeader(version="1.4", point_format=6)
@@ -64,7 +60,7 @@ class Scanner:
         cloud.number_of_returns = returns = echoes.sum(axis=1)[pulse]
         floor = np.where(weedy[pulse], _LOW_VEGETATION, _GROUND)
         cloud.classification = np.where(slot == 2, floor, _HIGH_VEGETATION)
-        brightness = np.where(slot == 2, 900, 600) / returns * random.lognormal(0, 0.25, len(pulse))
+        brightness = np.where(slot == 2, 900, 600) / returns * rng.lognormal(0, 0.25, len(pulse))
         cloud.intensity = brightness.astype(np.uint16)
         cloud.gps_time = box[0] + box[1] * 100 + pulse * 1e-5
         cloud.write(path)
