@@ -105,7 +105,8 @@ def _ensemble_row(name: str, points: Path, response: str, raster: Path) -> list[
     features, crs = list(source.GetLayer()), source.GetLayer().GetSpatialRef().ExportToWkt()
     table = Table(name, {response: [feature[response] for feature in features]}, len(features))
     shapes = Shapes([bytes(feature.geometry().ExportToWkb()) for feature in features], crs)
-    sites, errors, inside = prepare_sites(table, shapes, response, [raster]), {}, []
+    sites, inside = prepare_sites(table, shapes, response, [raster]), []
+    errors: dict[str, list[float]] = {}
     for seed in range(1, 6):
         scores = site_index(sites, seed=seed).scores()
         for method, rmse in zip(scores["method"], scores["rmse"], strict=True):

@@ -2,7 +2,7 @@
 
 import json
 import os
-import subprocess  # nosec B404: only to run pip, and never through a shell
+import subprocess  # nosec B404  # only to run pip, and never through a shell
 import sys
 import tempfile
 from importlib import invalidate_caches, util

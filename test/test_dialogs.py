@@ -7,7 +7,7 @@ import pytest
 from qgis.core import Qgis, QgsApplication, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QApplication, QMainWindow
+from qgis.PyQt.QtWidgets import QApplication, QMainWindow, QTextEdit
 
 from standwise.core.models.modelfile import load_model
 from standwise.processing_provider.provider import ALGORITHMS
@@ -145,13 +145,13 @@ def test_the_k_slider_redraws_from_one_search_and_writes_the_table(layers, demo)
 
 
 def test_every_toolbox_dialog_opens_and_batch_mode_runs(layers, demo):
+    from processing.gui.AlgorithmDialog import AlgorithmDialog
     from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
-    from processing.gui.ParametersPanel import ParametersPanel
 
     registry, parent = QgsApplication.processingRegistry(), QMainWindow()
     for name in ALGORITHMS:
         algorithm = registry.createAlgorithmById(f"standwise:{name}")
-        assert set(ParametersPanel(None, algorithm).wrappers) == {
+        assert set(AlgorithmDialog(algorithm, parent=parent).mainWidget().wrappers) == {
             d.name() for d in algorithm.parameterDefinitions()
         }
     dialog = BatchAlgorithmDialog(registry.createAlgorithmById("standwise:gridmetrics"), parent)
@@ -161,5 +161,9 @@ def test_every_toolbox_dialog_opens_and_batch_mode_runs(layers, demo):
             {"LIDAR": [str(tile)], "OUTPUT": str(Path(f"{tile.stem}.tif").absolute())}
             for tile in tiles
         ]
+    )
+    wait_for(
+        lambda: "Batch execution completed" in dialog.findChild(QTextEdit, "txtLog").toPlainText(),
+        60,
     )
     assert [read_raster(f"{tile.stem}.tif")["n"].shape for tile in tiles] == [(15, 15)] * 2

@@ -205,10 +205,11 @@ def test_the_check_finds_what_was_planted(tmp_path):
     )
     found, report = read_table("tiles.gpkg"), Path("check.html").read_text()
     assert found["points_m2"] == pytest.approx([2, 2], abs=0.15)
-    assert found["duplicates"].sum() == np.sum((abs(cloud["x"] - X0 - 129.95) < 5)[:-1])
-    assert (found["wild"].sum(), found["flagged"].sum()) == (1, 1)
+    in_both_files = abs(cloud["x"] - X0 - 129.95) < 5
+    assert found["duplicates"].sum() == in_both_files[:-1].sum()
+    assert (found["wild"].sum(), found["flagged"].sum()) == (1, 1 + in_both_files[-1])
     assert "0.160 ha without points" in report
-    assert "0.12 ha shared" in report
+    assert "0.119 ha shared" in report  # 9.9 m by 120 m
     assert "Ready: elevations" in results["log"]
     cloud["classification"][:] = 1
     assert (

@@ -1,7 +1,7 @@
 """What the dialogs share: a message bar, one task at a time, settings, and the command line."""
 
 import shlex
-import subprocess  # nosec B404: only to quote a command for Windows
+import subprocess  # nosec B404  # only to quote a command for Windows
 import sys
 from collections.abc import Callable, Sequence
 from html import escape
