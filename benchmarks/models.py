@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..core.grid import Grid
+from ..core.models.learners.mars import Mars
+from ..core.models.sample import folds
+from ..core.models.scores import score
 from ..core.simulation.region import write_bands
 from . import accuracy
 from .harness import SHARED, algorithm, print_table, rscript, self_timed, start_up
@@ -136,21 +139,19 @@ def _rows(folder: Path, draws: int) -> Iterator[list[Any]]:
 
 
 def _mars_rows(folder: Path) -> Iterator[list[Any]]:
-    from ..core.models.sample import folds
-
     for name in accuracy.TABLES if SHARED.exists() else ():
         plots = accuracy.real_plots(name)
         _written(folder / "plots.csv", plots.x, plots.responses[0].values)
-        fold = np.zeros(len(plots))
-        for number, (_, held) in enumerate(folds(plots.groups, 10, 1)):
-            fold[held] = number
-        np.savetxt(folder / "folds", fold)
-        earth = self_timed(
-            rscript(_R),
-            (_START + _MARS).format(plots=folder / "plots.csv", folds=folder / "folds"),
-            1,
-        )
-        yield [name, accuracy.held_out_errors(name, ["mars"], 1)["mars"], earth]
+        ours, theirs, (x, y) = [], [], (plots.x, plots.responses[0].values)
+        for seed in range(10):
+            fold, predicted = np.zeros(len(y)), np.zeros(len(y))
+            for number, (seen, held) in enumerate(folds(plots.groups, 10, seed)):
+                fold[held], predicted[held] = number, Mars().fit(x[seen], y[seen]).predict(x[held])
+            np.savetxt(folder / "folds", fold)
+            script = (_START + _MARS).format(plots=folder / "plots.csv", folds=folder / "folds")
+            theirs.append(self_timed(rscript(_R), script, 1))
+            ours.append(score(y, np.maximum(predicted, 0)).rmse_pct)
+        yield [name, np.mean(ours), np.mean(theirs)]
 
 
 def main(arguments: list[str]) -> None:
@@ -160,6 +161,8 @@ def main(arguments: list[str]) -> None:
             "Net of start-up", header, _rows(Path(folder), int(arguments[0]) if arguments else 500)
         )
         print_table(
-            "RMSE (%) on the same ten folds", ["plots", "mars", "earth"], _mars_rows(Path(folder))
+            "RMSE (%) on the same 10 × 10 folds",
+            ["plots", "mars", "earth"],
+            _mars_rows(Path(folder)),
         )
     accuracy.main()

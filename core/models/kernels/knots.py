@@ -31,7 +31,8 @@ def best_knot(
         for term in range(terms):
             products[term] += line * basis[row, term]
     new = size - (products**2).sum()
-    scale = 1 / np.sqrt(new) if new > 1e-9 * size else 0.0
+    # A line that the model nearly holds already would get huge, opposing coefficients.
+    scale = 1 / np.sqrt(new) if new > 0.01 * size else 0.0
     along = 0.0
     for row in range(count):
         line = parent[row] * x[row]

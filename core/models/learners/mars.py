@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...run import Run
-from ..forms import Hinges
+from ..forms import Bounded, Hinges
 from ..kernels.knots import best_knot
 from ..sample import Sample
 from .base import Fit, Learner
@@ -42,7 +42,10 @@ class Mars(Learner):
         table = form.terms(sample.x)
         sizes = np.maximum(np.linalg.norm(table, axis=0), 1e-300)
         weights = np.linalg.lstsq(table / sizes, sample.y, rcond=None)[0] / sizes
-        return Fit(replace(form, weights=weights), f"{len(terms)} terms of degree {self.degree}")
+        # An outer hinge rests on a few plots, and its slope can be wild beyond them.
+        limits = sample.x.min(axis=0), sample.x.max(axis=0), sample.y.max() + np.ptp(sample.y) / 4
+        bounded = Bounded(replace(form, weights=weights), *limits)
+        return Fit(bounded, f"{len(terms)} terms of degree {self.degree}")
 
     def _forward(self, z: Array, y: Array, run: Run) -> list[Term]:
         count, width = z.shape
@@ -90,7 +93,7 @@ class Mars(Learner):
                 known = basis[:, : len(terms)]
                 fresh = values - known @ (values @ known)
                 fresh -= known @ (fresh @ known)
-                if fresh @ fresh > 1e-9 * (values @ values):
+                if fresh @ fresh > max(0.003 * count * values.var(), 1e-9 * (values @ values)):
                     basis[:, len(terms)] = fresh = fresh / np.linalg.norm(fresh)
                     residuals = residuals - fresh * (fresh @ residuals)
                     terms.append(new)
