@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ("lidar", "models", "areas", "intervals", "kriging")
+NAMES = ("lidar", "models", "areas", "intervals", "kriging", "startup")
 
 if __name__ == "__main__":
     chosen = sys.argv[1:2] or NAMES

@@ -107,7 +107,12 @@ def _scale(output: Path) -> Iterator[list[Any]]:
     for name, folder in (
         deliveries | {"one file of 100 million points": tiles.one_large_file()}
     ).items():
-        ours = algorithm("gridmetrics", 2, LIDAR=folder, OUTPUT=output / "metrics.tif")
+        ours = algorithm(
+            "gridmetrics",
+            2 if name == "4 tiles" else 1,
+            LIDAR=folder,
+            OUTPUT=output / "metrics.tif",
+        )
         yield [name, ours.seconds - base, f"{ours.megabytes:.0f}"]
 
 
