@@ -6,6 +6,9 @@ test [ARGS]    lint, types and tests; with ARGS, only pytest ARGS
 exec CMD...    run CMD headless, with this checkout enabled as a plugin
 qgis           open the desktop with the plugin loaded
 bench [NAME]   run the benchmarks
+package [DIR]  build the plugin's ZIP and the wheel, by default in dist/
+
+With --oldest before the command, QGIS is 3.40 and numpy 1.26.
 """
 
 from __future__ import annotations

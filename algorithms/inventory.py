@@ -1,5 +1,6 @@
 from typing import Any
 
+from ..core import limits
 from ..core.run import Run
 from ..processing_provider import area_inputs, lidar_inputs, plot_inputs, styles
 from ..processing_provider import parameters as p
@@ -13,9 +14,8 @@ class Algorithm(StandwiseAlgorithm):
     """Makes maps and a stand table with 95% intervals from lidar, field plots and stands.
 
     Choose the lidar, the plots with their radius, the fields to predict, and the stands. Volume,
-    basal area and stems are amounts per hectare; diameters and heights are sizes. If the plots lie
-    in clusters, name the cluster field. Raw lidar is fine: noise is left out, the ground is
-    classified if it has to be, and elevations become heights.
+    basal area and stems are amounts per hectare; diameters and heights are sizes. Raw lidar is
+    fine: noise is left out, the ground is classified if need be, and elevations become heights.
 
     Each stand gets its mean, total and interval, and a status. Means and totals are for the part of
     a stand that has lidar. The report shows the maps, how well the model predicts plots that it has
@@ -32,7 +32,7 @@ class Algorithm(StandwiseAlgorithm):
             *plot_inputs.located_plots(),
             *plot_inputs.responses(),
             plot_inputs.group(),
-            p.features("STANDS", "Stands", p.POLYGONS),
+            p.features("STANDS", "Stands", p.POLYGONS, limit=limits.AREAS),
             *area_inputs.level_options("STANDS"),
             p.mask(),
             *p.advanced(

@@ -1,5 +1,6 @@
 from typing import Any
 
+from ..core import limits
 from ..core.choices import METHODS, VARIOGRAMS
 from ..core.run import Run
 from ..processing_provider import parameters as p
@@ -29,7 +30,7 @@ class Algorithm(StandwiseAlgorithm):
 
     def parameters(self) -> list[Any]:
         return [
-            p.features("POINTS", "Points", p.POINTS),
+            p.features("POINTS", "Points", p.POINTS, limit=limits.POINTS),
             p.field("RESPONSE", "Field to map", "POINTS", optional=False),
             p.rasters(optional=True),
             p.choice(
@@ -101,11 +102,9 @@ class Algorithm(StandwiseAlgorithm):
             categories=plot_inputs.names(given, "CATEGORIES"),
             run=run.part(0, 0.05),
         )
-        path, flags, scheduler = (
-            results.path("OUTPUT"),
-            results["EXTRAPOLATION"],
-            given.get("SCHEDULER", ""),
-        )
+        path = results.path("OUTPUT")
+        flags = results["EXTRAPOLATION"]
+        scheduler = given.get("SCHEDULER", "")
         members = krige_map(
             sites, path, trend, choice, given["NEIGHBOURS"], flags, scheduler, run.part(0.05, 0.97)
         )

@@ -1,5 +1,6 @@
 from typing import Any
 
+from ..core import limits
 from ..core.choices import ENSEMBLES
 from ..core.run import Run
 from ..processing_provider import parameters as p
@@ -29,7 +30,7 @@ class Algorithm(StandwiseAlgorithm):
 
     def parameters(self) -> list[Any]:
         return [
-            p.features("POINTS", "Plots", p.POINTS),
+            p.features("POINTS", "Plots", p.POINTS, limit=limits.POINTS),
             p.field("RESPONSE", "Site index", "POINTS", optional=False),
             p.rasters("Environmental rasters"),
             p.choice("ENSEMBLE", "Ensemble", ENSEMBLES, "stack"),

@@ -1,5 +1,6 @@
 from typing import Any
 
+from ..core import limits
 from ..core.run import Run
 from ..processing_provider import area_inputs, styles
 from ..processing_provider import parameters as p
@@ -27,7 +28,7 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             *area_inputs.model_and_areas(),
-            p.features("PLOTS", "Independent plots", p.POINTS, p.POLYGONS),
+            p.features("PLOTS", "Independent plots", p.POINTS, p.POLYGONS, limit=limits.PLOTS),
             p.number("MIN_PLOTS", "Fewest plots in an area", 2, 10_000, 10),
             p.mask(),
             *p.advanced(

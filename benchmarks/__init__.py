@@ -1,1 +1,6 @@
 """Benchmarks. Figures are ratios within one run; nothing here is a test."""
+
+MODULES = {
+    "all": "sweep",
+    **{name: name for name in ("lidar", "models", "areas", "intervals", "kriging", "startup")},
+}

@@ -3,11 +3,11 @@
 import importlib
 import sys
 
-NAMES = ("lidar", "models", "areas", "intervals", "kriging", "startup")
+from . import MODULES
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:2] or NAMES
-    if chosen[0] not in NAMES:
-        sys.exit(f"The benchmarks are: {', '.join(NAMES)}.")
+    chosen = sys.argv[1:2] or list(MODULES)
+    if chosen[0] not in MODULES:
+        sys.exit(f"The benchmarks are: {', '.join(MODULES)}.")
     for name in chosen:
-        importlib.import_module(f".{name}", __package__).main(sys.argv[2:])
+        importlib.import_module(f".{MODULES[name]}", __package__).main(sys.argv[2:])

@@ -49,10 +49,8 @@ out <- variogram(z ~ 1, points, boundaries = limits)
 
 
 def _beside_gstat(folder: Path) -> Iterator[list[Any]]:
-    random, grid = (
-        np.random.default_rng(1),
-        Grid(500_000, 5_090_000, 90, 90, 1000, 1000, crs_tools.horizontal("EPSG:32632")),
-    )
+    random = np.random.default_rng(1)
+    grid = Grid(500_000, 5_090_000, 90, 90, 1000, 1000, crs_tools.horizontal("EPSG:32632"))
     crowding = np.exp(1.2 * smooth_field(random, (1000, 1000), 20)).ravel()
     cells = random.choice(10**6, 48_000, p=crowding / crowding.sum())
     xy = grid.centres(cells % 1000, cells // 1000) + random.uniform(-45, 45, (48_000, 2))
@@ -123,10 +121,8 @@ def _ensemble_row(name: str, points: Path, response: str, raster: Path) -> list[
 
 
 def _accuracy() -> Iterator[list[Any]]:
-    real, region = (
-        SHARED / "data/site_index",
-        built("region", lambda folder: write_region(folder, 11, plots=3000)),
-    )
+    real = SHARED / "data/site_index"
+    region = built("region", lambda folder: write_region(folder, 11, plots=3000))
     yield _ensemble_row(
         "simulated region", region / "site_plots.gpkg", "site_index", region / "covariates.tif"
     )

@@ -19,6 +19,8 @@ start = time.perf_counter()
 for path in glob.glob("{folder}/*.laz"):
     cloud = laspy.read(path)
     if {writes}:
+        cloud.vlrs[:] = [record for record in cloud.vlrs if record.user_id != "copc"]
+        cloud.evlrs = None
         cloud.write("{output}/floor.laz")
 print(time.perf_counter() - start)
 """
@@ -88,13 +90,15 @@ def _peer_seconds(job: str, folder: Path, output: Path) -> list[Any]:
     return [lidr or "", pdal or ""]
 
 
+def floor_seconds(folder: Path, output: Path, writes: bool, repeats: int = 3) -> float:
+    script = _FLOOR.format(folder=folder, writes=writes, output=output)
+    return self_timed([sys.executable, "-"], script, repeats)
+
+
 def _speed(output: Path, peers: bool) -> Iterator[list[Any]]:
     base = start_up()
     for job, (name, folder, outputs) in _jobs(output).items():
-        writes = name in ("normalize", "classifyground")
-        floor = self_timed(
-            [sys.executable, "-"], _FLOOR.format(folder=folder, writes=writes, output=output)
-        )
+        floor = floor_seconds(folder, output, name in ("normalize", "classifyground"))
         ours = algorithm(name, LIDAR=folder, **outputs)
         others = _peer_seconds(job, folder, output) if peers else []
         net = ours.seconds - base

@@ -1,12 +1,17 @@
 """The array type, and boxes and places held in arrays."""
 
-from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+HUGE = 1e37
+
+
+def is_nodata(values: Array) -> Array:
+    """No measurement has these values, though files often use them without saying so."""
+    return (values == -9999) | (np.abs(values) > HUGE)
 
 
 def touching(boxes: Array, box: ArrayLike, margin: float = 0) -> Array:
@@ -48,21 +53,22 @@ def compact_groups(places: Array, size: int) -> list[Array]:
     return groups
 
 
-def connected(count: int, pairs: Iterable[tuple[int, int]]) -> Array:
+def connected(count: int, pairs: ArrayLike) -> Array:
     """Numbers for `count` items, shared by those that a chain of pairs links.
 
     >>> connected(4, [(0, 3), (3, 1)]).tolist()
     [0, 0, 1, 0]
     """
-    leaders = list(range(count))
+    first, second = np.asarray(pairs, int).reshape(-1, 2).T
+    if (first == second).all():
+        return np.arange(count)
+    from scipy.sparse import coo_matrix, csgraph
 
-    def root(item: int) -> int:
-        while leaders[item] != item:
-            leaders[item] = leaders[leaders[item]]
-            item = leaders[item]
-        return item
+    links = coo_matrix((np.ones(len(first)), (first, second)), (count, count))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)
 
-    for pair in pairs:
-        first, second = sorted(map(root, pair))
-        leaders[second] = first
-    return np.unique([root(item) for item in range(count)], return_inverse=True)[1]
+
+def lowest_lots(kept: Array, new: Array, most: int) -> Array:
+    """A running random sample: the rows whose first column, a random number, is lowest."""
+    rows = np.vstack([kept, new[new[:, 0] < kept[-1, 0]] if len(kept) == most else new])
+    return rows[np.argsort(rows[:, 0])[:most]]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, describe_box, joint_box
 from .gdal import explained, osr, quiet
 
 # Within this share of the truth, map areas are used as they are, and so match other software's.
@@ -112,25 +112,30 @@ def _on_ellipsoid(xy: Array, crs: str) -> Array:
     return np.column_stack([across * np.cos(longitude), across * np.sin(longitude), up])
 
 
+def _unit_steps(xy: Array, crs: str) -> Array:
+    """Where one map unit along x, and one along y, lead on the ground from each point."""
+    step = 1e-4 if is_geographic(crs) else 10.0
+    here, east, north = (_on_ellipsoid(xy + move, crs) for move in np.eye(3, 2, -1) * step)
+    return np.array([east - here, north - here]) / step
+
+
 def area_scale(xy: Array, crs: str) -> Array:
     """Square metres on the ground per square map unit, at each point."""
     nominal = metres_per_unit(crs) ** 2
     if _ellipsoid(crs) is None:
         return np.full(len(xy), nominal)
-    step = 1e-4 if is_geographic(crs) else 10.0
-    here, east, north = (_on_ellipsoid(xy + move, crs) for move in np.eye(3, 2, -1) * step)
-    true = np.linalg.norm(np.cross(east - here, north - here), axis=1) / step**2
+    true = np.linalg.norm(np.cross(*_unit_steps(xy, crs)), axis=1)
     if is_geographic(crs):
         return true
     return np.where(np.abs(true / nominal - 1) > _PLANAR_TOLERANCE, true, nominal)
 
 
 def axis_scales(at: Array, crs: str) -> Array:
-    """Metres on the ground per map unit along x and along y, at one place."""
+    """Metres on the ground per map unit along x and along y, at one place or at each of several."""
+    xy = at.reshape(-1, 2)
     if not is_geographic(crs):
-        return np.sqrt(area_scale(at[None], crs)).repeat(2)
-    here, east, north = _on_ellipsoid(at + np.eye(3, 2, -1) * 1e-4, crs)
-    return np.linalg.norm([east - here, north - here], axis=1) / 1e-4
+        return np.sqrt(area_scale(xy, crs)).repeat(2).reshape(at.shape)
+    return np.linalg.norm(_unit_steps(xy, crs), axis=2).T.reshape(at.shape)
 
 
 def in_metres(xy: Array, crs: str, around: Array | None = None) -> Array:
@@ -146,3 +151,14 @@ def in_metres(xy: Array, crs: str, around: Array | None = None) -> Array:
     if not len(located):
         return xy
     return xy * np.sqrt(area_scale(np.median(located, axis=0)[None], crs)[0])
+
+
+def compare_extents(crs: str, boxes: dict[str, Array]) -> str:
+    """For the message that two layers do not meet. Each has one box, or a row of them."""
+    extents = "; ".join(
+        f"{layer}: {describe_box(joint_box(own.reshape(-1, 4)))}" for layer, own in boxes.items()
+    )
+    return (
+        f"Extents in {name(crs)}: {extents}. Check the CRS of both, and that x and y are not "
+        "swapped."
+    )

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import limits
 from .arrays import Array
-from .errors import StandwiseError
-
-MAX_CELLS = 2_000_000_000
 
 
 class Window(NamedTuple):
@@ -61,6 +59,7 @@ class Grid:
         return Window(column, row, min(side, self.columns - column), min(side, self.rows - row))
 
     def windows(self, side: int = 256) -> list[Window]:
+        check_cell_count(self.columns * self.rows)
         return [
             self.window_at(row, column, side)
             for row in range(-(-self.rows // side))
@@ -68,10 +67,8 @@ class Grid:
         ]
 
     def centres(self, columns: Array, rows: Array) -> Array:
-        x, y = (
-            self.left + (columns + 0.5) * self.cell_width,
-            self.top - (rows + 0.5) * self.cell_height,
-        )
+        x = self.left + (columns + 0.5) * self.cell_width
+        y = self.top - (rows + 0.5) * self.cell_height
         return np.column_stack([x, y])
 
     def in_cells(self, xy: Array) -> Array:
@@ -80,8 +77,4 @@ class Grid:
 
 
 def check_cell_count(cells: float) -> None:
-    if cells > MAX_CELLS:
-        raise StandwiseError(
-            f"The raster would have {cells:,.0f} cells, and the limit is {MAX_CELLS:,}. "
-            "Use larger cells, or process distant blocks separately."
-        )
+    limits.CELLS.check(cells, "The raster would have")

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from . import crs as crs_tools
 from .areas.estate import DEFAULT_K, Estate
 from .areas.estimates import Estimates, estimate
-from .arrays import Array, describe_box, joint_box, touching
+from .arrays import Array, touching
 from .errors import StandwiseError, listing
 from .lidar.delivery import Delivery
 from .lidar.gridding import lattice_for
@@ -113,7 +114,6 @@ def _check_stands(stands: Shapes, delivery: Delivery) -> None:
     in_ticks = boxes_to_ticks(spans, delivery.unit)
     if not any(touching(in_ticks, box).any() for box in delivery.tick_boxes()):
         raise StandwiseError(
-            "No stand touches the lidar. The lidar spans "
-            f"{describe_box(joint_box(delivery.boxes))}, and in its CRS the stands span "
-            f"{describe_box(joint_box(spans))}. Check the CRS of both."
+            "No stand touches the lidar. "
+            + crs_tools.compare_extents(delivery.crs, {"lidar": delivery.boxes, "stands": spans})
         )

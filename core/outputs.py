@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 
@@ -71,8 +72,12 @@ class Outputs:
                 "If it is open in QGIS or another program, close it."
             ) from error
         finally:
-            for staging in self._staging.values():
-                shutil.rmtree(staging, ignore_errors=True)
-            for folder in sorted(self._created, reverse=True):
-                if folder.is_dir() and not any(folder.iterdir()):
-                    folder.rmdir()
+            self.discard()
+
+    def discard(self) -> None:
+        """Remove whatever has not been published."""
+        for staging in self._staging.values():
+            shutil.rmtree(staging, ignore_errors=True)
+        for folder in sorted(self._created, reverse=True):
+            with suppress(OSError):  # It holds results, or is gone already.
+                folder.rmdir()

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, connected
+from . import limits
+from .arrays import Array, is_nodata
 from .errors import StandwiseError, listing
-from .models.plots import MAX_PREDICTORS, Observed, Plots, Predictor, all_zero, coded
+from .models.plots import Observed, Plots, Predictor, all_zero, coded
+from .plotclusters import evident_clusters, group_numbers
 from .plotcolumns import Measured, measured_in
 from .recipe import CLASS, class_label, open_ground_witness
 from .run import Run
@@ -29,27 +31,19 @@ class Roles:
     categories: Sequence[str] = ()  # predictors that hold classes
     weight: str | None = None  # inclusion weights
     excluded: Sequence[str] = ()  # labels of plots to leave out
+    finds_clusters: bool = True  # by the plots' places, if there is no `group`
 
 
 def observed_in(table: Table, roles: Roles) -> tuple[Observed, ...]:
-    if not table.rows:
-        raise StandwiseError(f"{table.name} holds no plots.")
+    table.require_rows()
+    limits.TRAINING_PLOTS.check(table.rows, f"{table.name} has")
     amounts = list(dict.fromkeys(map(table.field, roles.responses)))
     sizes = list(dict.fromkeys(map(table.field, roles.sizes)))
     if not amounts and not sizes:
         raise StandwiseError("Choose at least one field to predict, in RESPONSES or SIZES.")
     if both := set(amounts) & set(sizes):
         raise StandwiseError(f"{listing(both)} cannot be both an amount per hectare and a size.")
-    responses = tuple(Observed(n, n in sizes, table.numbers(n)) for n in amounts + sizes)
-    for response in responses:
-        values = response.values[np.isfinite(response.values)]
-        if len(values) and values.min() in (-9999, -999, -99) and (values > -99).any():
-            if np.all((values >= 0) | (values == values.min())):
-                raise StandwiseError(
-                    f"In {table.name}, {response.name} holds {values.min():g}, which looks like a "
-                    "code for a missing value. Empty those cells."
-                )
-    return responses
+    return tuple(Observed(n, n in sizes, table.measurements(n)) for n in amounts + sizes)
 
 
 def training_table(
@@ -106,6 +100,8 @@ def training_table(
         is_open = np.zeros(len(x), bool)
     xy = shapes.centres()[usable] if shapes else np.full((len(x), 2), np.nan)
     clusters = np.array(table.texts(roles.group))[usable] if roles.group else np.full(len(x), "")
+    if shapes and roles.finds_clusters and not roles.group:
+        clusters = evident_clusters(xy, shapes.crs, run)
     weights = table.numbers(roles.weight)[usable] if roles.weight else np.ones(len(x))
     if not (weights > 0).all():
         unweighted = listing(labels[usable][~(weights > 0)])
@@ -117,7 +113,7 @@ def training_table(
         x,
         responses,
         tuple(labels[usable].tolist()),
-        _groups(clusters, xy),
+        group_numbers(clusters, xy),
         weights,
         xy,
         shapes.crs if shapes else "",
@@ -147,19 +143,16 @@ def _predictors(
             "measurements."
         )
     names = list(dict.fromkeys([*(chosen or measured.defaults), *categories]))
-    if len(names) > MAX_PREDICTORS:
-        raise StandwiseError(
-            f"There are {len(names):,} predictors. The limit is {MAX_PREDICTORS:,}."
-        )
+    limits.PREDICTORS.check(len(names))
     columns: dict[Predictor, Array] = {}
     for name in names:
         recipe = measured.recipes.get(name)
         band = measured.band_names.get(name, name)
         if name in categories or (recipe and recipe.role == CLASS) or source.holds_words(name):
-            classes, values = coded(name, [class_label(cell) for cell in source.columns[name]])
+            classes, values = coded(name, list(map(class_label, source.texts(name))))
         else:
             classes, values = (), source.numbers(name)
-            values[values == -9999] = np.nan
+            values[is_nodata(values)] = np.nan
         missing = np.isnan(values[usable]).sum()
         if not chosen and name not in categories and missing > _MAX_MISSING_SHARE * usable.sum():
             run.warn(f"{name} is not used as a predictor: {missing} plots have no value for it.")
@@ -190,15 +183,3 @@ def _informative(
     if not kept:
         raise StandwiseError(f"No predictor varies between the {len(x)} usable plots.")
     return tuple(kept.values()), np.column_stack([np.frombuffer(values) for values in kept])
-
-
-def _groups(clusters: Array, xy: Array) -> Array:
-    """Plots of one cluster, and plots at one place, share a number."""
-    first: dict[object, int] = {}
-    pairs = [
-        (plot, first.setdefault(key, plot))
-        for plot, (cluster, place) in enumerate(zip(clusters.tolist(), xy.tolist(), strict=True))
-        for key in (cluster, "" if np.isnan(place[0]) else tuple(place))
-        if key
-    ]
-    return connected(len(clusters), pairs)

@@ -49,7 +49,7 @@
 <message><source>Checks the estimates of areas against independent field plots.</source><translation type="unfinished"/></message>
 <message><source>Choose k</source><translation type="unfinished"/></message>
 <message><source>Choose k…</source><translation type="unfinished"/></message>
-<message><source>Choose the lidar, the plots with their radius, the fields to predict, and the stands. Volume, basal area and stems are amounts per hectare; diameters and heights are sizes. If the plots lie in clusters, name the cluster field. Raw lidar is fine: noise is left out, the ground is classified if it has to be, and elevations become heights.</source><translation type="unfinished"/></message>
+<message><source>Choose the lidar, the plots with their radius, the fields to predict, and the stands. Volume, basal area and stems are amounts per hectare; diameters and heights are sizes. Raw lidar is fine: noise is left out, the ground is classified if need be, and elevations become heights.</source><translation type="unfinished"/></message>
 <message><source>Choose the plots, and at least one method.</source><translation type="unfinished"/></message>
 <message><source>Chooses the predictors that matter, and shows why.</source><translation type="unfinished"/></message>
 <message><source>Class predictors</source><translation type="unfinished"/></message>
@@ -217,7 +217,7 @@
 <message><source>Plots (simulated)</source><translation type="unfinished"/></message>
 <message><source>Plots and predictors</source><translation type="unfinished"/></message>
 <message><source>Plots fall at random on cell centres with canopy, inside the mask and away from edges. Kinds of forest that existing plots already cover get fewer new ones.</source><translation type="unfinished"/></message>
-<message><source>Plots of one cluster are held out together. Without it, clustered plots flatter the scores.</source><translation type="unfinished"/></message>
+<message><source>Plots of one cluster are held out together. By default, clusters are found from the plots&#x27; places.</source><translation type="unfinished"/></message>
 <message><source>Plots to leave out</source><translation type="unfinished"/></message>
 <message><source>Plots with metrics</source><translation type="unfinished"/></message>
 <message><source>Plots with predictors</source><translation type="unfinished"/></message>

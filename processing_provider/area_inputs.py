@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..core import limits
 from ..core.run import Run
 from . import parameters as p
 from . import styles
@@ -17,7 +18,11 @@ if TYPE_CHECKING:
 
 
 def model_and_areas() -> list[Any]:
-    return [p.model_input(), p.rasters(), p.features("AREAS", "Stands or other areas", p.POLYGONS)]
+    return [
+        p.model_input(),
+        p.rasters(),
+        p.features("AREAS", "Stands or other areas", p.POLYGONS, limit=limits.AREAS),
+    ]
 
 
 def level_options(layer: str) -> list[Any]:

@@ -1,14 +1,16 @@
 """What every algorithm shares: reading inputs, progress, errors, and publishing results."""
 
+from functools import partial
 from html import escape
 from inspect import cleandoc
 from typing import Any, ClassVar
 
-from qgis.core import QgsProcessingAlgorithm, QgsProcessingException
+from qgis.core import QgsApplication, QgsProcessingAlgorithm, QgsProcessingException
 
 from ..core.compiling import on_first_compile
 from ..core.errors import StandwiseError
 from ..core.outputs import Outputs
+from ..core.relay import Relay
 from ..core.run import Run
 from .inputs import Inputs
 from .packages import missing_message
@@ -92,12 +94,15 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
         try:
             if isinstance(self._given, StandwiseError):
                 raise self._given
+            given, relay = self._given, feedback_relay(feedback, context.maximumThreads())
+            run = relay.run
             compiling = tr("Compiling for this computer. This takes up to a minute, and only once.")
-            run = feedback_run(feedback, context.maximumThreads())
-            with on_first_compile(lambda: feedback.pushInfo(compiling)), Outputs() as outputs:
-                results = Results(self, parameters, context, self._given, outputs, run)
-                self.work(self._given, results, run)
-                run.advance(1)
+            with on_first_compile(partial(run.on_info, compiling)), Outputs() as outputs:
+                results = Results(self, parameters, context, given, outputs, run)
+                given.read_layers(run)
+                relay.call(partial(self.work, given, results, run), tidy=outputs.discard)
+                feedback.setProgress(100)
+                run.stop_if_cancelled()
                 return results.finish()
         except (StandwiseError, OSError, MemoryError) as error:
             raise QgsProcessingException(explanation(error)) from None
@@ -105,14 +110,17 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
             self.__dict__.pop("_given")  # Closes the input files.
 
 
-def feedback_run(feedback: Any, threads: int) -> Run:
-    return Run(
+def feedback_relay(feedback: Any, threads: int) -> Relay:
+    run = Run(
         lambda share: feedback.setProgress(100 * share),
         feedback.pushInfo,
         feedback.pushWarning,
         feedback.isCanceled,
         threads if threads > 0 else Run.threads,
     )
+    # qgis_process hears of Ctrl-C only while events are being processed.
+    is_headless = QgsApplication.platform() == "qgis_process"
+    return Relay(run, QgsApplication.processEvents) if is_headless else Relay(run)
 
 
 def explanation(error: BaseException) -> str:

@@ -5,7 +5,6 @@ QGIS's own readers quietly turn a value that they cannot read into the default.
 
 import math
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,8 @@ from qgis.core import (
 )
 
 from ..core.errors import StandwiseError, listing
+from ..core.limits import Limit
+from ..core.run import Run
 from .layers import Features, file_of, lidar_source, plain, raster_file, wkt_of
 
 
@@ -44,6 +45,7 @@ class Inputs:
         self.files: list[Path] = []  # all that is read, so that no output replaces it
         self.tables: list[tuple[Path, str]] = []  # and the layers read from those files
         self.settings: dict[str, str] = {"QGIS": Qgis.version(), "Algorithm": algorithm.id()}
+        self._masks: set[str] = set()
         self._values: dict[str, Any] = {}
         for name, definition in definitions.items():
             if definition.isDestination():
@@ -65,10 +67,12 @@ class Inputs:
         value = self._values.get(name)
         return otherwise if value is None else value
 
-    def watch(self, is_cancelled: Callable[[], bool]) -> None:
-        for value in self._values.values():
+    def read_layers(self, run: Run) -> None:
+        """Afterwards no value leads back to QGIS's layers, so work on them may outlive those."""
+        for name, value in self._values.items():
             if isinstance(value, Features):
-                value.is_cancelled = is_cancelled
+                value.read(run)
+                self._values[name] = value.shapes if name in self._masks else value
 
     def _evaluated(self, value: Any, name: str) -> Any:
         if not isinstance(value, QgsProperty):
@@ -160,12 +164,17 @@ class Inputs:
         path, partly = file_of(layer), selection and value.selectedFeaturesOnly
         self._note(path, (layer.publicSource() if path else layer.name()) + " (selection)" * partly)
         self._note_table(layer)
-        return Features(source, Path(path).name if named == path else layer.name(), partly)
+        name = Path(path).name if named == path else layer.name()
+        return Features(source, name, partly, Limit(*definition.metadata()["limit"]))
 
     def _raster(self, definition: Any, value: Any) -> Any:
         layer = self._layer_of(definition, value, QgsProcessingUtils.LayerHint.Raster)
+        from ..core.rasters.reading import Raster
+
+        file = raster_file(layer)
         self._note(file_of(layer))
-        return raster_file(layer)
+        self.files += map(Path, Raster(file).dataset.GetFileList() or ())  # such as a VRT's parts
+        return file
 
     def _layer(self, definition: Any, value: Any) -> Any:
         """A mask: polygons or a raster."""
@@ -174,13 +183,13 @@ class Inputs:
             return self._raster(definition, layer)
         self._note(file_of(layer), file_of(layer) or layer.name())
         self._note_table(layer)
-        features = Features(QgsProcessingFeatureSource(layer, self._context), layer.name())
-        return features.shapes
+        self._masks.add(definition.name())
+        return Features(QgsProcessingFeatureSource(layer, self._context), layer.name())
 
     def _multilayer(self, definition: Any, value: Any) -> Any:
         if definition.layerType() == Qgis.ProcessingSourceType.Raster:
             return self._raster(definition, value)
-        from ..core.lidar.delivery import LidarSource
+        from ..core.lidar.delivery import LidarSource, lidar_files
 
         # Never load a point cloud here: QGIS would write an index beside it.
         layer = value
@@ -188,4 +197,5 @@ class Inputs:
             layer = QgsProcessingUtils.mapLayerFromString(str(value), self._context, False)
         source = LidarSource(str(value)) if layer is None else lidar_source(layer)
         self._note(str(source.path))
+        self.files += lidar_files(Path(source.path))
         return source

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import Qgis, QgsFeatureRequest, QgsProviderRegistry
 from qgis.PyQt.QtCore import QVariant
 
-from ..core.errors import Cancelled, StandwiseError
+from ..core import limits
+from ..core.errors import StandwiseError
+from ..core.run import Run
 
 if TYPE_CHECKING:
     from ..core.lidar.delivery import LidarSource
     from ..core.rasters.reading import RasterFile
     from ..core.shapes import Shapes
     from ..core.tables import Table
-
-MAX_FEATURES = 5_000_000
 
 
 def wkt_of(crs: Any) -> str:
@@ -32,34 +32,37 @@ def plain(value: Any) -> Any:
 
 
 class Features:
-    """A snapshot of a vector layer, which any one thread may read."""
+    """A vector layer, as it is when `read` is called."""
 
-    def __init__(self, source: Any, name: str, is_selection: bool = False) -> None:
+    def __init__(
+        self,
+        source: Any,
+        name: str,
+        is_selection: bool = False,
+        limit: limits.Limit = limits.FEATURES,
+    ) -> None:
+        limit.check(source.featureCount(), f"{name} has")
         self._source, self.name, self.is_selection = source, name, is_selection
         self.fields, self.crs, self.wkb_type = source.fields(), source.sourceCrs(), source.wkbType()
-        self.ids: list[int] = []  # of the rows, once they are read
-        self.is_cancelled = lambda: False
-        if source.featureCount() > MAX_FEATURES:
-            raise StandwiseError(
-                f"{name} has {source.featureCount():,} features. The limit is {MAX_FEATURES:,}."
-            )
+        self.rows: list[tuple[Any, list[Any]]] = []  # geometries with attributes
+        self.ids: list[int] = []
 
-    @cached_property
-    def rows(self) -> list[tuple[Any, list[Any]]]:
-        """Geometries with attributes. A spreadsheet's blank rows are no features."""
+    def read(self, run: Run) -> None:
+        """A spreadsheet's blank rows are no features."""
         # Invalid polygons are repaired later, and say so in their status.
         unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
-        rows = []
-        for feature in self._source.getFeatures(QgsFeatureRequest(), unchecked):
-            if self.is_cancelled():
-                raise Cancelled
-            cells = [plain(cell) for cell in feature.attributes()]
+        for number, feature in enumerate(self._source.getFeatures(QgsFeatureRequest(), unchecked)):
+            if number % 100 == 0:
+                run.stop_if_cancelled()
+            cells = feature.attributes()
+            if QVariant in map(type, cells):
+                cells = [plain(cell) for cell in cells]
             if feature.hasGeometry() or any(
                 cell is not None and str(cell).strip() for cell in cells
             ):
-                rows.append((feature.geometry(), cells))
+                self.rows.append((feature.geometry(), cells))
                 self.ids.append(feature.id())
-        return rows
+        self._source = None  # Closes the file.
 
     @cached_property
     def table(self) -> "Table":
@@ -106,7 +109,12 @@ def raster_file(layer: Any) -> "RasterFile":
         for values in provider.userNoDataValues(band)
     )
     assigned = wkt_of(layer.crs()) if layer.crs() != provider.crs() else ""
-    return RasterFile(layer.source(), assigned, nodata)
+    unticked = tuple(
+        band
+        for band in range(1, layer.bandCount() + 1)
+        if provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band)
+    )
+    return RasterFile(layer.source(), assigned, nodata, unticked)
 
 
 def _or(limit: float, unlimited: float) -> float:

@@ -1,6 +1,7 @@
 """Short ways to declare parameters. Labels and help are translated here."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import astuple
 from typing import Any
 
 from qgis.core import (
@@ -22,6 +23,7 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
+from ..core import limits
 from .text import tr
 
 Source = Qgis.ProcessingSourceType
@@ -39,10 +41,17 @@ def advanced(*parameters: Any) -> list[Any]:
     return list(parameters)
 
 
-def features(name: str, label: str, *kinds: Any, optional: bool = False, hint: str = "") -> Any:
-    return explained(
-        QgsProcessingParameterFeatureSource(name, tr(label), list(kinds), optional=optional), hint
-    )
+def features(
+    name: str,
+    label: str,
+    *kinds: Any,
+    optional: bool = False,
+    hint: str = "",
+    limit: limits.Limit = limits.FEATURES,
+) -> Any:
+    parameter = QgsProcessingParameterFeatureSource(name, tr(label), list(kinds), optional=optional)
+    parameter.setMetadata({"limit": list(astuple(limit))})
+    return explained(parameter, hint)
 
 
 def field(

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ..core import limits
 from ..core.choices import KERNELS, METHODS, SELECTIONS, SVM_KERNELS, TRANSFORMS
 from ..core.errors import StandwiseError
 from ..core.run import Run
@@ -17,7 +18,12 @@ if TYPE_CHECKING:
 def located_plots() -> list[Any]:
     return [
         p.features(
-            "PLOTS", "Field plots", p.POINTS, p.POLYGONS, hint="Polygons, or points with a radius."
+            "PLOTS",
+            "Field plots",
+            p.POINTS,
+            p.POLYGONS,
+            hint="Polygons, or points with a radius.",
+            limit=limits.PLOTS,
         ),
         p.number("RADIUS", "Plot radius (m)", 0.01, 500, hint="For points. 11.28 m gives 400 m²."),
         p.field("RADIUS_FIELD", "Or a field with each plot's radius (m)", "PLOTS"),
@@ -37,8 +43,8 @@ def responses() -> list[Any]:
 
 def group() -> Any:
     hint = (
-        "Plots of one cluster are held out together. Without it, clustered plots flatter the "
-        "scores."
+        "Plots of one cluster are held out together. By default, clusters are found from the "
+        "plots' places."
     )
     return p.field("GROUP", "Cluster field", "PLOTS", hint=hint)
 
@@ -55,7 +61,7 @@ def training_plots() -> list[Any]:
     )
     classes = "Predictors whose numbers are class codes. Fields of words are classes anyway."
     return [
-        p.features("PLOTS", "Plots with predictors", p.TABLE),
+        p.features("PLOTS", "Plots with predictors", p.TABLE, limit=limits.TRAINING_PLOTS),
         *responses(),
         p.field("PREDICTORS", "Predictors", "PLOTS", several=True, hint=default),
         group(),

@@ -25,6 +25,12 @@ if TYPE_CHECKING:
     from ..core.shapes import Shapes
 
 
+def _with_siblings(path: Path) -> list[Path]:
+    """A shapefile's two main files are both layers, and writing one spoils the other."""
+    endings = (".shp", ".dbf", ".SHP", ".DBF")
+    return [path, *map(path.with_suffix, endings)] if path.suffix in endings else [path]
+
+
 class Results:
     """`results["NAME"]` is where to write a file or folder; None if it was not asked for."""
 
@@ -45,7 +51,6 @@ class Results:
         self._sheets: dict[str, Sheet] = {}
         self._looks: dict[str, tuple[str, Callable[[Any], None] | None]] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        given.watch(run.is_cancelled)
         for definition in algorithm.destinationParameterDefinitions():
             self._prepare(definition, outputs)
 
@@ -76,7 +81,7 @@ class Results:
                 "Rasters are written as GeoTIFF, which keeps their band names and recipe. "
                 f"End the name {Path(path).name} in .tif."
             )
-        self.refuse_inputs(name, [Path(path)], self._given.files)
+        self.refuse_inputs(name, _with_siblings(Path(path)), self._given.files)
         self.values[name] = path
         self._staged[name] = (
             outputs.folder(path) if kind == "folderDestination" else outputs.file(path)
@@ -98,9 +103,10 @@ class Results:
         def identity(path: Path) -> tuple[int, int]:
             return path.stat().st_dev, path.stat().st_ino
 
-        existing = {identity(path) for path in inputs if path.exists()}
+        targets = [target for target in targets if target.exists()]
+        existing = {identity(path) for path in inputs if targets and path.exists()}
         for target in targets:
-            if target.exists() and identity(target) in existing:
+            if identity(target) in existing:
                 raise StandwiseError(
                     f"{name} would replace the input {target}. Choose another name."
                 )

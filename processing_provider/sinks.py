@@ -34,6 +34,11 @@ def is_plain_file(destination: str) -> bool:
     return destination != QgsProcessing.TEMPORARY_OUTPUT and not re.match(r"\w{2,}:", destination)
 
 
+def _inert(cell: Any) -> Any:
+    """Spreadsheets run text in a CSV that looks like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
 def _field(name: str, cells: list[Any]) -> Any:
     kinds = {type(cell) for cell in cells if cell is not None}
     if str in kinds:
@@ -73,6 +78,8 @@ class Sheet:
         self._make_room(theirs, [field.name() for field in ours])
         if suffix in (".shp", ".dbf"):
             self._fit_shapefile(theirs, ours)
+        for field in theirs + ours if suffix == ".csv" else ():
+            field.setName(_inert(field.name()))
         self.aliases = {
             f.name(): aliases[n] for f, n in zip(ours, columns, strict=True) if n in aliases
         }
@@ -141,8 +148,8 @@ class Sheet:
                 cells = rows.rows[number][1] + cells
             elif rows is not None:
                 feature.setGeometry(_geometry(rows.wkb[number]))
-            if self._suffix == ".csv":  # Spreadsheets run what looks like a formula.
-                cells = [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells]
+            if self._suffix == ".csv":
+                cells = [_inert(cell) for cell in cells]
             feature.setAttributes(cells)
             if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                 raise StandwiseError(f"Cannot write row {number + 1}: {sink.lastError()}")

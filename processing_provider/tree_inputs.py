@@ -39,24 +39,9 @@ def tree_list(given: Inputs, run: Run) -> "TreeList":
 
 
 def plot_design(given: Inputs) -> "PlotDesign":
-    import numpy as np
-
     from ..core.field.compilation import PlotDesign
 
-    table, radii, areas, slopes = given["PLOTS"].table, plot_inputs.radii(given), None, None
-    if radii is not None and given["AREA_FIELD"]:
-        raise StandwiseError("Give the plots' radius or their area, not both.")
-    if radii is not None:
-        areas = np.broadcast_to(np.pi * radii * np.abs(radii), table.rows)
-    elif given["AREA_FIELD"]:
-        areas = table.numbers(given["AREA_FIELD"])
-    if given["SLOPE_FIELD"]:
-        slopes, unit = table.numbers(given["SLOPE_FIELD"]), given["SLOPE_UNIT"]
-        slopes = (
-            np.arctan(slopes / 100)
-            if unit == "percent"
-            else slopes * np.pi / (200 if unit == "grads" else 180)
-        )
+    table = given["PLOTS"].table
     circles = _numbers(given, "NESTED")
     if len(circles) != 2 * given.get("NESTED", "").count(":"):
         raise StandwiseError(
@@ -66,12 +51,14 @@ def plot_design(given: Inputs) -> "PlotDesign":
     return PlotDesign(
         table,
         given["PLOT_ID"],
-        areas,
-        nested,
-        given["BAF"],
-        slopes,
-        given["STAND_FIELD"],
-        given["PLOTS"].is_selection,
+        radii=plot_inputs.radii(given),
+        areas=table.numbers(given["AREA_FIELD"]) if given["AREA_FIELD"] else None,
+        nested=nested,
+        baf=given["BAF"],
+        slopes=table.numbers(given["SLOPE_FIELD"]) if given["SLOPE_FIELD"] else None,
+        slope_unit=given["SLOPE_UNIT"],
+        stand=given["STAND_FIELD"],
+        is_selection=given["PLOTS"].is_selection,
     )
 
 

@@ -116,10 +116,8 @@ def sample_size() -> Chain:
         "Plantation metrics, five predictors by correlation and PCA, and the sample-size study "
         "with ten methods."
     )
-    chain, roles = (
-        Chain("samplesizechain", description, inputs),
-        same("RESPONSES", "SIZES", "GROUP"),
-    )
+    chain = Chain("samplesizechain", description, inputs)
+    roles = same("RESPONSES", "SIZES", "GROUP")
     chain.step(
         "plots", "plotmetrics", {**same("LIDAR", "PLOTS", "RADIUS"), "METRICS": "plantation"}
     )

@@ -92,10 +92,8 @@ def inventory() -> Steps:
 
 
 def dialogs() -> Steps:
-    lidar, plots = (
-        [layer(f"tile_{x}_{y}") for x in (0, 1) for y in (0, 1)],
-        layer("Plots (simulated)"),
-    )
+    lidar = [layer(f"tile_{x}_{y}") for x in (0, 1) for y in (0, 1)]
+    plots = layer("Plots (simulated)")
     processing.runAndLoadResults(
         "standwise:gridmetrics", {"LIDAR": lidar, "OUTPUT": "TEMPORARY_OUTPUT"}
     )

@@ -5,6 +5,7 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 import pytest
 from hypothesis import settings
+from qgis.core import QgsProject
 
 from standwise.scripts.headless import start
 from standwise.test.helpers import run
@@ -15,6 +16,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also test the installs")
+    parser.addoption("--fuzz", type=float, default=0, help="seconds for each fuzzing test")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,4 +50,22 @@ def demo(plugin, tmp_path_factory):
         SIZES="qmd",
         MODEL=folder / "model.swm",
     )
+    run(
+        "native:extractbyexpression",
+        INPUT=folder / "region/site_plots.gpkg",
+        EXPRESSION="$id <= 60",
+        OUTPUT=folder / "sites.gpkg",
+    )
+    run(
+        "native:translategeometry",
+        INPUT=folder / "plots.gpkg",
+        DELTA_X=3,
+        OUTPUT=folder / "checks.gpkg",
+    )
     return folder
+
+
+@pytest.fixture
+def project():
+    yield QgsProject.instance()
+    QgsProject.instance().clear()

@@ -97,10 +97,8 @@ def write_csv(path, **columns):
 class Bands(dict):
     def at(self, name, x, y):
         left, width, _, top, _, height = self.transform
-        rows, columns = (
-            np.floor((np.asarray(y) - top) / height),
-            np.floor((np.asarray(x) - left) / width),
-        )
+        rows = np.floor((np.asarray(y) - top) / height)
+        columns = np.floor((np.asarray(x) - left) / width)
         return self[name][rows.astype(int), columns.astype(int)]
 
     def centres(self):
@@ -192,10 +190,8 @@ def forest(seed=1, width=260, depth=120, density=2.0, elevations=False):
     """Columns of a cloud that spans two blocks. Its first 40 m from the west are open ground."""
     random, count = np.random.default_rng(seed), int(width * depth * density)
     # In steps of 10 cm the terrain is whole centimetres, and many points lie on cell edges.
-    x, y = (
-        X0 + random.integers(0, 10 * width, count) / 10,
-        Y0 + random.integers(1, 10 * depth + 1, count) / 10,
-    )
+    x = X0 + random.integers(0, 10 * width, count) / 10
+    y = Y0 + random.integers(1, 10 * depth + 1, count) / 10
     is_ground = (random.random(count) < 0.3) | (x < X0 + 40)
     height = np.where(is_ground, 0, random.uniform(3, 12 + (x - X0) / 20).round(2))
     number = np.where(is_ground & (x >= X0 + 40), random.integers(1, 3, count), 1)

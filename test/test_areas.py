@@ -12,6 +12,7 @@ from standwise.core.areas.estate import Estate
 from standwise.core.areas.estimates import estimate
 from standwise.core.areas.overlaps import shared_areas
 from standwise.core.areas.residuals import Drift
+from standwise.core.areas.sums import DISTANCES, shared_plot_variance
 from standwise.core.models.ridge import ridge
 from standwise.core.models.sample import Sample
 from standwise.core.models.training import train
@@ -63,10 +64,8 @@ def estimates(areas, model="model.swm", rasters=Path("r.tif"), **parameters):
 def small():
     """A model, and 8 × 8 cells whose first column is open ground."""
     random = np.random.default_rng(1)
-    x, cells = (
-        random.uniform(5, 25, (40, 2)) * [1, 10],
-        random.uniform(5, 25, (2, 8, 8)) * [[[1]], [[10]]],
-    )
+    x = random.uniform(5, 25, (40, 2)) * [1, 10]
+    cells = random.uniform(5, 25, (2, 8, 8)) * [[[1]], [[10]]]
     cells[:, :, 0] = 0
     y = x @ [10, 1] + random.normal(0, 25, 40)
     plots = write_layer(
@@ -322,10 +321,8 @@ def test_validation_counts_the_plots_own_error(small):
         "a.gpkg", [box(20, -80, 160, 0), box(20, -160, 90, -80), box(90, -160, 160, -80)]
     )
     means, scatter = estimates(areas)[0]["v_mean"], np.linspace(-1, 1, 12)
-    x, y = (
-        X0 + np.repeat([33.3, 33.3, 133.3], [12, 12, 3]),
-        Y0 - np.repeat([40.5, 120.5, 120.5], [12, 12, 3]),
-    )
+    x = X0 + np.repeat([33.3, 33.3, 133.3], [12, 12, 3])
+    y = Y0 - np.repeat([40.5, 120.5, 120.5], [12, 12, 3])
     values = np.concatenate([1.3 * means[0] + 400 * scatter, 1.3 * means[1] + scatter, [1, 2, 3]])
     inputs = {
         "MODEL": Path("model.swm"),
@@ -395,3 +392,22 @@ def test_the_drift_cannot_read_residuals_off_held_out_predictions():
     hat = z @ np.linalg.pinv(z)
     residuals = (y - hat @ y) / (1 - np.diag(hat))
     assert Drift.of(x, y - residuals, y, np.arange(50)).left.std() > 0.95 * residuals.std()
+
+
+@given(st.integers(0, 999), st.sampled_from([300, 5_000, 60_000]))
+def test_the_variance_with_correlated_plots_equals_the_sum_over_pairs(seed, extent):
+    random = np.random.default_rng(seed)
+    places, stands = random.uniform(0, extent, (60, 3)), random.integers(-1, 9, 60)
+    places[:3] = np.nan
+    neighbours = random.integers(0, 60, (40, 5)).astype(np.int32)
+    weights, sigmas = random.uniform(0, 1, (2, 40))
+    table = 0.5 * np.exp(-DISTANCES / 700)
+    (found,) = shared_plot_variance(
+        *(np.array([0, 40]), np.arange(40, dtype=np.int32), weights, sigmas, neighbours, 5),
+        *(places, table, stands, 0.2),
+    )
+    loads = np.bincount(neighbours.ravel(), np.repeat(weights * sigmas / 5, 5), 60)
+    among = np.nan_to_num(0.5 * np.exp(-np.linalg.norm(places[:, None] - places, axis=2) / 700))
+    among += 0.2 * ((stands[:, None] == stands) & (stands >= 0))
+    np.fill_diagonal(among, 1)
+    assert found == pytest.approx(loads @ among @ loads, rel=1e-3)

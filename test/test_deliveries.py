@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from qgis.core import QgsCoordinateReferenceSystem, QgsPointCloudLayer, QgsProcessingContext
 
-from standwise.core.lidar import sweep, tiles
+from standwise.core.lidar import records, sweep
 from standwise.test.helpers import (
     DATA,
     UTM,
@@ -73,7 +73,7 @@ def test_tiling_order_and_threads_change_nothing(cloud, side, buffer, threads):
 
 def test_small_chunks_and_spilling_to_disk_change_nothing(cloud, monkeypatch):
     monkeypatch.setattr(sweep, "SPOOL_BYTES", 20_000)
-    monkeypatch.setattr(tiles, "CHUNK_POINTS", 7_000)
+    monkeypatch.setattr(records, "CHUNK_POINTS", 7_000)
     assert "Used 62,400 points" in same_as_clean(Path("clean.laz"))
 
 
@@ -341,10 +341,8 @@ def test_a_terrain_model_is_never_subtracted_where_it_has_no_data():
     gdal.Warp(
         "other.tif", "dtm.tif", dstSRS="EPSG:3035", resampleAlg="bilinear", xRes=0.5, yRes=0.5
     )
-    lidar, truth = (
-        write_las("a.laz", forest(elevations=True)),
-        grid_metrics(write_las("h.laz", forest())),
-    )
+    lidar = write_las("a.laz", forest(elevations=True))
+    truth = grid_metrics(write_las("h.laz", forest()))
     bands = grid_metrics(lidar, TERRAIN=model)
     np.testing.assert_allclose(bands["zq50"], truth["zq50"][:, 3:11], atol=1e-3)
     assert f"{62_400 - int(bands['n'].sum()):,} points with no terrain" in bands.log
@@ -380,3 +378,14 @@ def test_real_files_of_many_kinds(path):
     # Points more than 30 m from any ground point have no height.
     least = 0.2 if "simple" in path.name else 0.8 if "mvk" in path.name else 0.97
     assert least * len(cloud) <= np.nansum(bands["n"]) <= len(cloud)
+
+
+def test_dense_ground_is_thinned_without_bias_and_whatever_the_tiling():
+    shape = {"width": 45, "depth": 20, "density": 150}
+    cloud = forest(elevations=True, **shape)
+    for axis, low, high in (("x", 0, 10), ("y", -9, 1), ("z", -5, 6)):
+        cloud[axis] += np.random.default_rng(ord(axis)).integers(low, high, 135_000) / 100
+    bands = grid_metrics(write_las("clean.laz", cloud), "clean.tif", METRICS="lidr")
+    assert np.abs(bands["zmean"][:, :2]).max() < 0.003
+    shuffled = part(cloud, np.random.default_rng(1).permutation(len(cloud["x"])))
+    same_as_clean(write_tiles("tiles", shuffled, 17, 2), METRICS="lidr")

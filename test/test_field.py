@@ -147,11 +147,9 @@ def test_ambiguous_plot_ids_stop(inputs):
 
 @pytest.mark.parametrize("model", ["log", "naslund"])
 def test_missing_heights_follow_species_and_plot(model):
-    dbh, species, plot = (
-        np.tile(np.linspace(10, 50, 12), 4),
-        np.repeat([0, 1, 0, 1], 12),
-        np.repeat([0, 1], 24),
-    )
+    dbh = np.tile(np.linspace(10, 50, 12), 4)
+    species = np.repeat([0, 1, 0, 1], 12)
+    plot = np.repeat([0, 1], 24)
     curve = 30 * np.exp(-12 / dbh) if model == "log" else 1.3 + (dbh / (1.5 + 0.18 * dbh)) ** 2
     truth = curve * np.where(species, 0.7, 1) * np.where(plot, 1.2, 1)
     found = filled_heights(dbh, np.where(np.arange(48) % 2, np.nan, truth), species, plot, model)

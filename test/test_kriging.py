@@ -53,17 +53,13 @@ def by_the_book(places, values, target, model, k):
 @needs_shared
 @pytest.mark.parametrize("case", ["log_zinc", "elev", "log_zinc_every3"])
 def test_variograms_equal_automaps(case):
-    meuse, rows = (
-        read_csv(REFERENCE / "meuse_input.csv"),
-        slice(None, None, 3 if "3" in case else 1),
-    )
+    meuse = read_csv(REFERENCE / "meuse_input.csv")
+    rows = slice(None, None, 3 if "3" in case else 1)
     (sample,) = sample_variograms(
         places_in(meuse)[rows], meuse[case.removesuffix("_every3")][None, rows], Run()
     )
-    bins, fits = (
-        read_csv(REFERENCE / "automap_sample_variogram.csv"),
-        read_csv(REFERENCE / "automap_fits.csv"),
-    )
+    bins = read_csv(REFERENCE / "automap_sample_variogram.csv")
+    fits = read_csv(REFERENCE / "automap_fits.csv")
     for ours, name in (
         (sample.pairs, "np"),
         (sample.distances, "dist"),
@@ -82,10 +78,8 @@ def test_variograms_equal_automaps(case):
 @pytest.mark.parametrize("name", GSTAT)
 @pytest.mark.parametrize(("neighbours", "table"), [(20, "nmax20"), (155, "global"), (0, "global")])
 def test_kriging_equals_gstat(name, neighbours, table):
-    meuse, grid = (
-        read_csv(REFERENCE / "meuse_input.csv"),
-        read_csv(REFERENCE / "meuse_grid_input.csv"),
-    )
+    meuse = read_csv(REFERENCE / "meuse_input.csv")
+    grid = read_csv(REFERENCE / "meuse_grid_input.csv")
     found = Kriging(places_in(meuse), meuse["log_zinc"], GSTAT[name], neighbours).predict(
         places_in(grid), Run()
     )
@@ -141,10 +135,8 @@ def test_our_kernel_agrees_with_pykrige():
 )
 def test_ties_lines_and_targets_on_points(corners, k, model):
     places = np.array(sorted(corners)) * 128.0
-    values, model = (
-        np.sin(places @ [1, 3]),
-        Variogram(model.shape, model.nugget, model.psill, 512, model.kappa),
-    )
+    values = np.sin(places @ [1, 3])
+    model = Variogram(model.shape, model.nugget, model.psill, 512, model.kappa)
     kriging = Kriging(places, values, model, k)
     targets = np.indices((9, 9)).reshape(2, -1).T * 32.0
     expected = [
@@ -283,11 +275,9 @@ def test_the_ensemble_beats_its_members_on_the_simulated_region(demo):
         "RASTERS": folder / "covariates.tif",
     }
     run("siteindex", SCORES=Path("s.gpkg"), REPORT=Path("r.html"), **inputs, **outputs)
-    truth, found, members = (
-        read_raster(folder / "true_site_index.tif")["site_index"],
-        read_raster("OUTPUT.tif"),
-        read_raster("MEMBERS.tif"),
-    )
+    truth = read_raster(folder / "true_site_index.tif")["site_index"]
+    found = read_raster("OUTPUT.tif")
+    members = read_raster("MEMBERS.tif")
 
     def error(values):
         return np.sqrt(np.mean((values - truth) ** 2))
@@ -323,10 +313,8 @@ def test_few_points_use_folds_and_the_papers_rule_picks_one_member(field):
         in run("siteindex", ENSEMBLE="lowest-error", **inputs, **outputs)["log"]
     )
     assert set(read_table("s.gpkg")["n"]) == {60}
-    members, choice = (
-        np.array(list(read_raster("m.tif").values())),
-        read_raster("c.tif")["choice"].astype(int),
-    )
+    members = np.array(list(read_raster("m.tif").values()))
+    choice = read_raster("c.tif")["choice"].astype(int)
     np.testing.assert_allclose(
         read_raster("k.tif")["prediction"],
         np.take_along_axis(members, choice[None] - 1, 0)[0],

@@ -8,8 +8,10 @@ from sklearn import ensemble, tree
 from sklearn.utils.estimator_checks import check_estimator
 
 from standwise.core.choices import KERNELS, METHODS, SELECTIONS
+from standwise.core.models.bunches import Bunches
 from standwise.core.models.forms import Trees
 from standwise.core.models.kernels import trees
+from standwise.core.models.kernels.radial import exponentiate
 from standwise.core.models.learners.base import held_out
 from standwise.core.models.learners.forests import Boosting, Forest, _sorted_columns
 from standwise.core.models.learners.linear import ElasticNet, LeastSquares, PartialLeastSquares
@@ -52,10 +54,8 @@ def test_weighted_knn_equals_kknn(moscow):
                 .predict(x[~train])
             )
             np.testing.assert_allclose(found, expected[f"p{power}_k7_{kernel}"], atol=1e-8)
-    errors, scores = (
-        NearestNeighbours().errors(Sample.of(x, y), ALONE),
-        read_csv(REFERENCE / "kknn_loo_scores.csv"),
-    )
+    errors = NearestNeighbours().errors(Sample.of(x, y), ALONE)
+    scores = read_csv(REFERENCE / "kknn_loo_scores.csv")
     keys = zip(scores["p"], scores["kernel"], scores["k"], strict=True)
     np.testing.assert_allclose([errors[key] for key in keys], scores["mse"], atol=1e-8)
     assert NearestNeighbours(power=2).build(Sample.of(x, y), ALONE).summary == "k = 5, inv kernel"
@@ -271,3 +271,35 @@ def test_folds_hold_each_plot_out_once_and_groups_whole(groups, count):
 def test_the_rank_sum_test_equals_scipys():
     first, second = np.random.default_rng(1).integers(0, 12, (2, 40)) + np.array([[0.0], [1.0]])
     assert rank_sum_p(first, second) == pytest.approx(stats.mannwhitneyu(first, second).pvalue)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3, 30]), st.booleans())
+def test_the_search_of_many_plots_equals_comparing_with_each(seed, width, with_ties):
+    random = np.random.default_rng(seed)
+    mixing = random.normal(size=(3, width))
+    table = random.normal(size=(760, 3)) @ mixing + random.normal(0, 0.1, (760, width))
+    plots, cells = np.split(table.round() if with_ties else table, [700])
+    groups, barred = random.integers(0, 9, 700), random.integers(-1, 9, 60)
+    rows, distances = Bunches(plots, 2.0).search(cells, 7, groups, barred)
+    every = np.linalg.norm(cells[:, None] - plots, axis=2)
+    every[barred[:, None] == groups] = np.inf
+    np.testing.assert_array_equal(rows, np.argsort(every, kind="stable")[:, :7])
+    np.testing.assert_allclose(distances, np.sort(every)[:, :7])
+
+
+def test_the_exponential_equals_numpys():
+    exponents = -np.append(np.geomspace(1e-9, 1e9, 999), 0)
+    found = exponents.copy()
+    exponentiate(found)
+    np.testing.assert_allclose(found, np.exp(exponents), rtol=1e-11, atol=1e-19)
+
+
+def test_auto_with_thousands_of_plots_reaches_the_noise():
+    (x, y), (unseen, truth) = curved(3000), curved(3000, seed=2)
+    assert score(truth, LEARNERS["auto"](Method()).fit(x, y).predict(unseen)).rmse < 2.1
+
+
+def test_pls_on_a_balanced_design_that_one_component_exhausts():
+    x = np.tile(np.array(list(np.ndindex(2, 2, 2)), float), (5, 1))
+    y = 3 * x[:, 0] + (x[:, 1] == x[:, 2])
+    np.testing.assert_allclose(PartialLeastSquares(3).fit(x, y).predict(x), 3 * x[:, 0] + 0.5)

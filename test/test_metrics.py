@@ -32,10 +32,8 @@ def metrics_of(asked, heights, min_height=None, **columns):
     cloud["returns"] = 0x11
     for name, values in columns.items():
         cloud[name] = values
-    metrics, ticks = (
-        MetricSet(asked, min_height),
-        np.rint(np.array(heights) * TICKS).astype(np.int32),
-    )
+    metrics = MetricSet(asked, min_height)
+    ticks = np.rint(np.array(heights) * TICKS).astype(np.int32)
     return dict(
         zip(
             metrics.names,
@@ -178,10 +176,8 @@ def test_no_lidar_open_ground_and_canopy_stay_distinct():
 def test_a_point_on_an_edge_goes_east_and_south():
     cloud = forest()
     bands = grid_metrics(write_las("a.laz", cloud), METRICS="n")
-    columns, rows = (
-        np.rint((cloud["x"] - X0) * 10) // 200,
-        np.rint((Y0 + 120 - cloud["y"]) * 10) // 200,
-    )
+    columns = np.rint((cloud["x"] - X0) * 10) // 200
+    rows = np.rint((Y0 + 120 - cloud["y"]) * 10) // 200
     np.testing.assert_array_equal(
         bands["n"].ravel(), np.bincount((rows * 13 + columns).astype(int))
     )
@@ -206,11 +202,9 @@ def test_a_square_plot_has_its_cells_metrics(tmp_path):
 
 
 def test_every_plot_gets_a_row_a_status_and_its_share(tmp_path):
-    cloud, x, y = (
-        forest(),
-        X0 + np.array([200, 205, 260, 900, 20]),
-        Y0 + np.array([70, 70, 60, 60, 60]),
-    )
+    cloud = forest()
+    x = X0 + np.array([200, 205, 260, 900, 20])
+    y = Y0 + np.array([70, 70, 60, 60, 60])
     plots = write_layer(
         "plots.gpkg",
         [*points(x, y), None],

@@ -7,19 +7,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from osgeo import gdal
+from osgeo import gdal, ogr
 from qgis.core import QgsRasterLayer, QgsRasterRange
 
 from standwise.core.choices import METHODS
 from standwise.core.errors import StandwiseError
 from standwise.core.models.modelfile import load_model
+from standwise.core.plotclusters import evident_clusters
+from standwise.core.run import Run
 from standwise.test.helpers import (
+    DATA,
     ROOT,
     X0,
     Y0,
     assert_same_rasters,
     box,
     grid_metrics,
+    needs_shared,
     points,
     read_raster,
     read_table,
@@ -300,10 +304,8 @@ def test_useless_predictors_are_dropped_and_named():
 def test_clusters_and_repeated_places_are_held_out_whole():
     a, noise = np.repeat(A[:20], 3), np.repeat(RANDOM.normal(100, 20, 20), 3)
     together = write_layer("p.gpkg", points(X0 + 100 * a, Y0 + 0 * a), a=a, v=noise)
-    table, nearest = (
-        write_csv("p.csv", a=a, v=noise, cluster=np.repeat(range(20), 3)),
-        {"METHOD": "knn-raw", "K": 1, "PREDICTORS": "a"},
-    )
+    table = write_csv("p.csv", a=a, v=noise, cluster=np.repeat(range(20), 3))
+    nearest = {"METHOD": "knn-raw", "K": 1, "PREDICTORS": "a"}
     for plots, group, leaks in (
         (table, None, True),
         (table, "cluster", False),
@@ -417,3 +419,37 @@ def test_an_accent_typed_in_two_ways_is_one_class():
     species = ["\u00e9pic\u00e9a", "e\u0301pice\u0301a", "pin"] * 20
     train(write_csv("plots.csv", a=A, b=species, v=exact(A, B)))
     assert len(load_model(Path("model.swm")).plots.predictors[1].classes) == 2
+
+
+@pytest.mark.parametrize("crs", ["EPSG:32632", "EPSG:4326"])
+def test_clusters_are_found_without_a_field(crs):
+    random = np.random.default_rng(2)
+    centres = np.repeat(random.uniform(0, 20_000, (20, 2)), 4, axis=0)
+    x, y = (centres + np.tile([[0, 0], [0, 100], [100, 0], [100, 100]], (20, 1))).T
+    a = np.repeat(A[:20], 4) + random.normal(0, 0.001, 80)
+    columns = {"a": a, "v": np.repeat(random.normal(100, 20, 20), 4), "id": range(80)}
+    write_layer("utm.gpkg", points(X0 + x, Y0 + y), **columns)
+    gdal.VectorTranslate("p.gpkg", "utm.gpkg", dstSRS=crs)
+    nearest = {"METHOD": "knn-raw", "K": 1, "PREDICTORS": "a"}
+    assert "lie in 20 clusters" in train(Path("p.gpkg"), **nearest)["log"]
+    assert read_table("scores.gpkg")["r2"][0] < 0
+    train(Path("p.gpkg"), GROUP="id", **nearest)
+    assert read_table("scores.gpkg")["r2"][0] > 0.9
+
+
+@pytest.mark.parametrize("count", [25, 100, 2000])
+def test_scattered_plots_and_a_grid_are_no_clusters(count):
+    grid = np.column_stack(np.divmod(np.arange(count), int(count**0.5))) * 1.0
+    layouts = [np.random.default_rng(seed).uniform(0, count**0.5, (count, 2)) for seed in range(9)]
+    for xy in (grid, *layouts):
+        for spacing in (30, 100, 300, 1000):
+            assert set(evident_clusters(xy * spacing, "", Run())) == {""}
+
+
+@needs_shared
+def test_the_clusters_of_quatre_montagnes_are_found():
+    source = ogr.Open(str(DATA / "quatre_montagnes/plots.gpkg"))
+    plots = list(source.GetLayer())
+    found = evident_clusters(np.array([p.geometry().GetPoint_2D() for p in plots]), "", Run())
+    named = [plot["cluster_id"] for plot in plots]
+    assert len(set(zip(found, named, strict=True))) == len(set(named)) == len(set(found))

@@ -1,22 +1,17 @@
-"""How the algorithms behave in QGIS: results, selections, missing packages, and faults."""
+"""How the algorithms behave in QGIS: results, selections, missing packages and Dask."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
-import time
 import zipfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 from qgis.core import (
     QgsApplication,
-    QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
-    QgsProject,
     QgsVectorLayer,
 )
 
@@ -31,58 +26,12 @@ from standwise.test.helpers import (
     read_table,
     refused,
     run,
+    write_csv,
     write_las,
     write_layer,
     write_tiles,
 )
-
-
-@pytest.fixture
-def project():
-    yield QgsProject.instance()
-    QgsProject.instance().clear()
-
-
-def jobs(demo):
-    """Inputs for every long algorithm, with the name of its first output."""
-    lidar, plots = {"LIDAR": demo / "lidar"}, {"PLOTS": demo / "plots.gpkg", "RADIUS": 11.28}
-    training = {"PLOTS": demo / "metrics.gpkg", "RESPONSES": "volume"}
-    model = {"MODEL": demo / "model.swm", "RASTERS": demo / "metrics.tif"}
-    areas = {**model, "AREAS": demo / "stands.gpkg"}
-    region = {
-        "POINTS": demo / "region/site_plots.gpkg",
-        "RESPONSE": "site_index",
-        "RASTERS": demo / "region/covariates.tif",
-    }
-    table, raster, folder = (
-        {"OUTPUT": Path("out.gpkg")},
-        {"OUTPUT": Path("out.tif")},
-        {"OUTPUT": Path("out")},
-    )
-    return {
-        "inventory": {
-            **lidar,
-            **plots,
-            "RESPONSES": "volume",
-            "STANDS": demo / "stands.gpkg",
-            **table,
-        },
-        "demodata": {"SIZE": 300, **folder},
-        **dict.fromkeys(("classifyground", "normalize"), lidar | folder),
-        "checklidar": lidar | table,
-        "surfaces": {**lidar, "DTM": Path("out.tif")},
-        "gridmetrics": lidar | raster,
-        "plotmetrics": lidar | plots | table,
-        "designplots": {"RASTERS": demo / "metrics.tif", "COUNT": 9, **table},
-        "stackpredictors": {"RASTERS": demo / "metrics.tif", **raster},
-        "samplepredictors": {**plots, "RASTERS": demo / "metrics.tif", **table},
-        "selectpredictors": {**training, "REPORT": Path("out.html")},
-        **dict.fromkeys(("comparemodels", "samplesize"), training | table),
-        "trainmodel": {**training, "MODEL": Path("out.swm")},
-        "predictmap": model | raster,
-        **dict.fromkeys(("aoivariance", "kstudy"), areas | table),
-        **dict.fromkeys(("krige", "siteindex"), region | raster),
-    }
+from standwise.test.jobs import jobs
 
 
 def test_every_algorithm_is_listed_with_help():
@@ -95,83 +44,6 @@ def test_every_algorithm_is_listed_with_help():
         assert len(algorithm.shortHelpString()) > 150
         assert not algorithm.icon().pixmap(16).isNull()
     assert provider.algorithm("inventorychain").parameterDefinition("estimates").isDestination()
-
-
-@pytest.mark.parametrize("name", jobs(Path()))
-def test_cancelling_leaves_the_earlier_output_and_nothing_else(name, demo):
-    parameters = jobs(demo)[name]
-    earlier = list(parameters.values())[-1]
-    earlier = earlier if earlier.suffix else earlier / "tile_0_0.laz"
-    earlier.parent.mkdir(exist_ok=True)
-    earlier.write_text("earlier")
-    feedback = QgsProcessingFeedback()
-    feedback.progressChanged.connect(lambda _percent: feedback.cancel())
-    with pytest.raises(QgsProcessingException, match="Cancelled"):
-        run(name, feedback, **parameters)
-    assert earlier.read_text() == "earlier"
-    assert set(Path().rglob("*")) <= {earlier, earlier.parent}
-
-
-@pytest.mark.parametrize(
-    ("name", "output"),
-    [
-        ("gridmetrics", "out.tif"),
-        ("normalize", "out"),
-        ("trainmodel", "out.swm"),
-        *(("plotmetrics", f"out.{e}") for e in ("gpkg", "csv", "shp", "xlsx")),
-    ],
-)
-def test_a_write_that_fails_leaves_no_partial_output(name, output, demo):
-    parameters = jobs(demo)[name]
-    parameters[list(parameters)[-1]] = Path(output)
-    run(name, **parameters)  # which also compiles what it needs
-    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-    limits, handler = (
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
-    )
-    resource.setrlimit(
-        resource.RLIMIT_FSIZE, (int(0.93 * max(map(len, before.values()))), limits[1])
-    )
-    try:
-        with pytest.raises(QgsProcessingException, match=r"write|written|too large") as caught:
-            run(name, **parameters)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
-    assert "Traceback" not in str(caught.value)
-    assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
-
-
-def test_a_kill_while_writing_leaves_nothing_under_the_final_name(demo):
-    Path("out").mkdir()
-    Path("out/tile_0_0.laz").write_text("earlier")
-    command = [
-        "qgis_process",
-        "run",
-        "standwise:classifyground",
-        "--",
-        f"LIDAR={demo / 'lidar'}",
-        f"OUTPUT={Path('out').absolute()}",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and not list(Path("out").glob(".standwise-*/*.laz")):
-            time.sleep(0.002)
-        process.kill()
-    assert [(path.name, path.read_text()) for path in Path("out").glob("*.laz")] == [
-        ("tile_0_0.laz", "earlier")
-    ]
-
-
-def test_an_output_that_cannot_be_placed_is_refused(demo):
-    Path("file").touch()
-    refused("gridmetrics", "Cannot write in", LIDAR=demo / "lidar", OUTPUT=Path("file/out.tif"))
-    parameters = jobs(demo)["aoivariance"]
-    for output in (
-        parameters["AREAS"],
-        f"ogr:dbname='{parameters['AREAS']}' table=\"stands\" (geom)",
-    ):
-        refused("aoivariance", "would replace the input", **parameters | {"OUTPUT": output})
 
 
 def test_inputs_are_left_as_they_were(demo):
@@ -212,6 +84,13 @@ def test_users_text_stays_text_in_reports_and_spreadsheets(demo):
     with zipfile.ZipFile("totals.xlsx") as workbook:
         assert b"<f>" not in workbook.read("xl/worksheets/sheet1.xml")
         assert b"=1+1" in workbook.read("xl/sharedStrings.xml")
+
+
+def test_a_field_named_like_a_formula_stays_text_in_a_csv():
+    plots = write_csv("p.csv", **{"=1+1": ["a"], "age": [30], "height": [20]})
+    curve = {"AGE": "age", "HEIGHT": "height", "B": 0.05, "C": 1.5}
+    run("siteindexfromheight", PLOTS=plots, OUTPUT=Path("out.csv"), **curve)
+    assert "'=1+1" in read_csv("out.csv")
 
 
 def test_a_shapefile_keeps_the_columns_apart(demo):
@@ -287,14 +166,12 @@ def test_a_dask_cluster_gives_the_same_even_when_a_worker_is_killed(demo):
         "cluster.json",
     ]
     processes = [subprocess.Popen(["dask", "scheduler", "--port", "0", *local], **quiet)]
-    processes += [
-        subprocess.Popen(["dask", "worker", "--nthreads", "1", "--no-nanny", *local], **quiet)
-        for _ in range(2)
-    ]
     try:
         with Client(scheduler_file="cluster.json", timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
             address = client.scheduler.address
+            worker = ["dask", "worker", address, "--nthreads", "1", "--no-nanny", *local[:-2]]
+            processes += [subprocess.Popen(worker, **quiet) for _ in range(2)]
+            client.wait_for_workers(2, timeout=60)
             lidar = write_tiles("tiles", forest(width=650, elevations=True), 130, 5)
             cases = [
                 ("normalize", {"LIDAR": lidar}, ""),

@@ -1,4 +1,4 @@
-"""The layout, the examples in the docs, and installing."""
+"""The layout, and installing."""
 
 import ast
 import doctest
@@ -15,8 +15,8 @@ import pytest
 
 from standwise import dev
 from standwise.core import __version__
-from standwise.scripts.reference import generated
 from standwise.test.helpers import ROOT, qgis_process, read_table
+from standwise.test.test_manual import documented
 
 slow = pytest.mark.skipif("not config.getoption('slow')", reason="installs packages; give --slow")
 SOURCES = [
@@ -71,39 +71,6 @@ def test_docstring_examples():
     ]
     results = [doctest.testmod(module) for module in modules]
     assert all(result.attempted and not result.failed for result in results)
-
-
-def test_generated_pages_are_current():
-    for path, text in generated().items():
-        assert (ROOT / path).read_text() == text, "Run scripts/reference.py."
-
-
-def test_links_in_the_docs_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [
-        page.parent / link
-        for page in pages
-        for link in re.findall(r"\]\(([^)#]+)", page.read_text())
-    ]
-    assert len(links) > 20
-    assert [link for link in links if not link.exists()] == []
-
-
-def documented(language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs/scripting.md").read_text(), re.S)[1]
-
-
-def test_the_scripting_examples():
-    subprocess.run(["bash", "-ec", documented("sh")], check=True, capture_output=True)
-    printed = subprocess.check_output([sys.executable, "-c", documented("python")], text=True)
-    assert float(printed.strip("[]\n")) == pytest.approx(
-        read_table("stands.xlsx")["volume_total"].sum()
-    )
-
-
-def test_the_demo_prints_its_truth():
-    printed = subprocess.check_output([sys.executable, ROOT / "scripts/demo.py"], text=True)
-    assert abs(float(re.search(r"Simulated truth: .* \((.*)%\)", printed)[1])) < 10
 
 
 @pytest.fixture(scope="module")
@@ -161,10 +128,8 @@ PLUGINS = Path("home/profiles/default/python/plugins")
 @slow
 @pytest.mark.parametrize("source", ["zip", "clone"])
 def test_the_plugin_runs_in_a_new_profile(source, built, demo):
-    environment, name = (
-        without_checkout(os.environ),
-        "standwise" if source == "zip" else "Standwise-main",
-    )
+    environment = without_checkout(os.environ)
+    name = "standwise" if source == "zip" else "Standwise-main"
     if source == "zip":
         shutil.unpack_archive(built[0], PLUGINS)
     else:
@@ -175,9 +140,11 @@ def test_the_plugin_runs_in_a_new_profile(source, built, demo):
 
 
 @slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", "clone"])
 def test_core_runs_from_pip(source, built, demo):
-    wanted = built[1] if source == "wheel" else f"git+{ROOT.as_uri()}"
+    wanted = built[1] if source == "wheel" else "./clone"
+    if source == "clone":
+        subprocess.run(["git", "clone", "--quiet", ROOT, wanted], check=True)
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", "site", wanted],
         check=True,

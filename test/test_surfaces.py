@@ -51,11 +51,9 @@ def surfaces(lidar, prefix="", **parameters):
 
 def test_linear_interpolation_equals_scipy():
     random = np.random.default_rng(1)
-    xy, z, asked = (
-        random.integers(0, SIDE, (3000, 2)),
-        random.integers(0, 10**6, 3000),
-        random.integers(SIDE // 10, SIDE * 0.9, (5000, 2)),
-    )
+    xy = random.integers(0, SIDE, (3000, 2))
+    z = random.integers(0, 10**6, 3000)
+    asked = random.integers(SIDE // 10, SIDE * 0.9, (5000, 2))
     np.testing.assert_allclose(
         tin_of(xy, z).at(*asked.T), LinearNDInterpolator(xy, z)(asked), atol=0.51
     )
@@ -63,11 +61,9 @@ def test_linear_interpolation_equals_scipy():
 
 def test_natural_neighbours_weigh_by_the_area_taken_from_each():
     random = np.random.default_rng(2)
-    xy, z, asked = (
-        random.integers(0, SIDE, (60, 2)),
-        random.integers(0, 10**6, 60),
-        random.integers(0.4 * SIDE, 0.6 * SIDE, (6, 2)),
-    )
+    xy = random.integers(0, SIDE, (60, 2))
+    z = random.integers(0, 10**6, 60)
+    asked = random.integers(0.4 * SIDE, 0.6 * SIDE, (6, 2))
     probes = np.stack(np.meshgrid(*[np.linspace(0, SIDE, 900)] * 2), axis=-1).reshape(-1, 2)
     distances, owners = cKDTree(xy).query(probes)
     counted = [z[owners[np.hypot(*(probes - place).T) < distances]].mean() for place in asked]

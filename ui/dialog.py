@@ -106,12 +106,10 @@ class Dialog(QDialog):
         self.setWindowIcon(icon(picture))
         self.resize(1100, 760)
         QgsGui.enableAutoGeometryRestore(self)
-        self.messages, self.form, self.body, self.buttons = (
-            QgsMessageBar(),
-            QFormLayout(),
-            QVBoxLayout(),
-            QHBoxLayout(),
-        )
+        self.messages = QgsMessageBar()
+        self.form = QFormLayout()
+        self.body = QVBoxLayout()
+        self.buttons = QHBoxLayout()
         self.messages.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Fixed)
         self.progress = QProgressBar()
         self.buttons.addWidget(self.progress, 1)

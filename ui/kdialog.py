@@ -62,11 +62,9 @@ class KDialog(Dialog):
 
         controls = QHBoxLayout()
         self.search_button = self.button(tr("Find neighbours"), self._search, controls)
-        self.response, self.slider, self.k_label = (
-            QComboBox(),
-            QSlider(Qt.Orientation.Horizontal),
-            QLabel(),
-        )
+        self.response = QComboBox()
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.k_label = QLabel()
         self.response.setMinimumContentsLength(14)
         self.slider.setRange(_KS[0], _KS[-1])
         self.slider.setPageStep(1)
@@ -136,10 +134,8 @@ class KDialog(Dialog):
         panels = figure.subplot_mosaic([["rsd", "map"], ["fit", "map"]], width_ratios=[2, 3])
         areachecks.rsd_against_area(panels["rsd"], study, study.ks[:1])
         areachecks.held_out_fit(panels["fit"], study)
-        self.dots, self.marker = (
-            panels["rsd"].collections[0],
-            panels["fit"].axvline(2, color=PALETTE[1]),
-        )
+        self.dots = panels["rsd"].collections[0]
+        self.marker = panels["fit"].axvline(2, color=PALETTE[1])
         self.shapes = PathCollection(
             self.search.outlines, cmap="YlOrBr", edgecolors="#555555", linewidths=0.4
         )

@@ -20,10 +20,8 @@ class Menu:
     def __init__(self, iface: Any) -> None:
         self._iface = iface
         self.windows: dict[str, Any] = {}
-        self.menu, self.toolbar = (
-            QMenu("Stand&wise", iface.mainWindow()),
-            iface.addToolBar("Standwise"),
-        )
+        self.menu = QMenu("Stand&wise", iface.mainWindow())
+        self.toolbar = iface.addToolBar("Standwise")
         self.toolbar.setObjectName("Standwise")
         entries: list[tuple[str, str, Callable[[], None]]] = [
             ("standwise", tr("Forest inventory…"), lambda: self._algorithm("inventory")),
@@ -57,10 +55,8 @@ class Menu:
     def _has_packages(self) -> bool:
         if missing := missing_message():
             bar = self._iface.messageBar()
-            message, button = (
-                bar.createMessage("Standwise", missing),
-                QPushButton(tr("Install them")),
-            )
+            message = bar.createMessage("Standwise", missing)
+            button = QPushButton(tr("Install them"))
             button.clicked.connect(lambda: self._install())
             button.clicked.connect(lambda: bar.popWidget(message))
             message.layout().addWidget(button)

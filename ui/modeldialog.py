@@ -77,11 +77,9 @@ class ModelDialog(Dialog):
         self.update_buttons()
 
     def _build_form(self) -> None:
-        self.plots, self.group, self.methods = (
-            layer_box(Qgis.LayerFilter.VectorLayer),
-            QgsFieldComboBox(),
-            checklist(),
-        )
+        self.plots = layer_box(Qgis.LayerFilter.VectorLayer)
+        self.group = QgsFieldComboBox()
+        self.methods = checklist()
         self.group.setAllowEmptyFieldName(True)
         self.fields = {
             "RESPONSES": checklist(tr("such as volume and basal area")),
@@ -219,11 +217,9 @@ class ModelDialog(Dialog):
     def _draw(self) -> None:
         trial, comparison = self.trial(), self.comparison
         if trial and comparison:
-            observed, predicted, merit = (
-                trial.response.values,
-                trial.held_out[0],
-                comparison.importances[trial.response.name],
-            )
+            observed = trial.response.values
+            predicted = trial.held_out[0]
+            merit = comparison.importances[trial.response.name]
             for axes in self.axes:
                 axes.clear()
                 axes.set_visible(True)

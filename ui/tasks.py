@@ -18,7 +18,7 @@ from qgis.core import (
 
 from ..core.errors import StandwiseError
 from ..core.run import Run
-from ..processing_provider.base import explanation, feedback_run
+from ..processing_provider.base import explanation, feedback_relay
 from ..processing_provider.inputs import Inputs
 
 
@@ -60,9 +60,13 @@ class Task(QgsTask):
         except StandwiseError as error:
             self._failed(str(error))
             return
-        run = feedback_run(self.feedback, self.context.maximumThreads())
-        given.watch(run.is_cancelled)
-        self._start(lambda: work(given, run))
+        relay = feedback_relay(self.feedback, self.context.maximumThreads())
+
+        def read_and_work() -> Any:
+            given.read_layers(relay.run)
+            return relay.call(lambda: work(given, relay.run))
+
+        self._start(read_and_work)
 
     def run_algorithm(self, name: str, parameters: dict[str, Any]) -> None:
         """Run it, and load the outputs that ask to be loaded."""

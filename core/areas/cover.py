@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array, describe_box, joint_box, touching
+from .. import limits
+from ..arrays import Array, touching
 from ..errors import StandwiseError
 from ..grid import Window
 from ..models.cells import PredictorCells
@@ -17,7 +19,7 @@ from ..run import Run
 from .land import Land
 from .references import References
 
-MAX_COVERED_CELLS = 100_000_000
+_BATCH_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class Members:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    def batches(self) -> list[slice]:
+        """Runs of areas that hold about equally many cells."""
+        cuts = np.flatnonzero(np.diff(self.starts[:-1] // _BATCH_CELLS)) + 1
+        return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(self)])]
+
+    def starts_of(self, areas: slice) -> Array:
+        return self.starts[areas.start : areas.stop + 1]
 
     def total(self, values: Array) -> Array:
         """Each area's sum of values that are given by entry."""
@@ -78,6 +88,7 @@ def cover(
     inside = np.clip(land.boxes, grid.box[[0, 1, 0, 1]], grid.box[[2, 3, 2, 3]])
     spans = np.prod(inside[:, 2:] - inside[:, :2], axis=1)
     planar = np.nansum(np.fmin(spans, land.square_metres / land.scales)[: land.count])
+    limits.CELLS_UNDER_AREAS.check(planar / grid.cell_width / grid.cell_height, "The areas cover")
     searches = {reference.search_key: reference for reference in references}
     outlines = [in_cells(edges, grid) for edges in land.edges]
 
@@ -125,17 +136,10 @@ def cover(
         piece["cells"] += count
         count += len(piece["is_open"])
         pieces.append(piece)
-        if count > MAX_COVERED_CELLS:
-            raise StandwiseError(
-                f"The areas cover about {planar / grid.cell_width / grid.cell_height:,.0f} cells, "
-                f"and the limit is {MAX_COVERED_CELLS:,}. Use larger cells, or fewer areas at a "
-                "time."
-            )
     if not count:
         raise StandwiseError(
-            f"No area has a cell with data. In {crs_tools.name(land.crs)}, the predictors span "
-            f"{describe_box(grid.box)}, and the areas span {describe_box(joint_box(land.boxes))}. "
-            "Check the CRS of both, and the mask if there is one."
+            "No area has a cell with data, inside the mask if there is one. "
+            + crs_tools.compare_extents(land.crs, {"predictors": grid.box, "areas": land.boxes})
         )
     whole = {key: np.concatenate([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
     order = np.argsort(whole["polygons"], kind="stable")

@@ -1,5 +1,6 @@
 """Estimates that rest on how the plots were drawn, not on the model being right."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,16 @@ def design_based(estate: Estate, run: Run) -> dict[str, Any]:
     plots, groups = estate.model.plots, estate.land.groups
     if np.isnan(plots.xy).all():
         run.warn("The plots have no coordinates, so they are all taken to sample the whole estate.")
-    holders = estate.areas_of_plots
+    plots_in = defaultdict(list)
+    for plot, areas in enumerate(estate.areas_of_plots):
+        for area in areas:
+            plots_in[area].append(plot)
     columns: dict[str, Any] = {}
     for number, reference in enumerate(estate.references):
         mapped = estate.mean(number)[-len(groups) :]
         table = np.full((len(groups), len(DESIGN_COLUMNS)), np.nan)
         for row, group in enumerate(groups):
-            members = set(group.members)
-            inside = np.array([not members.isdisjoint(holders[plot]) for plot in reference.rows])
+            inside = np.isin(reference.rows, [p for area in group.members for p in plots_in[area]])
             inside |= np.isnan(plots.xy).all() and group is groups[-1]
             design = plots.weights[reference.rows][inside], reference.sample.groups[inside]
             correction, error = sample_mean(reference.residuals[inside], *design)

@@ -60,7 +60,7 @@ class Estate:
     ) -> None:
         """`k` is the most neighbours that will be asked for."""
         run = run or Run()
-        self.model = model
+        self.model, self._run = model, run.silent()
         self.references = [References(model, number) for number in range(len(model.fits))]
         fewest = min(self.references, key=lambda reference: len(reference.y))
         if not 2 <= k <= MAX_K:
@@ -124,9 +124,12 @@ class Estate:
         )
         sizes = np.sqrt(self.cell_areas)[:, None] * sides
         members, table = self.members, np.exp(-DISTANCES / RANGES[:, None])
-        return mean_correlations(
-            members.starts, members.cells, self.on_canopy.weights, self.cover.places, sizes, table
-        )
+        cells = (members.cells, self.on_canopy.weights, self.cover.places)
+
+        def of_rows(rows: slice) -> Array:
+            return mean_correlations(members.starts_of(rows), *cells, sizes[rows], table)
+
+        return np.concatenate(list(self._run.map(of_rows, members.batches())))
 
     @lazy
     def areas_of_plots(self) -> list[list[int]]:
@@ -143,12 +146,17 @@ class Estate:
     ) -> Array:
         """The variance of each row's mean that comes from the plots that its cells rest on."""
         reference, members = self.references[number], self.members
-        variances = shared_plot_variance(
-            *(members.starts, members.cells, self.on_canopy.weights, sigmas),
-            *(self.cover.neighbours[number], k, reference.places, correlation),
-            np.full(len(reference.y), -1) if stands is None else stands,
-            stand_share,
-        )
+        places = np.zeros((len(reference.y), 3))
+        axes = np.argsort(-np.ptp(np.nan_to_num(reference.places - reference.places[0]), axis=0))
+        places[:, : len(axes)] = reference.places[:, axes]
+        stands = np.full(len(reference.y), -1) if stands is None else stands
+        cells = (members.cells, self.on_canopy.weights, sigmas, self.cover.neighbours[number], k)
+
+        def of_rows(rows: slice) -> Array:
+            starts = members.starts_of(rows)
+            return shared_plot_variance(starts, *cells, places, correlation, stands, stand_share)
+
+        variances = np.concatenate(list(self._run.map(of_rows, members.batches())))
         return self.weighted(number).per_weight(variances, 2)
 
     def knn_variance(self, number: int, k: int, correlation: Array = _NONE) -> Array:

@@ -67,10 +67,8 @@ def k_studies(estate: Estate, ks: Sequence[int], run: Run | None = None) -> list
 def k_table(estate: Estate, studies: Sequence[KStudy], labels: Sequence[str]) -> dict[str, Any]:
     """A row for each response, k, and area or group."""
     groups = estate.land.groups
-    names, levels = (
-        [*labels, *(g.name for g in groups)],
-        ["area"] * len(labels) + [g.level for g in groups],
-    )
+    names = [*labels, *(g.name for g in groups)]
+    levels = ["area"] * len(labels) + [g.level for g in groups]
     runs = [(study, position) for study in studies for position in range(len(study.ks))]
     return {
         "response": [study.response for study, _ in runs for _ in names],

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array, connected, touching
+from .. import limits
+from ..arrays import Array, compact_groups, connected, joint_box, touching
 from ..errors import StandwiseError
 from ..gdal import ogr
 from ..run import Run
 from ..shapes import Shapes, boxes, edges, multipolygon, valid_polygon
 from .overlaps import shared_areas
 
-MAX_AREAS = 1_000_000
 ESTATE = "estate"
 _LEAST_OVERLAP, _NOTABLE_OVERLAP = 1e-3, 1.0  # square metres
 
@@ -37,8 +37,7 @@ class Land:
     def __init__(
         self, shapes: Shapes, crs: str, levels: Mapping[str, Sequence[str]], run: Run
     ) -> None:
-        if not 0 < len(shapes) <= MAX_AREAS:
-            raise StandwiseError(f"There are {len(shapes):,} areas. Give from 1 to {MAX_AREAS:,}.")
+        limits.AREAS.check(len(shapes))
         self.crs, self.count = crs or shapes.crs, len(shapes)
         self.polygons: list[Any] = []
         self.edges: list[Array] = []
@@ -103,10 +102,16 @@ class Land:
 
     def areas_holding(self, xy: Array, crs: str) -> list[list[int]]:
         """For each point, the areas that it lies in."""
-        found = []
-        for x, y in crs_tools.transform(xy, crs, self.crs).tolist():
-            point = ogr.Geometry(ogr.wkbPoint)
-            point.AddPoint_2D(x, y)
-            near = np.flatnonzero(touching(self.boxes[: self.count], (x, y, x, y))).tolist()
-            found.append([area for area in near if self.polygons[area].Intersects(point)])
+        xy, own = crs_tools.transform(xy, crs, self.crs), self.boxes[: self.count]
+        found: list[list[int]] = [[] for _ in xy]
+        located = np.flatnonzero(np.isfinite(xy).all(axis=1))
+        for group in compact_groups(xy[located], 256) if len(located) else ():
+            rows = located[group]
+            near = np.flatnonzero(touching(own, joint_box(np.tile(xy[rows], 2))))
+            near_boxes = own[near]
+            for row, (x, y) in zip(rows.tolist(), xy[rows].tolist(), strict=True):
+                point = ogr.Geometry(ogr.wkbPoint)
+                point.AddPoint_2D(x, y)
+                areas = near[touching(near_boxes, (x, y, x, y))].tolist()
+                found[row] = [area for area in areas if self.polygons[area].Intersects(point)]
         return found

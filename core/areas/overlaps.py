@@ -17,10 +17,8 @@ def shared_areas(edges: Array, starts: Array, boxes: Array, least: float) -> Arr
                 break
             if boxes[second, 1] < boxes[first, 3] and boxes[first, 1] < boxes[second, 3]:
                 span = (boxes[second, 0], min(boxes[first, 2], boxes[second, 2]))
-                own, other = (
-                    edges[starts[first] : starts[first + 1]],
-                    edges[starts[second] : starts[second + 1]],
-                )
+                own = edges[starts[first] : starts[first + 1]]
+                other = edges[starts[second] : starts[second + 1]]
                 area = _shared_area(own, other, span, boxes[first, 1])
                 if area > least:
                     found.append((float(first), float(second), area))

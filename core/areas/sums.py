@@ -6,13 +6,14 @@ Area a has the cells cells[starts[a]:starts[a + 1]], with a weight for each.
 import numpy as np
 
 from ..arrays import Array
-from ..jit import inline, kernel
+from ..jit import i32, inline, kernel, u32, u64
 
 # Distances fall in bins whose width grows from a few metres, out to where nothing is correlated.
 _BINS = 512
 DISTANCES = (np.arange(_BINS) + 0.5) ** 2 / 16
 DISTANCES[-1] = np.inf
 _SAMPLED_PAIRS = 1500
+_NEGLIGIBLE = 1e-5  # a correlation
 
 
 @inline
@@ -66,9 +67,13 @@ def shared_plot_variance(
 
     The double sum over cells is exactly one over plots: each plot collects weight × sigma / k
     from the cells that use it, and the variance is the quadratic form of those loads.
+    `places` have three axes, the widest first.
     """
     variances = np.zeros(len(starts) - 1)
     loads, used = np.zeros(len(places)), np.empty(len(places), np.int64)
+    of_stand = np.zeros(stands.max() + 1)
+    notable = np.flatnonzero(correlation > _NEGLIGIBLE)
+    reach = DISTANCES[min(notable[-1] + 1, _BINS - 1)] if len(notable) else 0.0
     for area in range(len(variances)):
         count = 0
         for entry in range(starts[area], starts[area + 1]):
@@ -79,15 +84,41 @@ def shared_plot_variance(
                     used[count] = plot
                     count += 1
                 loads[plot] += load
-        for slot in range(count):
-            plot = used[slot]
-            others = 0.0
-            for other in used[slot + 1 : count if len(correlation) else 0]:
-                together = stand_share * (stands[plot] == stands[other] >= 0)
-                others += loads[other] * (correlation[_between(places, plot, other)] + together)
-            variances[area] += loads[plot] * (loads[plot] + 2 * others)
+        if reach:
+            variances[area] = 2 * _between_plots(used[:count], loads, places, correlation, reach)
+        for plot in used[:count]:
+            variances[area] += loads[plot] ** 2
+            if stands[plot] >= 0:
+                variances[area] += 2 * stand_share * loads[plot] * of_stand[stands[plot]]
+                of_stand[stands[plot]] += loads[plot]
+        for plot in used[:count]:
             loads[plot] = 0
+            if stands[plot] >= 0:
+                of_stand[stands[plot]] = 0
     return variances
+
+
+@kernel
+def _between_plots(
+    plots: Array, loads: Array, places: Array, correlation: Array, reach: float
+) -> float:
+    """The sum of load × load × correlation over the pairs within reach along the first axis."""
+    plots = plots[np.isfinite(places[:, 0][plots])]
+    plots = plots[np.argsort(places[:, 0][plots])]
+    x, y, z, load = places[:, 0][plots], places[:, 1][plots], places[:, 2][plots], loads[plots]
+    bins, total, end = np.empty(len(plots), np.int32), 0.0, 0
+    for first in range(len(plots)):
+        while end < len(plots) and x[end] - x[first] <= reach:
+            end += 1
+        a, b, c, others = x[first], y[first], z[first], 0.0
+        for other in range(u64(first + 1), u64(end)):  # Apart, so that this loop vectorises.
+            squared = np.float32((x[other] - a) ** 2 + (y[other] - b) ** 2 + (z[other] - c) ** 2)
+            position = np.float32(4) * np.sqrt(np.sqrt(squared))
+            bins[other] = i32(min(position, np.float32(_BINS - 1)))
+        for other in range(u64(first + 1), u64(end)):
+            others += load[other] * correlation[u32(bins[other])]
+        total += load[first] * others
+    return total
 
 
 @kernel

@@ -96,28 +96,18 @@ def validate_areas(
     measured = {name: field for name, field in pairs if fields or table.find(field)} or {
         names[0]: names[0]
     }
-    clusters = np.array(
-        [
-            label or f"row {row}"
-            for row, label in enumerate(table.texts(group) if group else [""] * table.rows)
-        ]
-    )
-    inside = defaultdict(list)
-    for plot, areas in enumerate(
-        land.areas_holding(_independent_places(found, shapes, run), shapes.crs)
-    ):
+    xy, inside = _independent_places(found, shapes, run), defaultdict(list)
+    labels = table.texts(group) if group else [""] * table.rows
+    clusters = np.array([label or f"row {row}" for row, label in enumerate(labels)])
+    for plot, areas in enumerate(land.areas_holding(xy, shapes.crs)):
         for area in areas:
             inside[area].append(plot)
     agreements = []
     for name, field in measured.items():
-        values, (estimate, se) = (
-            table.numbers(field),
-            (found.areas[f"{name}_{end}"] for end in ("mean", "se")),
-        )
-        counts, (means, errors, agrees) = (
-            np.zeros(land.count, int),
-            np.full((3, land.count), np.nan),
-        )
+        values = table.measurements(field)
+        estimate, se = (found.areas[f"{name}_{end}"] for end in ("mean", "se"))
+        counts = np.zeros(land.count, int)
+        means, errors, agrees = np.full((3, land.count), np.nan)
         for area, plots in inside.items():
             rows = np.array(plots)[np.isfinite(values[plots])]
             counts[area], units = len(rows), len(set(clusters[rows]))

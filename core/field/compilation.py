@@ -39,14 +39,16 @@ class TreeList:
 
 @dataclass(frozen=True)
 class PlotDesign:
-    """The table of plots, and exactly one of `areas`, `nested` and `baf`."""
+    """The table of plots, and exactly one of `radii`, `areas`, `nested` and `baf`."""
 
     table: Table
     id: str
+    radii: Array | float | None = None  # m
     areas: Array | None = None  # m², by plot
     nested: Sequence[tuple[float, float]] = ()  # from this dbh (cm) up, this radius (m)
     baf: float | None = None  # m²/ha for each tree counted with a prism
-    slopes: Array | None = None  # radians, by plot, if the plots were laid out along the slope
+    slopes: Array | None = None  # by plot, if the plots were laid out along the slope
+    slope_unit: str = "degrees"
     stand: str | None = None  # the field of plots that share a tariff
     is_selection: bool = False
 
@@ -71,10 +73,8 @@ def _measurements(trees: TreeList) -> tuple[Array, Array, Array]:
     if trees.height:
         height = table.numbers(trees.height) * HEIGHT_UNITS[trees.height_unit]
     count = table.numbers(trees.count) if trees.count else np.ones(table.rows)
-    as_dbh, as_height = (
-        f"read as {trees.dbh_unit} (DBH_UNIT)",
-        f"read as {trees.height_unit} (HEIGHT_UNIT)",
-    )
+    as_dbh = f"read as {trees.dbh_unit} (DBH_UNIT)"
+    as_height = f"read as {trees.height_unit} (HEIGHT_UNIT)"
     _refuse(
         table,
         np.flatnonzero((dbh < 0) | (dbh > _THICKEST)),
@@ -102,18 +102,22 @@ def _measurements(trees: TreeList) -> tuple[Array, Array, Array]:
 
 def _per_hectare(design: PlotDesign, plot: Array, dbh: Array) -> Array:
     """How many stems per hectare each tree stands for."""
-    if (design.areas is not None) + bool(design.nested) + bool(design.baf) != 1:
+    sizes = (design.radii, design.areas, design.nested or None, design.baf or None)
+    if sum(size is not None for size in sizes) != 1:
         raise StandwiseError(
             "Give the plots' size in exactly one way: RADIUS, RADIUS_FIELD, AREA_FIELD, NESTED "
             "or BAF."
         )
-    if design.areas is not None:
+    areas = design.areas
+    if design.radii is not None:
+        areas = np.broadcast_to(np.pi * design.radii * np.abs(design.radii), design.table.rows)
+    if areas is not None:
         _refuse(
             design.table,
-            np.flatnonzero(~(design.areas > 0)),
+            np.flatnonzero(~(areas > 0)),
             "the plot's size is empty or not above 0",
         )
-        stems = 10_000 / design.areas[plot]
+        stems = 10_000 / areas[plot]
     elif design.baf:
         stems = design.baf / basal_areas(dbh)
     else:
@@ -123,12 +127,16 @@ def _per_hectare(design: PlotDesign, plot: Array, dbh: Array) -> Array:
         stems = 10_000 / (np.pi * radii[np.searchsorted(limits, dbh, "right") - 1] ** 2)
     if design.slopes is None:
         return stems
+    if design.slope_unit == "percent":
+        angles = np.arctan(design.slopes / 100)
+    else:
+        angles = design.slopes * np.pi / (200 if design.slope_unit == "grads" else 180)
     _refuse(
         design.table,
-        np.flatnonzero(~(np.abs(design.slopes) < np.radians(75))),
+        np.flatnonzero(~(np.abs(angles) < np.radians(75))),
         "the slope is empty or over 75°",
     )
-    return stems / np.cos(design.slopes[plot])
+    return stems / np.cos(angles[plot])
 
 
 def _plot_values(
@@ -165,8 +173,8 @@ def compile_plots(
 ) -> dict[str, Any]:
     """Columns for the plot table: per hectare, in all and by species. Treeless plots are zeros."""
     run, rule, table, plots = run or Run(), rule or VolumeRule(), trees.table, design.table.rows
-    if not table.rows or not plots:
-        raise StandwiseError(f"{table.name if plots else design.table.name} has no rows.")
+    design.table.require_rows()
+    table.require_rows()
     plot = plot_of_each_tree(table, trees.plot, design.table, design.id, design.is_selection)
     dbh, height, count = _measurements(trees)
     wanted = (plot >= 0) & (True if trees.wanted is None else trees.wanted)
@@ -187,9 +195,8 @@ def compile_plots(
     labels = (
         np.array(table.texts(trees.species))[rows].tolist() if trees.species else [""] * len(rows)
     )
-    keys, species = np.unique(
-        [re.sub(r"\W+", "_", name).strip("_").lower() for name in labels], return_inverse=True
-    )
+    spelt = {name: re.sub(r"\W+", "_", name).strip("_").lower() for name in set(labels)}
+    keys, species = np.unique([spelt[name] for name in labels], return_inverse=True)
     if len(keys) > MAX_SPECIES:
         raise StandwiseError(
             f"{trees.species} names {len(keys):,} species. The limit is {MAX_SPECIES}."

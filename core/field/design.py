@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array
+from ..arrays import Array, lowest_lots
 from ..errors import StandwiseError
 from ..grid import Window
 from ..rasters.mask import Mask, MaskSource
@@ -59,8 +59,7 @@ def _candidates(
     kept, count = np.empty((0, 3 + len(bands))), 0
     for found in run.map(eligible, grid.windows()):
         count += len(found)
-        kept = np.vstack([kept, found[found[:, 0] < kept[-1, 0]] if len(kept) == most else found])
-        kept = kept[np.argsort(kept[:, 0])[:most]]
+        kept = lowest_lots(kept, found, most)
     return _Candidates(kept[:, 1:3], kept[:, 3:], count)
 
 
@@ -128,10 +127,8 @@ def design_plots(
             f"edge. That is too few for {count + len(old):,} plots."
         )
     stratum = _strata(_components(np.vstack([found.x, old]), bands), cells, parts)
-    sizes, plots = (
-        np.bincount(stratum[:cells], minlength=parts),
-        np.bincount(stratum[cells:], minlength=parts),
-    )
+    sizes = np.bincount(stratum[:cells], minlength=parts)
+    plots = np.bincount(stratum[cells:], minlength=parts)
     new, lots = np.zeros(parts, int), rng.random(parts)
     for _ in range(count):
         new[(plots + new + lots).argmin()] += 1

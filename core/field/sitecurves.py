@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array
+from ..arrays import Array, lowest_lots
 from ..errors import StandwiseError, listing
 from ..grid import Window
 from ..rasters.mask import Polygons
@@ -123,14 +123,11 @@ def map_site_index_from_height(
             sides = (under[:-2, 1:-1], under[2:, 1:-1], under[1:-1, :-2], under[1:-1, 2:])
             cells = np.flatnonzero(np.isfinite(values))
             lots = np.random.default_rng([seed, *window]).random(len(cells))
-            lots += np.any([other != own for other in sides], axis=0).ravel()[
-                cells
-            ]  # Borders come last.
+            on_border = np.any([other != own for other in sides], axis=0).ravel()
+            lots += on_border[cells]  # Those come last.
             xy = grid.part(window).centres(*np.divmod(cells, window.columns)[::-1])
-            kept = np.vstack(
-                [kept, np.column_stack([lots, xy, height[cells], age[cells], values[cells]])]
-            )
-            kept = kept[np.argsort(kept[:, 0])[:count]]
+            found = np.column_stack([lots, xy, height[cells], age[cells], values[cells]])
+            kept = lowest_lots(kept, found, count)
     kept = kept[kept[:, 0] < 1] if (kept[:, 0] < 1).any() else kept
     _check_plausible(kept[:, 5], curve)
     return Shapes.of_points(kept[:, 1:3], crs), {

@@ -53,8 +53,7 @@ def _families(points: int, seed: int) -> dict[str, dict[str, Learner]]:
 
 def choose(sample: Sample, seed: int, run: Run) -> Recipes:
     families = _families(len(sample), seed)
-    if len(sample) > _TUNING_POINTS:
-        sample = sample.rows(np.random.default_rng(seed).choice(len(sample), _TUNING_POINTS, False))
+    sample = sample.at_most(_TUNING_POINTS, seed)
     selections, learners = {}, {}
     for number, (method, family) in enumerate(families.items()):
         selections[method] = selection = SELECTORS[method](sample, run.silent(), seed)

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import StandwiseError
-from ..models.mapping import EXTRAPOLATION_BAND
 from ..models.scores import score
+from ..rasters.mapping import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
 from ..run import Run
 from .kriging import DEFAULT_NEIGHBOURS, VariogramChoice, fit_krigings
-from .mapping import floor_of, write_maps
+from .mapping import floor_of, map_sites
 from .members import Member, kriged_member, trend_member
 from .sites import Sites
 
@@ -51,10 +51,8 @@ def krige_map(
             )
         sample = sites.plots.sample(sites.plots.responses[0])
         fit, held_out = learner.build_with_held_out(sample, run.part(0, 0.2), trend.seed)
-        base, residuals = (
-            trend_member(trend.name, fit.form, held_out, sites.y, fit.summary),
-            sites.y - held_out,
-        )
+        base = trend_member(trend.name, fit.form, held_out, sites.y, fit.summary)
+        residuals = sites.y - held_out
     (kriging,) = fit_krigings(sites.places, residuals[None], run.part(0.2, 0.3), choice, neighbours)
     member = kriged_member(
         f"{base.name}-kriging" if base else "ok", base, kriging, run.part(0.3, 0.4)
@@ -71,7 +69,7 @@ def krige_map(
         (path, {0: Band("prediction"), 1: Band("sd")}),
         (flags_path, {-1: Band(EXTRAPOLATION_BAND)}),
     ]
-    write_maps(
+    map_sites(
         sites,
         partial(_prediction_and_sd, member, floor_of(sites.y)),
         files,

@@ -89,11 +89,9 @@ class Kriging:
             results[0] = np.where(barred < 0, mean, mean + (mean - self.values[barred]) / available)
             results[1] = self.variogram.nugget * (1 + 1 / available)
             return results
-        k, scaled, centred = (
-            min(self.neighbours or DEFAULT_NEIGHBOURS, available),
-            self._scaled(targets),
-            self.values - mean,
-        )
+        k = min(self.neighbours or DEFAULT_NEIGHBOURS, available)
+        scaled = self._scaled(targets)
+        centred = self.values - mean
 
         def solve(rows: Array) -> None:
             run.stop_if_cancelled()

@@ -1,17 +1,13 @@
-"""Writes maps of the cells of a site's grid, block by block."""
+"""Maps the cells of the sites' grid."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from ..arrays import Array
-from ..cluster import map_anywhere
-from ..errors import StandwiseError
 from ..grid import Window
-from ..rasters.writing import Band, raster_writer
+from ..rasters.mapping import Files, write_maps
 from ..run import Run
 from .sites import Sites
 
@@ -19,51 +15,19 @@ from .sites import Sites
 Predictor = Callable[[Array, Array, Run], Array]
 
 
-def _map_window(sites: Sites, predict: Predictor, window: Window, run: Run) -> Array | None:
-    """The predictor's bands, and last whether a cell is unlike any point."""
+def _predict(sites: Sites, predict: Predictor, window: Window, run: Run) -> tuple[Array, Array]:
     cells, places = sites.cells(window)
     if not len(places):
-        return None
+        return cells.positions, np.empty((1, 0))
     found = predict(sites.plots.encode(cells.x) if sites.plots else cells.x, places, run)
-    values = np.full((len(found) + 1, window.rows * window.columns), np.nan, np.float32)
-    values[:-1, cells.positions] = found
-    values[-1, cells.positions] = sites.plots.extrapolated(cells.x) if sites.plots else 0
-    return values.reshape(-1, window.rows, window.columns)
+    unlike = sites.plots.extrapolated(cells.x) if sites.plots else np.zeros(len(places))
+    return cells.positions, np.vstack([found, unlike])
 
 
-def write_maps(
-    sites: Sites,
-    predict: Predictor,
-    files: Sequence[tuple[str | Path | None, dict[int, Band]]],
-    scheduler: str,
-    run: Run,
-) -> None:
+def map_sites(sites: Sites, predict: Predictor, files: Files, scheduler: str, run: Run) -> None:
     """Each file gets the predictor's bands of the given numbers; -1 is the extrapolation flag."""
-    windows, mapped, flagged = sites.grid.windows(), 0, 0
-    with ExitStack() as stack:
-        writers = [
-            (
-                stack.enter_context(raster_writer(path, sites.grid, list(bands.values()))),
-                list(bands),
-            )
-            for path, bands in files
-            if path
-        ]
-        results: Iterator[Array | None] = map_anywhere(
-            partial(_map_window, sites, predict), windows, scheduler, run
-        )
-        for window, values in zip(windows, results, strict=True):
-            if values is not None:
-                mapped, flagged = (
-                    mapped + int((values[-1] >= 0).sum()),
-                    flagged + int((values[-1] == 1).sum()),
-                )
-                for write, numbers in writers:
-                    write(window, values[numbers])
-    if not mapped:
-        raise StandwiseError(
-            "No cell has all predictors and lies in the mask. Check that the layers overlap."
-        )
+    task = partial(_predict, sites, predict)
+    mapped, flagged = write_maps(sites.grid, task, files, scheduler, run)
     run.info(
         f"Mapped {mapped:,} cells."
         + f" {flagged:,} are unlike any point, and are extrapolation." * bool(sites.plots)

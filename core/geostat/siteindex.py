@@ -9,17 +9,17 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import StandwiseError
-from ..models.mapping import EXTRAPOLATION_BAND
 from ..models.sample import Sample, folds
 from ..models.scores import score, score_columns
 from ..models.validation import spatial_blocks
+from ..rasters.mapping import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
 from ..recipe import CLASS, Recipe
 from ..run import Run
 from .candidates import Recipes, choose, fit_candidates
 from .ensemble import Ensemble, lowest_error, predict_members, stacked
 from .krige import within_two_sd
-from .mapping import floor_of, write_maps
+from .mapping import floor_of, map_sites
 from .members import Member
 from .sites import Sites
 
@@ -78,11 +78,9 @@ class _Points:
         fitting = run.part(0.4 if recipes is None else 0, 0.85)
         recipes = recipes or choose(sample.rows(fit), self.seed, run.part(0, 0.4))
         members = fit_candidates(recipes, sample.rows(fit), places[fit], self.seed, fitting)
-        names, rest, quiet = (
-            [member.name for member in members],
-            np.concatenate([calibration, test]),
-            run.silent(),
-        )
+        names = [member.name for member in members]
+        rest = np.concatenate([calibration, test])
+        quiet = run.silent()
         calibrated, tested = np.split(
             predict_members(members, sample.x[rest], places[rest], quiet),
             [len(calibration)],
@@ -195,4 +193,4 @@ def map_site_index(
         (members_path, {number: Band(name) for number, name in enumerate(names, 3)}),
     ]
     predict = partial(_bands, found.ensemble, found.members, floor_of(found.sites.y))
-    write_maps(found.sites, predict, files, scheduler, run or Run())
+    map_sites(found.sites, predict, files, scheduler, run or Run())

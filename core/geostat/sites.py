@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array, describe_box, joint_box
+from .. import limits
+from ..arrays import Array
 from ..errors import StandwiseError, listing
 from ..grid import Grid, Window, check_cell_count
 from ..models.cells import Cells, PredictorCells
@@ -22,7 +23,6 @@ from ..shapes import Shapes
 from ..tables import Table
 from ..trainingtable import Roles, observed_in, training_table
 
-MAX_POINTS = 500_000
 _USUAL_SIDE = 500  # cells, when nothing says how large they should be
 
 
@@ -101,7 +101,7 @@ def _with_predictors(
     measured = replace(
         measured, recipes={n: replace(r, open_at=None) for n, r in measured.recipes.items()}
     )
-    roles = Roles(sizes=[response], predictors=[band.name for band in bands])
+    roles = Roles(sizes=[response], predictors=[band.name for band in bands], finds_clusters=False)
     plots = training_table(table, roles, points, measured, run)
     return replace(plots, is_open=np.zeros(len(plots), bool), zero_is_open=False)
 
@@ -120,8 +120,7 @@ def prepare_sites(
     run: Run | None = None,
 ) -> Sites:
     run = run or Run()
-    if table.rows > MAX_POINTS:
-        raise StandwiseError(f"There are {table.rows:,} points. The limit is {MAX_POINTS:,}.")
+    limits.POINTS.check(table.rows)
     (observed,), xy = observed_in(table, Roles(sizes=[response])), points.centres()
     if np.isnan(xy).all():
         raise StandwiseError(
@@ -130,11 +129,9 @@ def prepare_sites(
     if as_predictors and not rasters:
         raise StandwiseError("A trend needs RASTERS of predictors.")
     template = Raster(snap or rasters[0]) if snap or rasters else None
-    grid, plots, y = (
-        _grid(points, template.grid if template else None, cell_size),
-        None,
-        observed.values,
-    )
+    grid = _grid(points, template.grid if template else None, cell_size)
+    plots = None
+    y = observed.values
     check_cell_count(grid.columns * grid.rows)
     if as_predictors:
         plots = _with_predictors(table, points, observed.name, Stack(rasters), categories, run)
@@ -160,10 +157,10 @@ def prepare_sites(
     spread, extent = np.ptp(xy[rows], axis=0).max(), np.ptp(grid.box.reshape(2, 2), axis=0).max()
     if np.abs(xy[rows] - grid.centre).max(axis=1).min() > extent + spread:
         raise StandwiseError(
-            f"The points lie far from the grid. In {crs_tools.name(grid.crs)}, the grid spans "
-            f"{describe_box(grid.box)}, and the points span "
-            f"{describe_box(joint_box(np.tile(xy[rows], 2)))}. Check the CRS of both, and that x "
-            "and y are not swapped."
+            "The points lie far from the grid. "
+            + crs_tools.compare_extents(
+                grid.crs, {"grid": grid.box, "points": np.tile(xy[rows], 2)}
+            )
         )
 
     def averaged(values: Array) -> Array:

@@ -162,12 +162,10 @@ def _eliminate(matrix: Array, pivots: int, rows: int, columns: int, floor: float
     for row in range(rows):
         done, i = min(row, pivots), u64(row)
         for pivot in range(0, done - 3, 4):
-            p, q, r, s = (
-                u64(pivot),
-                u64(pivot + 1),
-                u64(pivot + 2),
-                u64(pivot + 3),
-            )
+            p = u64(pivot)
+            q = u64(pivot + 1)
+            r = u64(pivot + 2)
+            s = u64(pivot + 3)
             a, b, c, d = matrix[p, i], matrix[q, i], matrix[r, i], matrix[s, i]
             for j in range(i, u64(columns)):
                 matrix[i, j] -= (
@@ -234,10 +232,8 @@ def _solve(
         for row in range(count):
             for other in range(row, count):
                 small[row, u64(other)] = system[own[row], own[other]]
-            small[row, count], small[row, count + 1] = (
-                system[own[row], size],
-                system[own[row], size + 1],
-            )
+            small[row, count] = system[own[row], size]
+            small[row, count + 1] = system[own[row], size + 1]
             small[row, count + 2] = system[own[row], size + 2 + column]
         _eliminate(small, count, count, count + 3, floor)
         oo, ov = ones, ones_values

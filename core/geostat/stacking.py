@@ -55,10 +55,8 @@ def local_means(
         return Field(places[:1], overall[None])
     groups, (count, prior) = compact_groups(places, _POINTS_PER_ANCHOR), smoothing
     anchors = np.array([places[rows].mean(axis=0) for rows in groups])
-    sums, sizes = (
-        np.array([values[rows].sum(axis=0) for rows in groups]),
-        np.array(list(map(len, groups))),
-    )
+    sums = np.array([values[rows].sum(axis=0) for rows in groups])
+    sizes = np.array(list(map(len, groups)))
     rows, weights = _nearby(anchors, anchors, count)
     totals = np.einsum("pa,pav->pv", weights, sums[rows]) + prior * overall
     return Field(anchors, totals / ((weights * sizes[rows]).sum(axis=1) + prior)[:, None])

@@ -15,6 +15,7 @@ from .duplicates import mark_duplicates
 from .ground import FILTER_MARGIN, find_ground
 from .levels import ELEVATIONS, far_from_ground, judge_levels
 from .points import (
+    BUILDING,
     FLAGGED,
     GROUND,
     HIGH_NOISE,
@@ -26,7 +27,6 @@ from .points import (
     WILD,
     Key,
     Lattice,
-    joined,
     rows_of,
     ticks,
 )
@@ -74,15 +74,12 @@ class Block:
     """
 
     def __init__(
-        self, key: Key, pieces: list[Array], tiles: list[int], setting: Setting, names: list[str]
+        self, key: Key, points: Array, sizes: dict[int, int], setting: Setting, names: list[str]
     ) -> None:
         self.key, self.setting, self._names = key, setting, names
         west, north, east, south = setting.lattice.box(key)
         self.corner, self.size = (west, north), (east - west, south - north)
-        self.points = joined(pieces)
-        changes = np.flatnonzero(np.diff(tiles, prepend=-1, append=-1))
-        self.tiles = [tiles[change] for change in changes[:-1]]
-        self.starts = np.cumsum([0, *map(len, pieces)])[changes]
+        self.points, self.tiles, self.starts = points, list(sizes), np.cumsum([0, *sizes.values()])
         self.classified = False
 
         treatment = setting.treatment
@@ -115,7 +112,8 @@ class Block:
             raise RestartError({"wide": True})
         self.classified = True
         method = self.setting.treatment.ground_filter
-        return find_ground(self.points, self.fates == USABLE, self.corner, self.size, method)
+        usable = (self.fates == USABLE) & (self.points["label"] != BUILDING)
+        return find_ground(self.points, usable, self.corner, self.size, method)
 
     @lazy
     def terrain(self) -> terrain.Terrain:
@@ -140,7 +138,7 @@ class Block:
             found = self.filtered_ground()
             self.points["label"][found[far[found]]] = GROUND
             ground = rows_of(self.points, _ground_rows(self.points, self.fates))
-        return terrain.from_ground(ground, self.box(setting.lattice.fringe))
+        return terrain.from_ground(ground, self.corner, self.box(setting.lattice.fringe))
 
     @lazy
     def heights(self) -> Array:

@@ -16,6 +16,7 @@ from ..run import Run
 from ..shapes import Shapes
 from .block import Block
 from .delivery import Delivery
+from .gaps import enclosed_cells
 from .gridding import Mosaic, cropped
 from .points import DUPLICATE, FLAGGED, GROUND, NO_TERRAIN, TICKS, USABLE, WILD, Lattice
 from .sorting import cells_of
@@ -62,6 +63,9 @@ class _CheckJob:
         )
         return {
             **cropped({"density": density}),
+            "covered": np.isfinite(density[0]),
+            "sparse": np.array([np.sum(density[1] < _SPARSE)]),
+            "some cells": density[:, np.isfinite(density[0])][:, ::7].copy(),
             "counts": np.array(rows),
             "extents": np.reshape(extents, (-1, 5)),
         }
@@ -77,6 +81,7 @@ class Check:
     classes: Array  # points by class
     returns: Array  # points by return number
     densities: Array  # of points, pulses and ground points, as an overview
+    median_densities: Array
     extent: tuple[float, ...]
     hectares: dict[str, float]  # covered, in gaps, sparse, and in more than one file
     classified: bool
@@ -132,8 +137,6 @@ class Check:
 def check_lidar(
     delivery: Delivery, treatment: Treatment | None = None, run: Run | None = None
 ) -> Check:
-    from scipy.ndimage import binary_fill_holes
-
     run, count = run or Run(), len(delivery.tiles)
     counts, extents = np.zeros((count, _RETURNS + 16), np.int64), np.full((count, 4), np.nan)
     lattice, treatment = Lattice.of_cells(CELL_SIZE), treatment or Treatment()
@@ -152,12 +155,15 @@ def check_lidar(
             "density", path, [Band("points"), Band("pulses"), Band("ground")], run.silent()
         )
         densities, grid = Raster(path).overview(_OVERVIEW_CELLS)
-    covered = np.isfinite(densities[0])
-    cell = grid.cell_width * grid.cell_height * delivery.unit**2 / 10_000
+        results = found.results
+        covered = {key: results.take("covered", key) for key in results.keys_of("covered")}
+        sparse = sum(results.take_all("sparse"))
+        medians = np.median(np.hstack(list(results.take_all("some cells"))), axis=1)
+    cell = CELL_SIZE**2 / 10_000
     hectares = {
-        "covered": covered.sum() * cell,
-        "gaps": (binary_fill_holes(covered) & ~covered).sum() * cell,
-        "sparse": (densities[1] < _SPARSE).sum() * cell,
+        "covered": sum(flags.sum() for flags in covered.values()) * cell,
+        "gaps": enclosed_cells(covered) * cell,
+        "sparse": float(np.sum(sparse)) * cell,
         "overlap": _shared_area(extents) / TICKS**2 / 10_000,
     }
     boxes = extents[:, [0, 3, 2, 1]] * [1, -1, 1, -1] / (TICKS * delivery.unit)
@@ -196,6 +202,7 @@ def check_lidar(
         classes=classes.sum(axis=0),
         returns=counts[:, _RETURNS:].sum(axis=0),
         densities=densities,
+        median_densities=medians,
         extent=tuple(grid.box[[0, 2, 1, 3]]),
         hectares=hectares,
         classified=bool(found.tally.classified),

@@ -143,7 +143,7 @@ def _files(sources: Sequence[LidarSource | str | Path], run: Run) -> list[LidarS
     repeats = []
     for given in sources:
         source = given if isinstance(given, LidarSource) else LidarSource(given)
-        for path in _expanded(Path(source.path)):
+        for path in lidar_files(Path(source.path)):
             real = path.resolve()
             # QGIS writes a.copc.laz beside a.laz when it loads it.
             identity = (real.parent, real.name.lower().replace(".copc.laz", ".laz"))
@@ -163,7 +163,7 @@ def _files(sources: Sequence[LidarSource | str | Path], run: Run) -> list[LidarS
     return [found[identity] for identity in sorted(found)]
 
 
-def _expanded(path: Path) -> Iterator[Path]:
+def lidar_files(path: Path) -> Iterator[Path]:
     if path.is_dir():
         files = [
             file
@@ -189,7 +189,7 @@ def _listed_in_vpc(path: Path) -> list[Path]:
         links = [(asset.get("data") or next(iter(asset.values())))["href"] for asset in assets]
         files = [path.parent / link for link in links]
         missing = [link for link, file in zip(links, files, strict=True) if not file.is_file()]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
+    except Exception as error:  # A damaged file can fail in any way.
         raise StandwiseError(f"{path} is not a readable virtual point cloud: {error}.") from error
     if missing:
         raise StandwiseError(f"{path} lists files that are not on disk: {listing(missing)}.")

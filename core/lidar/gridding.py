@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array
+from .. import limits
+from ..arrays import Array, joint_box
 from ..errors import StandwiseError
 from ..grid import Grid, Window, check_cell_count
 from ..rasters.reading import Raster, RasterFile
@@ -42,6 +43,11 @@ def lattice_for(
     declared = np.abs((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
     possible = [_SPARSEST * tile.count for tile in delivery.tiles]
     check_cell_count(np.fmin(declared, possible).sum() / metres**2)
+    # Bounds that are far too wide, too narrow or 0 are left for the points to correct.
+    sound = (declared < possible) & (declared > np.divide(possible, 1e6)) & boxes.all(axis=1)
+    if sound.any():
+        spanned = np.ptp(joint_box(boxes[sound]).reshape(2, 2), axis=0).prod() / metres**2
+        limits.SPANNED_CELLS.check(spanned, "The raster would have")
     return lattice
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array, describe_box, joint_box, touching
+from .. import limits
+from ..arrays import Array, touching
 from ..errors import StandwiseError, listing
 from ..run import Run
 from ..shapes import Shapes, boxes
@@ -24,7 +25,6 @@ from .survey import Survey, survey
 from .sweep import SPOOL_BYTES
 from .treatment import Treatment
 
-MAX_PLOTS = 1_000_000
 COVERED_ENOUGH = 95.0  # percent
 _INDEX_CELL = 5 * TICKS
 
@@ -48,8 +48,7 @@ class PlotJob:
         run: Run,
     ) -> None:
         """Afterwards use `self.delivery`, which has taken the plots' CRS if it had none."""
-        if len(plots) > MAX_PLOTS:
-            raise StandwiseError(f"There are {len(plots):,} plots. The limit is {MAX_PLOTS:,}.")
+        limits.PLOTS.check(len(plots))
         self._plots, self.metrics = plots, metrics
         declared = boxes(plots.geometries())
         if np.isnan(declared).all():
@@ -70,11 +69,9 @@ class PlotJob:
                     f"No plot can be placed in the lidar's CRS: {listing(sorted(reasons))}. Check "
                     "the plots' CRS and radius, and that their x and y are not swapped."
                 )
+        extents = {"lidar": self.delivery.boxes, "plots": boxes(self._plots.geometries(crs))}
         return StandwiseError(
-            f"No plot touches the lidar. In {crs_tools.name(crs)}, the lidar spans "
-            f"{describe_box(joint_box(self.delivery.boxes))}, and the plots span "
-            f"{describe_box(joint_box(boxes(self._plots.geometries(crs))))}. Check the CRS of "
-            "both, and that the plots' x and y are not swapped."
+            f"No plot touches the lidar. {crs_tools.compare_extents(crs, extents)}"
         )
 
     @property
@@ -107,7 +104,7 @@ class PlotJob:
                 rows_of(points, np.flatnonzero(plot.holds(points["east"], points["south"])))
             )
         sizes = np.column_stack([numbers, [len(piece) for piece in pieces]])
-        return {"plot points": joined(pieces), "plot sizes": sizes}
+        return {"plot points": joined(pieces, sizes[:, 1].sum()), "plot sizes": sizes}
 
     def finish(self, found: Survey, run: Run) -> PlotMetrics:
         values = np.full((len(self.footprints), len(self.metrics.names)), np.nan)
@@ -121,7 +118,7 @@ class PlotJob:
                     counts[number] += size
 
             def measure(number: int) -> None:
-                points, plot = joined(list(spool.take(number))), self.footprints[number]
+                points, plot = joined(spool.take(number), counts[number]), self.footprints[number]
                 if len(points) and isinstance(plot, Footprint):
                     heights, one_group = points["z"].copy(), np.zeros(len(points), np.int32)
                     values[number] = self.metrics.compute(points, heights, one_group, 1)[:, 0]

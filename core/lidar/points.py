@@ -5,6 +5,7 @@ east and south, like a raster's: rounding down then sends a point on an edge eas
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -17,7 +18,7 @@ TICKS = 20_000  # per metre; holds every common LAS scale, down to 0.00025, exac
 BLOCK_METRES = 200
 MIN_CELL_SIZE, MAX_CELL_SIZE = 0.1, 500.0
 
-UNCLASSIFIED, GROUND, LOW_NOISE, WATER, HIGH_NOISE = 1, 2, 7, 9, 18
+UNCLASSIFIED, GROUND, BUILDING, LOW_NOISE, WATER, HIGH_NOISE = 1, 2, 6, 7, 9, 18
 
 POINT = np.dtype(
     [
@@ -94,11 +95,13 @@ class Lattice:
         return east - self.east - key[1] * self.side, south - self.south - key[0] * self.side
 
 
-def joined(pieces: list[Array]) -> Array:
-    """Concatenate points as plain bytes, which numpy copies much faster than records."""
-    if len(pieces) == 1:
-        return pieces[0]
-    return np.concatenate([np.empty(0, np.uint8), *(p.view(np.uint8) for p in pieces)]).view(POINT)
+def joined(pieces: Iterable[Array], count: int) -> Array:
+    """`count` points, copied piece by piece as plain bytes, which is much faster than records."""
+    whole, end = np.empty(count, POINT), 0
+    for piece in pieces:
+        start, end = end, end + len(piece)
+        whole[start:end].view(np.uint8)[:] = piece.view(np.uint8)
+    return whole
 
 
 def rows_of(points: Array, rows: Array) -> Array:

@@ -142,10 +142,8 @@ def _append(writer: Any, points: Any) -> None:
     extremes, counts = _summary(x, y, z, np.asarray(points.return_number))
     before = header.point_count, header.number_of_points_by_return.copy()
     header.grow(points[extremes])
-    header.point_count, header.number_of_points_by_return = (
-        before[0] + len(points),
-        before[1] + counts[1:],
-    )
+    header.point_count = before[0] + len(points)
+    header.number_of_points_by_return = before[1] + counts[1:]
     writer.point_writer.write_points(points)
 
 
@@ -193,10 +191,8 @@ def _rewrite(
             f"The output would replace the input in {folder}. Choose another folder."
         )
     Path(folder).mkdir(parents=True, exist_ok=True)
-    writer, classifies = (
-        _Writer(job, delivery, delivery.z_units(), paths),
-        isinstance(job, _ClassifyJob),
-    )
+    writer = _Writer(job, delivery, delivery.z_units(), paths)
+    classifies = isinstance(job, _ClassifyJob)
     lattice, treatment = Lattice.of_cells(DEFAULT_CELL_SIZE), treatment or Treatment()
     options: dict[str, Any] = {"wide": classifies, "needs_heights": not classifies}
     with survey(

@@ -20,9 +20,9 @@ from .cluster import sweep_on_cluster
 from .delivery import Delivery
 from .levels import ELEVATIONS, HEIGHTS
 from .points import DUPLICATE, FLAGGED, NO_TERRAIN, TICKS, USABLE, WATER, WILD, Key, Lattice
+from .records import BASIC_FIELDS, check_complete, read_records
 from .scatter import Margins, scatter
-from .sweep import Job, Plan, Results, Rewriter, Tally, lies, reach_of, sweep
-from .tiles import BASIC_FIELDS, check_complete, read_records
+from .sweep import Job, Plan, Results, Rewriter, Tally, check_block, lies, reach_of, sweep
 from .treatment import Treatment
 
 # So few points, with no others within this many blocks, are strays.
@@ -63,12 +63,14 @@ def survey(
         lattice, treatment, delivery.crs, (delivery.unit, z_unit), heights, wide, fewest
     )
     boxes, tried = delivery.tick_boxes(), set()
+    for tile, spans in zip(delivery.tiles, boxes[:, 2:] - boxes[:, :2], strict=True):
+        check_block(tile.count / np.maximum(spans / lattice.side, 1).prod(), lattice, tile.name)
     for attempt in range(8):  # Each guess can be wrong once.
         tried.add(setting.heights)
         order = _reading_order(boxes, setting, reach)
-        for tile in order if attempt == 0 else ():
+        for number in order if attempt == 0 else ():
             run.stop_if_cancelled()
-            check_complete(delivery.tiles[tile])
+            check_complete(delivery.tiles[number])
         plan = Plan(delivery, setting, tuple(jobs), boxes, order, reach, rewriter=rewriter)
         with closing(Results()) as results:
             try:

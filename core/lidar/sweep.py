@@ -1,6 +1,6 @@
 """One pass over the tiles: each is decoded once, and a block runs when its last tile is in."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from contextlib import closing
@@ -9,14 +9,15 @@ from typing import Protocol
 
 import numpy as np
 
+from .. import limits
 from ..arrays import Array, touching
 from ..run import Run
 from ..spool import Spool
 from .block import Block, RestartError, Setting
 from .delivery import Delivery
-from .points import GROUND, NO_TERRAIN, TICKS, USABLE, Key
+from .points import GROUND, NO_TERRAIN, TICKS, USABLE, Key, Lattice, joined
+from .records import ALL_FIELDS, BASIC_FIELDS, TIMED_FIELDS, check_intact, read_records
 from .scatter import Margins, Scattered, scatter
-from .tiles import ALL_FIELDS, BASIC_FIELDS, TIMED_FIELDS, check_intact, read_records
 
 SPOOL_BYTES = 256 * 2**20
 HEADER_SLACK = TICKS  # bounds are often rounded
@@ -93,8 +94,7 @@ class Results:
 @dataclass
 class _Waiting:
     last_turn: int
-    tiles: list[int] = field(default_factory=list)  # one entry per piece
-    points: int = 0
+    sizes: Counter[int] = field(default_factory=Counter)  # points by tile, in their order
 
 
 def sweep(plan: Plan, results: Results, run: Run) -> Tally:
@@ -181,8 +181,7 @@ class _Sweep:
                 raise RestartError({"boxes": None})
             if key in self.unwanted or (key not in self.waiting and not self._admit(key)):
                 continue
-            self.waiting[key].tiles.append(tile)
-            self.waiting[key].points += len(piece)
+            self.waiting[key].sizes[tile] += len(piece)
             self.spool.add(key, piece)
             if tile in self.unwritten:
                 self.unwritten[tile].add(key)
@@ -203,17 +202,21 @@ class _Sweep:
         return wanted
 
     def _release(self, key: Key) -> None:
-        waiting = self.waiting.pop(key)
+        sizes = self.waiting.pop(key).sizes
+        check_block(
+            sizes.total(), self.plan.setting.lattice, self.names[sizes.most_common(1)[0][0]]
+        )
         self.released.add(key)
         while self.running and (
             len(self.running) > 2 * self.run.threads
-            or sum(points for _, _, points in self.running) + waiting.points > _POINTS_AT_WORK
+            or sum(points for _, _, points in self.running) + sizes.total() > _POINTS_AT_WORK
         ):
             self._finish_oldest()
-        self.running.append((self.pool.submit(self._work, key, waiting.tiles), key, waiting.points))
+        self.running.append((self.pool.submit(self._work, key, sizes), key, sizes.total()))
 
-    def _work(self, key: Key, tiles: list[int]) -> None:
-        block = Block(key, list(self.spool.take(key)), tiles, self.plan.setting, self.names)
+    def _work(self, key: Key, sizes: Counter[int]) -> None:
+        points = joined(self.spool.take(key), sizes.total())
+        block = Block(key, points, sizes, self.plan.setting, self.names)
         if not block.own.any():
             return
         try:
@@ -253,6 +256,10 @@ class _Sweep:
         for records in self.spool.take(tile):
             self.run.advance(self.decoded / self.total)
             yield records
+
+
+def check_block(points: float, lattice: Lattice, tile: str) -> None:
+    limits.POINTS_IN_BLOCK.check(points, f"A {lattice.side / TICKS:.0f} m square of {tile} holds")
 
 
 def reach_of(margins: Margins) -> int:

@@ -15,6 +15,7 @@ from .tin import NO_VALUE, Tin
 # continued only so far from the nearest ground point.
 GROUND_SPAN = 50 * TICKS
 GROUND_REACH = 30 * TICKS
+_MOST_PER_SQUARE_METRE = 32  # More ground points only repeat the scanner's noise.
 _SQUARE = 4 * TICKS
 _ALWAYS_NEEDED = 3 * _SQUARE  # from the box; a circle as wide as this holds a whole square
 _UNITS = {"m": 1.0, "metre": 1.0, "meter": 1.0, "ft": 0.3048, "foot": 0.3048}
@@ -37,9 +38,40 @@ class Level(Terrain):
         return np.zeros(len(x), np.int32)
 
 
-def from_ground(ground: Array, box: tuple[int, ...]) -> Terrain:
+def from_ground(ground: Array, corner: tuple[int, int], box: tuple[int, ...]) -> Terrain:
+    margin = GROUND_SPAN + TICKS
+    origin = tuple(
+        start - margin - (start + own) % TICKS for start, own in zip(box, corner, strict=False)
+    )
+    if len(thinned := _thinned(ground, origin, (max(box) + 3 * margin) // TICKS)) < len(ground):
+        ground = rows_of(ground, thinned)
     needed = rows_of(ground, _bearing_on(ground, box))
     return Tin(needed["east"], needed["south"], needed["z"], box, GROUND_SPAN, GROUND_REACH)
+
+
+@kernel
+def _thinned(ground: Array, origin: tuple[int, ...], side: int) -> Array:
+    """All rows, but of a crowded square metre only those nearest the centres of its sixteenths."""
+    counts, fine = np.zeros((side, side), np.int32), TICKS // 4
+    for point in ground:
+        counts[(point["south"] - origin[1]) // TICKS, (point["east"] - origin[0]) // TICKS] += 1
+    kept, count = np.arange(len(ground)).astype(np.int32), 0
+    if counts.max() <= _MOST_PER_SQUARE_METRE:
+        return kept
+    best = np.full((4 * side, 4 * side), -1, np.int32)
+    ranks = np.empty((4 * side, 4 * side), np.int64)
+    for row, point in enumerate(ground):
+        y, down = divmod(point["south"] - origin[1], fine)
+        x, across = divmod(point["east"] - origin[0], fine)
+        if counts[y // 4, x // 4] <= _MOST_PER_SQUARE_METRE:
+            kept[count], count = row, count + 1
+            continue
+        # Ties go by place and height, never by order.
+        rank = (((down - fine // 2) ** 2 + (across - fine // 2) ** 2) * fine + down) * fine + across
+        other = best[y, x]
+        if other < 0 or (rank, point["z"]) < (ranks[y, x], ground[other]["z"]):
+            best[y, x], ranks[y, x] = row, rank
+    return np.concatenate((kept[:count], best.ravel()[best.ravel() >= 0]))
 
 
 @kernel

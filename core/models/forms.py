@@ -10,10 +10,11 @@ import numpy as np
 
 from ..arrays import Array
 from ..lazy import lazy
-from .kernels import search, trees
+from .bunches import Bunches
+from .kernels import radial, search, trees
 from .weights import neighbour_weights
 
-_SLICE = 2**18  # numbers in a working array, so that it stays in the CPU's cache
+_SLICE = 2**17  # numbers in a working array, so that it stays in the CPU's cache
 
 
 class Form:
@@ -83,14 +84,16 @@ class Radial(Form):
     intercept: float
 
     def predict(self, x: Array) -> Array:
-        doubled, squares = 2 * self.support.T, (self.support**2).sum(axis=1)
+        # With 1 and its own square beside a row, one product gives −distance² to every point.
+        squares = (self.support**2).sum(axis=1)
+        factors = np.vstack([2 * self.support.T, -squares, np.full(len(squares), -1.0)])
 
         def of_slice(part: Array) -> Array:
             scaled = (part - self.centre) * self.multiplier
-            exponents = scaled @ doubled
-            exponents -= squares
-            exponents -= np.einsum("ij,ij->i", scaled, scaled)[:, None]
-            return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents) @ self.weights
+            own = np.einsum("ij,ij->i", scaled, scaled)
+            closeness = np.column_stack([scaled, np.ones(len(own)), own]) @ factors
+            radial.exponentiate(closeness.reshape(-1))
+            return closeness @ self.weights
 
         return _in_slices(of_slice, x, len(self.support)) + self.intercept
 
@@ -171,18 +174,15 @@ class Projected(Space):
         return np.einsum("ij,jk->ik", centred, self.projection)
 
     @lazy
-    def _placed_plots(self) -> Array:
-        return np.ascontiguousarray(self._placed(self.plots).T)
+    def _bunches(self) -> Bunches:
+        return Bunches(self._placed(self.plots), float(self.power))
 
     def search(self, x: Array, k: int, groups: Array, barred: Array) -> tuple[Array, Array]:
-        queries = np.ascontiguousarray(self._placed(x))
-        return search.by_minkowski(
-            self._placed_plots, groups, queries, barred, k, float(self.power)
-        )
+        return self._bunches.search(self._placed(x), k, groups, barred)
 
     def check(self, width: int) -> None:
         _require(self.plots.shape[1:] == self.centre.shape == self.projection.shape[:1] == (width,))
-        _require(self.power >= 1 and self._placed_plots.dtype == float)
+        _require(self.power >= 1 and self.projection.ndim <= 2)
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,29 @@
 
 import io
 import json
+import math
 import zipfile
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 import numpy as np
 
 from .. import __version__
+from ..arrays import Array
 from ..errors import StandwiseError
 from ..recipe import Recipe
-from .forms import FORMS, Form
+from .forms import FORMS
+from .kernels.trees import NODE
 from .model import Fitted, Model
 from .plots import Observed, Plots, Predictor
 
 FORMAT = 1
 MAX_BYTES = 4 * 2**30
+_LARGEST = 1e60  # so that fourth powers stay finite
 _INDEX = "model.json"
+_ARRAY_TYPES = (np.float64, np.int64, np.int32, np.bool_, NODE)
 _TYPES = FORMS | {
     kind.__name__: kind for kind in (Model, Fitted, Plots, Observed, Predictor, Recipe)
 }
@@ -88,32 +94,36 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return value
     if "array" in value:
         stored = np.load(io.BytesIO(archive.read(value["array"])), allow_pickle=False)
+        if stored.dtype not in _ARRAY_TYPES:
+            raise ValueError(f"it holds an array of {stored.dtype}")
         return np.ascontiguousarray(stored)
     if "entries" in value:
         return dict(value["entries"])
     kind = _TYPES[value.pop("type")]
-    return kind(**{name: _decode(part, archive) for name, part in value.items()})
+    record = kind(**{name: _decode(part, archive) for name, part in value.items()})
+    for field in fields(record):
+        if not _is_of(getattr(record, field.name), field.type):
+            raise ValueError(f"its {field.name} is of the wrong kind")
+    return record
+
+
+def _is_of(value: Any, annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    if origin is UnionType:
+        return any(_is_of(value, option) for option in arguments)
+    if origin is float:
+        return isinstance(value, (int, float)) and math.isfinite(value)
+    if origin is tuple:
+        return isinstance(value, tuple) and all(_is_of(part, arguments[0]) for part in value)
+    if annotation == Array:
+        origin = np.ndarray
+    return isinstance(value, origin)
 
 
 def _check(model: Model) -> None:
     """Prove that the model predicts, before any kernel trusts its indices."""
-    plots, count = model.plots, len(model.plots)
-    by_plot = [plots.groups, plots.weights, plots.is_open, *(fit.held_out for fit in model.fits)]
-    by_plot += [response.values for response in model.responses]
-    names = [model.method, plots.crs, *plots.labels]
-    names += [part.name for part in (*plots.predictors, *model.responses)]  # type: ignore[attr-defined]
-    sound = (
-        all(array.shape == (count,) for array in by_plot)
-        and all(isinstance(name, str) for name in names)
-        and plots.x.shape == (len(plots.labels), len(plots.predictors))
-        and plots.xy.shape == (count, 2)
-        and plots.is_open.dtype == bool
-        and plots.groups.dtype.kind == "i"
-        and np.isfinite(plots.x).all()
-        and all(isinstance(fit.form, Form) for fit in model.fits)
-        and all(p.recipe is None or isinstance(p.recipe, Recipe) for p in plots.predictors)
-    )
-    if not sound or not model.fits:
+    plots = model.plots
+    if not (model.fits and _is_sound(model)):
         raise ValueError("its tables do not fit together")
     for fit, response in zip(model.fits, model.responses, strict=True):
         fit.form.check(plots.encode(plots.x[:1]).shape[1])
@@ -121,5 +131,28 @@ def _check(model: Model) -> None:
         if len(rows) < 2 or not np.isfinite(fit.held_out[rows]).all():
             raise ValueError("it lacks held-out predictions")
     with np.errstate(all="ignore"):
-        if not np.isfinite(model.predict(plots.x[:50])).all():
-            raise ValueError("it does not predict numbers")
+        for x in (plots.x[:50], plots.x[:1], plots.x[:0]):
+            predicted = model.predict(x)
+            if not (np.abs(predicted) < _LARGEST).all():
+                raise ValueError("it does not predict numbers")
+
+
+def _is_sound(model: Model) -> bool:
+    plots, count = model.plots, len(model.plots)
+    amounts = [plots.weights, *(fit.held_out for fit in model.fits)]
+    amounts += [response.values for response in model.responses]
+    tables = [plots.x, plots.xy, *amounts]
+    classes = [(v, len(p.classes)) for p, v in zip(plots.predictors, plots.x.T, strict=True)]
+    return bool(
+        isinstance(model.settings["name"], str)
+        and all(array.shape == (count,) for array in (plots.groups, plots.is_open, *amounts))
+        and all(a.dtype == float and not (np.abs(a) > _LARGEST).any() for a in tables)
+        and plots.x.shape == (len(plots.labels), len(plots.predictors))
+        and plots.xy.shape == (count, 2)
+        and plots.is_open.dtype == bool
+        and plots.groups.dtype.kind == "i"
+        and 0 <= plots.groups.min() <= plots.groups.max() < count
+        and np.isfinite(plots.x).all()
+        and (plots.weights > 0).all()
+        and all(np.isin(values, range(known)).all() for values, known in classes if known)
+    )

@@ -10,7 +10,6 @@ from ..lazy import lazy
 from ..recipe import CLASS, Recipe
 from .sample import Sample, canopy_floors
 
-MAX_PREDICTORS = 2_000
 MAX_CLASSES = 200
 _RANGE_TOLERANCE = 0.05
 

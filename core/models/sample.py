@@ -33,6 +33,12 @@ class Sample:
         kept = {name: getattr(self, name)[rows] for name in ("x", "y", "groups", "companions")}
         return replace(self, **kept)
 
+    def at_most(self, count: int, seed: int) -> "Sample":
+        """Random plots, if there are more than `count`."""
+        if len(self) <= count:
+            return self
+        return self.rows(np.random.default_rng(seed).choice(len(self), count, False))
+
     def columns(self, columns: Array) -> "Sample":
         x = np.ascontiguousarray(self.x[:, columns])
         return replace(self, x=x, factors=self.factors[columns], roles=self.roles[columns])

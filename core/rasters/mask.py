@@ -36,7 +36,7 @@ class Polygons:
             feature.SetGeometryDirectly(ogr.CreateGeometryFromWkb(self._wkb[row]))
             feature["row"] = row
             layer.CreateFeature(feature)
-        burnt = in_memory(np.full((grid.rows, grid.columns), -1.0), grid.geotransform)
+        burnt = in_memory(np.full((1, grid.rows, grid.columns), -1.0), grid.geotransform)
         with quiet():
             gdal.RasterizeLayer(burnt, [1], layer, options=["ATTRIBUTE=row"])
         return np.asarray(burnt.ReadAsArray()).ravel().astype(int)

@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array
+from ..arrays import Array, is_nodata
 from ..errors import StandwiseError
 from ..gdal import explained, gdal, quiet
 from ..grid import Grid, Window
 
-# No measurement has these values, though files often use them without saying so.
-_UNDECLARED_NODATA = -9999
-_HUGE = 1e37
+_CACHED_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class RasterFile:
     path: str
     crs: str = ""
     nodata: tuple[tuple[int, float, float], ...] = ()  # band number, lowest and highest value
+    all_valid: tuple[int, ...] = ()  # bands in which the file's nodata value counts as data
 
 
 class Raster:
@@ -106,7 +105,8 @@ class Raster:
     def is_empty(self, number: int, grid: Grid) -> bool:
         """True only where a sparse file says so without being read."""
         window, band = self._window_of(grid), self.dataset.GetRasterBand(number)
-        if window is None or band.GetNoDataValue() is None or window != self._clipped(window):
+        has_nodata = band.GetNoDataValue() is not None and number not in self.file.all_valid
+        if window is None or not has_nodata or window != self._clipped(window):
             return False
         status, _ = band.GetDataCoverageStatus(*window)
         return bool(status == gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY)
@@ -133,14 +133,19 @@ class Raster:
         return Window(*first.tolist(), *(last - first).tolist())
 
     def _cleaned(self, numbers: Sequence[int], window: Window) -> Array:
+        # Windows come row by row, so GDAL's cache need not keep the rows behind.
+        if window.row >= getattr(self._local, "cached_from", 0) + _CACHED_ROWS:
+            self._local.cached_from = window.row
+            self.dataset.FlushCache()
         values = self.dataset.ReadAsArray(
             *window, band_list=list(numbers), buf_type=gdal.GDT_Float64
         ).reshape(len(numbers), window.rows, window.columns)
         for number, layer in zip(numbers, values, strict=True):
             band = self.dataset.GetRasterBand(number)
-            missing = (layer == _UNDECLARED_NODATA) | (np.abs(layer) > _HUGE)
+            missing = is_nodata(layer)
             nodata = band.GetNoDataValue()
-            if band.GetMaskFlags() != gdal.GMF_ALL_VALID and not (nodata and np.isnan(nodata)):
+            masked = band.GetMaskFlags() != gdal.GMF_ALL_VALID and number not in self.file.all_valid
+            if masked and not (nodata and np.isnan(nodata)):
                 missing |= band.GetMaskBand().ReadAsArray(*window) == 0
             layer *= band.GetScale() or 1
             layer += band.GetOffset() or 0
@@ -164,7 +169,7 @@ class Raster:
         window = self._clipped(Window(*map(int, low), *map(int, high - low)))
         if not (window.rows and window.columns):
             return values
-        if window.rows * window.columns > 2**22 and grid.rows > 1:  # Much finer: go by halves.
+        if window.rows * window.columns * len(numbers) > 2**23 and grid.rows > 1:  # Go by halves.
             half = grid.rows // 2
             parts = (
                 Window(0, 0, grid.columns, half),
@@ -175,19 +180,22 @@ class Raster:
         corner = gdal.ApplyGeoTransform(forward, window.column, window.row)
         placed = (corner[0], *forward[1:3], corner[1], *forward[4:])
         located = bool(self.grid.crs and grid.crs)
-        for number, layer in zip(numbers, values, strict=True):
-            source = in_memory(self._cleaned([number], window)[0], placed, self.grid.crs * located)
-            target = in_memory(layer, grid.geotransform, grid.crs * located)
-            gdal.Warp(target, source, resampleAlg=resampling, errorThreshold=0)
-            layer[:] = target.ReadAsArray()
-        return values
+        source = in_memory(self._cleaned(numbers, window), placed, self.grid.crs * located)
+        target = in_memory(values, grid.geotransform, grid.crs * located)
+        each_band = ["UNIFIED_SRC_NODATA=NO"]
+        gdal.Warp(
+            target, source, resampleAlg=resampling, errorThreshold=1e-3, warpOptions=each_band
+        )
+        return np.reshape(target.ReadAsArray(), values.shape)
 
 
 def in_memory(values: Array, geotransform: Sequence[float], crs: str = "") -> Any:
-    rows, columns = values.shape
-    dataset = gdal.GetDriverByName("MEM").Create("", columns, rows, 1, gdal.GDT_Float64)
+    """From values of shape (bands, rows, columns), with NaN as nodata."""
+    bands, rows, columns = values.shape
+    dataset = gdal.GetDriverByName("MEM").Create("", columns, rows, bands, gdal.GDT_Float64)
     dataset.SetGeoTransform(geotransform)
     dataset.SetProjection(crs)
-    dataset.GetRasterBand(1).SetNoDataValue(np.nan)
-    dataset.GetRasterBand(1).WriteArray(values)
+    for number in range(1, bands + 1):
+        dataset.GetRasterBand(number).SetNoDataValue(np.nan)
+    dataset.WriteArray(values)
     return dataset

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import crs as crs_tools
-from ..arrays import Array, describe_box, joint_box
+from ..arrays import Array
 from ..errors import StandwiseError
 from ..grid import Grid, Window
 from ..run import Run
@@ -62,10 +62,10 @@ def sample_bands(
         values[rows] = _sample(raster, [bands[row] for row in rows], located[crs], step)
         if np.isnan(values[rows]).all():
             raise StandwiseError(
-                f"No plot has data in {raster.name}. In {crs_tools.name(crs)}, it spans "
-                f"{describe_box(raster.grid.box)}, and the plots span "
-                f"{describe_box(joint_box(located[crs].boxes))}. Check the CRS of both, and that "
-                "the plots' x and y are not swapped."
+                f"No plot has data in {raster.name}. "
+                + crs_tools.compare_extents(
+                    crs, {"raster": raster.grid.box, "plots": located[crs].boxes}
+                )
             )
     return Sampled(list(bands), values)
 
@@ -79,13 +79,14 @@ class _Outlines:
 def _outlines(plots: Shapes, radii: Array, crs: str) -> _Outlines:
     geometries = plots.geometries(crs)
     spans, outlines = boxes(geometries), {}
+    centres = (spans[:, :2] + spans[:, 2:]) / 2
+    scales = crs_tools.axis_scales(centres, crs) if radii.any() else centres
     for plot, shape in enumerate(geometries):
         if shape is not None and shape.GetDimension() == 2:
             if polygon := valid_polygon(shape)[0]:
                 outlines[plot] = edges(polygon)
         elif shape is not None and radii[plot]:
-            centre = (spans[plot, :2] + spans[plot, 2:]) / 2
-            ring = centre + _CIRCLE * radii[plot] / crs_tools.axis_scales(centre, crs)
+            ring = centres[plot] + _CIRCLE * radii[plot] / scales[plot]
             outlines[plot] = np.hstack([ring[:-1], ring[1:]])
             spans[plot] = *ring.min(axis=0), *ring.max(axis=0)
     return _Outlines(spans, outlines)
@@ -126,15 +127,14 @@ def _over_outline(
         abs((outline[:, 2] - outline[:, 0]) @ (outline[:, 1] + outline[:, 3] - 2 * outline[0, 1]))
         / 2
     )
-    found = np.full(len(bands), np.nan)
-    for row, values in enumerate(cells.reshape(len(bands), -1)[:, positions]):
-        known = np.isfinite(values)
-        if not known.any() or shares[known].sum() < _LEAST_KNOWN * area:
-            continue
-        if bands[row].is_class:
-            classes, each = np.unique(values[known], return_inverse=True)
-            found[row] = classes[np.bincount(each, shares[known]).argmax()]
-        else:  # From the first value, so that a plot on equal cells gets exactly their value.
-            level = values[known][0]
-            found[row] = level + np.average(values[known] - level, weights=shares[known])
+    values = cells.reshape(len(bands), -1)[:, positions]
+    weights = np.isfinite(values) * shares
+    known = weights.sum(axis=1)
+    known[(known == 0) | (known < _LEAST_KNOWN * area)] = np.nan
+    # From one of the values, so that a plot on equal cells gets exactly their value.
+    level = np.fmax.reduce(values, axis=1, initial=np.nan)
+    found = level + np.where(weights, (values - level[:, None]) * weights, 0).sum(axis=1) / known
+    for row in (row for row, band in enumerate(bands) if band.is_class and known[row] > 0):
+        classes, each = np.unique(values[row], return_inverse=True)
+        found[row] = classes[np.bincount(each, weights[row]).argmax()]
     return found

@@ -95,10 +95,8 @@ class Stack:
         sources = [(band.raster, is_class) for band, is_class in zip(bands, classes, strict=True)]
         for raster, is_class in dict.fromkeys(sources):
             rows = [row for row, source in enumerate(sources) if source == (raster, is_class)]
-            numbers, resampling = (
-                [bands[row].number for row in rows],
-                "near" if is_class else "average",
-            )
+            numbers = [bands[row].number for row in rows]
+            resampling = "near" if is_class else "average"
             values[rows] = raster.read(numbers, self.grid.part(window), resampling).reshape(
                 len(rows), -1
             )

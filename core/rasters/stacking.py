@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import StandwiseError, listing
-from ..grid import Grid, Window, check_cell_count
+from ..grid import Grid, Window
 from ..recipe import CLASS, Recipe, class_label
 from ..run import Run
 from ..shapes import Shapes
@@ -23,7 +23,7 @@ def _attribute(table: Table, name: str, is_class: bool) -> tuple[Band, Array]:
     field = table.field(name)
     if not is_class and not table.holds_words(field):
         return Band(field), table.numbers(field)
-    labels = [class_label(cell) for cell in table.columns[field]]
+    labels = list(map(class_label, table.texts(field)))
     codes = {label: float(code) for code, label in enumerate(sorted(set(labels) - {""}), 1)}
     band = Band(field, recipe=Recipe("", role=CLASS, labels=tuple(codes)))
     return band, np.array([codes.get(label, np.nan) for label in labels])
@@ -40,7 +40,6 @@ def stack_predictors(
 ) -> None:
     """Amounts are averaged over each cell; classes and polygons go by the cell's centre."""
     run, grid = run or Run(), grid or stack.grid
-    check_cell_count(grid.columns * grid.rows)
     if bool(fields) != bool(polygons):
         raise StandwiseError("Give both the polygons and the fields to take from them, or neither.")
     class_fields = {name.casefold() for name in categories} & {name.casefold() for name in fields}

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import limits
 from ..arrays import Array
 from ..errors import StandwiseError
 from ..gdal import explained, gdal, quiet
-from ..grid import Grid, Window, check_cell_count
+from ..grid import Grid, Window
 from ..recipe import Recipe
 
 RECIPE_KEY = "STANDWISE_RECIPE"
@@ -31,15 +32,13 @@ def raster_writer(
     path: str | Path, grid: Grid, bands: Sequence[Band], double: bool = False
 ) -> Iterator[Callable[[Window, Array], None]]:
     """Gives a function for pieces of shape (bands, rows, columns), each a tile of the file."""
-    check_cell_count(grid.columns * grid.rows)
+    limits.SPANNED_CELLS.check(grid.columns * grid.rows, "The raster would have")
     options = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "SPARSE_OK=TRUE", "BIGTIFF=IF_SAFER"]
     options += ["INTERLEAVE=BAND", "PREDICTOR=3"]
     for axis, cells in (("X", grid.columns), ("Y", grid.rows)):
         options.append(f"BLOCK{axis}SIZE={min(TILE_SIDE, -(-cells // 16) * 16)}")
-    kind, failure = (
-        gdal.GDT_Float64 if double else gdal.GDT_Float32,
-        f"Cannot write {Path(path).name}",
-    )
+    kind = gdal.GDT_Float64 if double else gdal.GDT_Float32
+    failure = f"Cannot write {Path(path).name}"
     with explained(failure):
         driver = gdal.GetDriverByName("GTiff")
         opened = [driver.Create(str(path), grid.columns, grid.rows, len(bands), kind, options)]

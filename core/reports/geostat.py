@@ -116,10 +116,8 @@ def site_index_report(
             f"{number(far.rmse)} and R² is {far.r2:.2f}."
         )
     _maps(page, sites, path)
-    (members, extent), flags = (
-        figures.overview(members_path),
-        figures.overview(path)[0]["extrapolation"],
-    )
+    members, extent = figures.overview(members_path)
+    flags = figures.overview(path)[0]["extrapolation"]
     low, high = np.nanpercentile(list(members.values()), [1, 99])
     figure, every = figures.panels(len(members), height=2.9)
     for axes, (name, values) in zip(every, members.items(), strict=True):
@@ -163,10 +161,8 @@ def site_index_report(
         every, families, found.recipes.selections.items(), strict=True
     ):
         if sites.plots:
-            merit, own = (
-                by_predictor(sites.plots, selection.merit),
-                sites.plots.predictor_names(selection.columns),
-            )
+            merit = by_predictor(sites.plots, selection.merit)
+            own = sites.plots.predictor_names(selection.columns)
             figures.ranking(
                 axes, list(merit), np.array(list(merit.values())), own, selection.measure
             )

@@ -9,7 +9,7 @@ from .. import crs as crs_tools
 from ..choices import PALETTE
 from ..errors import listing
 from ..inventory import Inventoried
-from ..models.mapping import EXTRAPOLATION_BAND
+from ..rasters.mapping import EXTRAPOLATION_BAND
 from . import figures
 from .areas import estate_verdicts, table_sections, uncertainty_section
 from .model import accuracy_section, plot_sections

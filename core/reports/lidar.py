@@ -35,7 +35,7 @@ def _unit(metres: float) -> str:
 
 def check_report(check: Check) -> Page:
     page, delivery, fates, area = Page("Lidar check"), check.delivery, check.fates, check.hectares
-    points, pulses, ground = (number(float(np.nanmedian(band))) for band in check.densities)
+    points, pulses, ground = map(number, check.median_densities.tolist())
     page.heading("The delivery")
     page.facts(
         {
@@ -65,7 +65,7 @@ def check_report(check: Check) -> Page:
     for axes, values, name in zip(
         every, check.densities[1:], ("Pulses", "Ground points"), strict=True
     ):
-        top = np.nanpercentile(values, 99) or 1
+        top = np.nanpercentile(np.append(values, 0), 99) or 1
         figures.raster_map(axes, values, check.extent, f"{name} per m²", vmin=0, vmax=top)
     page.figure(
         figure,

@@ -11,14 +11,14 @@ from .. import crs as crs_tools
 from ..arrays import Array
 from .plantation import Plantation
 
-PULSES_PER_SQUARE_METRE = 3.0
 _CROWN_SHARE = 0.5  # of a tree's height
 _GROUND, _LOW_VEGETATION, _HIGH_VEGETATION = 2, 3, 5
 
 
 class Scanner:
-    def __init__(self, plantation: Plantation, origin: Array, crs: str) -> None:
-        self._plantation, self._origin, self._crs = plantation, origin, crs
+    def __init__(self, plantation: Plantation, origin: Array, crs: str, pulses: float = 3) -> None:
+        """`pulses` are per square metre."""
+        self._plantation, self._origin, self._crs, self._pulses = plantation, origin, crs, pulses
         self._stems = cKDTree(plantation.trees.xy)
 
     def _crown_tops(self, xy: Array) -> Array:
@@ -30,7 +30,7 @@ class Scanner:
         return np.where(outward < 1, tops, 0).max(axis=1)
 
     def write_tile(self, box: Array, path: Path, rng: np.random.Generator) -> None:
-        step = PULSES_PER_SQUARE_METRE**-0.5
+        step = self._pulses**-0.5
         axes = (
             np.arange(low + step / 2, high, step)
             for low, high in zip(box[:2], box[2:], strict=True)

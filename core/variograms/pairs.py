@@ -94,12 +94,10 @@ def _total(values: Array, size: int) -> float:
     """In four strands, so that each addition need not wait for the last."""
     a = b = c = d = 0.0
     for slot in range(0, size - 3, 4):
-        a, b, c, d = (
-            a + values[slot],
-            b + values[slot + 1],
-            c + values[slot + 2],
-            d + values[slot + 3],
-        )
+        a = a + values[slot]
+        b = b + values[slot + 1]
+        c = c + values[slot + 2]
+        d = d + values[slot + 3]
     for slot in range(size - size % 4, size):
         a += values[slot]
     return (a + b) + (c + d)

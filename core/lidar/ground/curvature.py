@@ -59,10 +59,8 @@ def _splines(xyz: Array, near: Array, centres: Array) -> Array:
     for cell in range(len(centres)):
         for slot in range(count):
             point = near[cell, slot]
-            local[slot, 0], local[slot, 1] = (
-                xyz[point, 0] - centres[cell, 0],
-                xyz[point, 1] - centres[cell, 1],
-            )
+            local[slot, 0] = xyz[point, 0] - centres[cell, 0]
+            local[slot, 1] = xyz[point, 1] - centres[cell, 1]
             local[slot, 2] = xyz[point, 2] - xyz[near[cell, 0], 2]
         system[:] = 0
         for i in range(count):

@@ -135,9 +135,7 @@ def _low_plant_share(xyz: Array, heights: Array, side: int) -> Array:
             level = raised = 0.0
             for down in range(row, row + 5):
                 for across in range(column, column + 5):
-                    level, raised = (
-                        level + counts[0, down, across],
-                        raised + counts[1, down, across],
-                    )
+                    level = level + counts[0, down, across]
+                    raised = raised + counts[1, down, across]
             shares[row, column] = raised / max(level + raised, 1.0)
     return shares

@@ -1,4 +1,4 @@
-"""Nearest plots, by comparing with every one. Ties go to the earlier plot."""
+"""Nearest plots, exactly. Ties go to the earlier plot."""
 
 import numpy as np
 
@@ -8,54 +8,87 @@ from ...jit import inline, kernel
 
 @inline
 def _keep_nearest(
-    scores: Array, groups: Array, barred: int, row: int, found: Array, kept: Array
+    scores: Array, plots: Array, groups: Array, barred: int, row: int, found: Array, kept: Array
 ) -> None:
-    """Plots of the group `barred` are passed over. If too few are left, -1 fills the rest."""
-    k = found.shape[1]
-    for slot in range(k):
-        found[row, slot], kept[row, slot] = -1, np.inf
-    worst = np.inf
-    for plot in range(len(scores)):
-        score = scores[plot]
-        if score < worst and groups[plot] != barred:
-            slot = k - 1
-            while slot and kept[row, slot - 1] > score:
-                found[row, slot], kept[row, slot] = found[row, slot - 1], kept[row, slot - 1]
-                slot -= 1
-            found[row, slot], kept[row, slot] = plot, score
-            worst = kept[row, k - 1]
+    """Offer some plots to a row's list. Those of the group `barred` are passed over."""
+    last = found.shape[1] - 1
+    worst = kept[row, last]
+    for position in range(len(plots)):
+        score = scores[position]
+        if score <= worst:
+            plot = plots[position]
+            if groups[plot] != barred and (score < worst or plot < found[row, last]):
+                slot = last
+                while slot and (kept[row, slot - 1], found[row, slot - 1]) > (score, plot):
+                    found[row, slot], kept[row, slot] = found[row, slot - 1], kept[row, slot - 1]
+                    slot -= 1
+                found[row, slot], kept[row, slot] = plot, score
+                worst = kept[row, last]
+
+
+@inline
+def _score_bunch(
+    values: Array, bunch: int, size: int, queries: Array, row: int, power: float, scores: Array
+) -> None:
+    width = values.shape[1]
+    for plot in range(size):
+        scores[plot] = 0
+    done = width - width % 4 if power == 2 else 0
+    for column in range(0, done, 4):
+        a, b = queries[row, column], queries[row, column + 1]
+        c, d = queries[row, column + 2], queries[row, column + 3]
+        for plot in range(size):
+            first, second = values[bunch, column, plot] - a, values[bunch, column + 1, plot] - b
+            third, fourth = values[bunch, column + 2, plot] - c, values[bunch, column + 3, plot] - d
+            scores[plot] += (first**2 + second**2) + (third**2 + fourth**2)
+    for column in range(done, width):
+        value = queries[row, column]
+        if power == 2:
+            for plot in range(size):
+                scores[plot] += (values[bunch, column, plot] - value) ** 2
+        elif power == 1:
+            for plot in range(size):
+                scores[plot] += abs(values[bunch, column, plot] - value)
+        else:
+            for plot in range(size):
+                scores[plot] += min(abs(values[bunch, column, plot] - value) ** power, 1e300)
 
 
 @kernel
 def by_minkowski(
-    plots: Array, groups: Array, queries: Array, barred: Array, k: int, power: float
+    bunches: tuple[Array, ...],
+    groups: Array,
+    queries: Array,
+    turned: Array,
+    barred: Array,
+    k: int,
+    power: float,
 ) -> tuple[Array, Array]:
-    """Rows and distances of the k nearest. `plots` is transposed, so that the loop vectorises."""
-    width, count = plots.shape
-    found, kept = np.empty((len(queries), k), np.int32), np.empty((len(queries), k))
-    scores = np.empty(count)
+    """Rows and distances of the k nearest; -1 fills the rest if too few are left.
+
+    `bunches` are those of Bunches, and `turned` the queries along its axes.
+    """
+    values, plots, sizes, lows, highs = bunches
+    found, kept = np.full((len(queries), k), -1, np.int32), np.full((len(queries), k), np.inf)
+    scores, bounds = np.empty(values.shape[2]), np.empty(len(sizes))
     for row in range(len(queries)):
-        scores[:] = 0
-        done = width - width % 4 if power == 2 else 0
-        for column in range(0, done, 4):
-            a, b = queries[row, column], queries[row, column + 1]
-            c, d = queries[row, column + 2], queries[row, column + 3]
-            for plot in range(count):
-                first = (plots[column, plot] - a) ** 2 + (plots[column + 1, plot] - b) ** 2
-                second = (plots[column + 2, plot] - c) ** 2 + (plots[column + 3, plot] - d) ** 2
-                scores[plot] += first + second
-        for column in range(done, width):
-            value = queries[row, column]
-            if power == 2:
-                for plot in range(count):
-                    scores[plot] += (plots[column, plot] - value) ** 2
-            elif power == 1:
-                for plot in range(count):
-                    scores[plot] += abs(plots[column, plot] - value)
-            else:
-                for plot in range(count):
-                    scores[plot] += min(abs(plots[column, plot] - value) ** power, 1e300)
-        _keep_nearest(scores, groups, barred[row], row, found, kept)
+        bounds[:] = 0
+        for axis in range(len(lows)):
+            along = turned[row, axis]
+            for bunch in range(len(bounds)):
+                gap = max(lows[axis, bunch] - along, along - highs[axis, bunch], 0.0)
+                bounds[bunch] += gap * gap
+        # The nearest bunches go first, so that their plots rule out most others.
+        closest, reach = bounds.min(), -1.0
+        for share in (0.0, 0.1, 0.35, 1 + 1e-9):
+            seen, reach = reach, max(reach, closest, share and share * kept[row, k - 1])
+            for bunch in range(len(bounds)):
+                if seen < bounds[bunch] <= min(reach, kept[row, k - 1] * (1 + 1e-9)):
+                    size = sizes[bunch]
+                    _score_bunch(values, bunch, size, queries, row, power, scores)
+                    _keep_nearest(
+                        scores, plots[bunch, :size], groups, barred[row], row, found, kept
+                    )
     return found, np.sqrt(kept) if power == 2 else kept ** (1 / power)
 
 
@@ -68,14 +101,14 @@ def by_leaves(
     Leaf l holds the plots members[starts[l]:starts[l + 1]]; `leaves` is of shape (queries, trees).
     """
     count, trees = leaves.shape
-    found, kept = np.empty((count, k), np.int32), np.empty((count, k))
-    scores = np.empty(len(groups))
+    found, kept = np.full((count, k), -1, np.int32), np.full((count, k), np.inf)
+    scores, plots = np.empty(len(groups)), np.arange(len(groups)).astype(np.int32)
     for row in range(count):
         scores[:] = trees
         for tree in range(trees):
             for member in range(starts[leaves[row, tree]], starts[leaves[row, tree] + 1]):
                 scores[members[member]] -= 1
-        _keep_nearest(scores, groups, barred[row], row, found, kept)
+        _keep_nearest(scores, plots, groups, barred[row], row, found, kept)
     return found, kept / trees
 
 

@@ -242,12 +242,10 @@ def _walk(nodes: Array, root: int, x: Array, start: int, size: int, found: Array
     """Find the leaves of `size` rows. Eight step together, so the CPU never waits for one."""
     last = start + size - 1
     for first in range(start, start + size, 8):
-        p, q, r, s = (
-            u64(first),
-            u64(min(first + 1, last)),
-            u64(min(first + 2, last)),
-            u64(min(first + 3, last)),
-        )
+        p = u64(first)
+        q = u64(min(first + 1, last))
+        r = u64(min(first + 2, last))
+        s = u64(min(first + 3, last))
         t, u = u64(min(first + 4, last)), u64(min(first + 5, last))
         v, w = u64(min(first + 6, last)), u64(min(first + 7, last))
         a = b = c = d = e = f = g = h = u32(root)

@@ -12,14 +12,20 @@ from ..sample import Sample, canopy_floors
 from .base import Fit, Learner
 from .forests import Forest
 from .linear import back_transformed, transformed
-from .smooth import MAX_RADIAL_PLOTS, SupportVectors
+from .smooth import SupportVectors, kernel_ridge
+
+_WIDTH = 0.1
+# Support vectors take time by the square of the plots to fit, and by plots × cells to map.
+_MOST_FOR_VECTORS = 1_000
+_MOST_TO_SCREEN = 2_000
 
 
 def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
     """Columns related to y alone, or to what the others leave of it, or in a forest's eyes."""
     z = sample.standardised()[0]
+    some = sample.at_most(_MOST_TO_SCREEN, seed)
     # Correlations miss humps and interactions. The most negative importance shows the noise.
-    importance = Forest(100, seed=seed).grow(sample, run, shuffled=True).importance
+    importance = Forest(100, seed=seed).grow(some, run, shuffled=True).importance
     kept = significant(z, sample.y) | (importance > 5 - 2 * min(importance.min(), 0))
     return with_partners(sample, kept) if kept.any() else np.arange(len(kept))
 
@@ -56,14 +62,19 @@ class Auto(Learner):
         useful = sample.columns(columns)
         evened = transformed(useful, transform)
 
-        kernel = "radial" if len(sample) <= MAX_RADIAL_PLOTS else "linear"
-        vectors = SupportVectors(kernel, cost=10, width=0.1).build(evened, run).form
+        if len(sample) <= _MOST_FOR_VECTORS:
+            vectors = SupportVectors(cost=10, width=_WIDTH).build(evened, run).form
+        else:
+            vectors = kernel_ridge(evened, _WIDTH, self.seed)
         line, residuals = ridge(evened)
-        bends = Forest(200, random_cuts=True, seed=self.seed).grow(
-            replace(evened, y=residuals), run
-        )
+        # With many plots, fewer trees with larger leaves are as steady, and map much sooner.
+        count, leaf = int(np.clip(200_000 // len(sample), 50, 200)), max(5, len(sample) // 300)
+        forest = Forest(count, None, leaf, random_cuts=True, seed=self.seed)
+        bends = forest.grow(replace(evened, y=residuals), run)
         bent_line = Blend((line, bends.form), np.ones(2))
-        trees = Forest(200, max(1, len(columns) // 2), 4, random_cuts=True, seed=self.seed + 1)
+        trees = Forest(
+            count, max(1, len(columns) // 2), leaf - 1, random_cuts=True, seed=self.seed + 1
+        )
         members = (
             back_transformed(vectors, transform, sample.y, vectors.predict(useful.x)),
             back_transformed(

@@ -1,10 +1,12 @@
 """Linear learners."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from sklearn.cross_decomposition import PLSRegression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
@@ -92,6 +94,20 @@ class LeastSquares(Learner):
         return Fit(form, summary[self.transform_response], tuple(dropped.tolist()))
 
 
+def _path_errors(
+    path: Callable[[Sample], list[Linear]], sample: Sample, seed: int, run: Run
+) -> Array:
+    """The held-out sum of squares of each form in a series."""
+    errors = []
+    for train, test in inner_folds(sample, seed):
+        run.stop_if_cancelled()
+        forms = path(sample.rows(train))
+        predicted = sample.x[test] @ np.array([form.weights for form in forms]).T
+        predicted += [form.intercept for form in forms]
+        errors.append(((predicted - sample.y[test, None]) ** 2).sum(axis=0))
+    return np.sum(errors, axis=0)
+
+
 class PartialLeastSquares(Learner):
     """Without `components`, their number is chosen by five-fold validation."""
 
@@ -103,25 +119,30 @@ class PartialLeastSquares(Learner):
         z, centre, multiplier = sample.standardised()
         if not self.scale:
             z, multiplier = sample.x - centre, np.ones(len(centre))
-        count = min(most, len(independent_columns(z)), len(sample) - 1)
-        steps = np.zeros((z.shape[1], most))
-        if count and np.ptp(sample.y):
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "y residual is constant")
-                fitted = PLSRegression(count, scale=False).fit(z, sample.y)
-            steps[:, :count] = fitted.x_rotations_ * fitted.y_loadings_
-        mean = sample.y.mean()
-        return [linear_form(w, centre, multiplier, mean) for w in np.cumsum(steps, axis=1).T]
+        mean, steps = sample.y.mean(), np.zeros((most, z.shape[1]))
+        # Dayal and MacGregor's algorithm. scikit-learn's fails once nothing is left to explain.
+        gram, left = z.T @ z, (sample.y - mean) @ z
+        rotations, loadings = np.zeros((2, most, z.shape[1]))
+        least = 1e-20 * (left @ left)
+        for component in range(min(most, len(independent_columns(z)), len(sample) - 1)):
+            rotation = left - (loadings @ left) @ rotations
+            spread = rotation @ gram @ rotation
+            if left @ left <= least or not spread > 0:
+                break
+            rotations[component], loadings[component] = rotation, gram @ rotation / spread
+            steps[component] = rotation * (rotation @ left) / spread
+            left = left - gram @ steps[component]
+        return [linear_form(w, centre, multiplier, mean) for w in np.cumsum(steps, axis=0)]
+
+    def tuned(self, sample: Sample, run: Run, seed: int) -> "PartialLeastSquares":
+        if self.components is not None:
+            return self
+        most = min(sample.x.shape[1], 20)
+        errors = _path_errors(partial(self._forms, most=most), sample, self.seed, run)
+        return PartialLeastSquares(int(errors.argmin()) + 1, self.scale, self.seed)
 
     def build(self, sample: Sample, run: Run) -> Fit:
-        count = self.components
-        if count is None:
-            most = min(sample.x.shape[1], 20)
-            errors = np.zeros(most)
-            for train, test in inner_folds(sample, self.seed):
-                for index, form in enumerate(self._forms(sample.rows(train), most)):
-                    errors[index] += ((form.predict(sample.x[test]) - sample.y[test]) ** 2).sum()
-            count = int(errors.argmin()) + 1
+        count = self.tuned(sample, run, self.seed).components or 1
         return Fit(self._forms(sample, count)[-1], f"{count} components")
 
 
@@ -138,37 +159,41 @@ class ElasticNet(Learner):
         z, centre, multiplier = sample.standardised(ddof=0)
         mean, spread = sample.y.mean(), sample.y.std() or 1.0
         # glmnet penalises the fit to a standardised response.
-        y, scaled = (sample.y - mean) / spread, penalties / spread
+        y, scaled, gram = (sample.y - mean) / spread, penalties / spread, z.T @ z
         if mixing == 0:
-            gram, identity = z.T @ z / len(z), np.eye(z.shape[1])
-            path = np.array(
-                [np.linalg.solve(gram + s * identity, z.T @ y / len(z)) for s in scaled]
-            )
+            identity = np.eye(z.shape[1])
+            path = np.array([np.linalg.solve(gram + s * len(z) * identity, y @ z) for s in scaled])
         else:
-            steps = 100_000 if tolerance < 1e-6 else 300
-            path = enet_path(z, y, l1_ratio=mixing, alphas=scaled, tol=tolerance, max_iter=steps)[
-                1
-            ].T
+            options: dict[str, Any] = {
+                "tol": tolerance,
+                "max_iter": 100_000 if tolerance < 1e-6 else 300,
+            }
+            # Its checks, once for every penalty, take ten times as long as the fits.
+            options |= {"precompute": gram, "Xy": y @ z, "check_input": False}
+            path = enet_path(z, y, l1_ratio=mixing, alphas=scaled, **options)[1].T
         return [linear_form(weights * spread, centre, multiplier, mean) for weights in path]
 
-    def build(self, sample: Sample, run: Run) -> Fit:
-        if self.mixing is not None and self.penalty is not None:
-            (form,) = self._path(sample, self.mixing, np.array([self.penalty]), 1e-14)
-            return Fit(form, f"alpha {self.mixing:g}, lambda {self.penalty:.3g}")
+    def _best_path(self, sample: Sample, run: Run) -> tuple[float, Array]:
+        """The mixing, and falling penalties that end at the best."""
         z = sample.standardised(ddof=0)[0]
         strongest = np.abs(z.T @ (sample.y - sample.y.mean())).max() / len(z) or 1.0
         trials = []
         for mixing in [0.03, 0.3, 1.0] if self.mixing is None else [self.mixing]:
             penalties = strongest / max(mixing, 1e-3) * np.geomspace(1, 1e-3, 30)
             penalties = penalties if self.penalty is None else np.array([self.penalty])
-            errors = np.zeros(len(penalties))
-            for train, test in inner_folds(sample, self.seed):
-                run.stop_if_cancelled()
-                for index, form in enumerate(
-                    self._path(sample.rows(train), mixing, penalties, 1e-4)
-                ):
-                    errors[index] += ((form.predict(sample.x[test]) - sample.y[test]) ** 2).sum()
+            path = partial(self._path, mixing=mixing, penalties=penalties, tolerance=1e-4)
+            errors = _path_errors(path, sample, self.seed, run)
             trials.append((errors.min(), mixing, penalties[: errors.argmin() + 1]))
-        _, mixing, penalties = min(trials, key=lambda trial: trial[0])
-        form = self._path(sample, mixing, penalties, 1e-5)[-1]
+        return min(trials, key=lambda trial: trial[0])[1:]
+
+    def tuned(self, sample: Sample, run: Run, seed: int) -> Learner:
+        mixing, penalties = self._best_path(sample, run)
+        return ElasticNet(mixing, float(penalties[-1]), self.seed)
+
+    def build(self, sample: Sample, run: Run) -> Fit:
+        if self.mixing is None or self.penalty is None:
+            (mixing, penalties), tolerance = self._best_path(sample, run), 1e-5
+        else:
+            mixing, penalties, tolerance = self.mixing, np.array([self.penalty]), 1e-14
+        form = self._path(sample, mixing, penalties, tolerance)[-1]
         return Fit(form, f"alpha {mixing:g}, lambda {penalties[-1]:.3g}")

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import RidgeCV
 from sklearn.svm import SVR, LinearSVR
 
 from ...arrays import Array
@@ -15,11 +17,28 @@ from ..sample import Sample
 from .base import Fit, Learner
 
 MAX_RADIAL_PLOTS = 20_000
+_RIDGE_CENTRES = 200
 
 
 def _standardised_response(sample: Sample) -> tuple[Array, float, float]:
     mean, spread = float(sample.y.mean()), float(sample.y.std(ddof=min(1, len(sample) - 1))) or 1.0
     return (sample.y - mean) / spread, mean, spread
+
+
+def _root_gamma(z: Array, width: float) -> float:
+    return float(np.sqrt(width / max(1.0, z.var(axis=0, ddof=min(1, len(z) - 1)).sum())))
+
+
+def kernel_ridge(sample: Sample, width: float, seed: int) -> Radial:
+    """Ridge regression on a radial kernel around a fixed number of the plots (Nyström's method)."""
+    z, centre, multiplier = sample.standardised()
+    root_gamma = _root_gamma(z, width)
+    basis = Nystroem(gamma=1.0, n_components=_RIDGE_CENTRES, random_state=seed % 2**32)
+    line = RidgeCV(np.geomspace(1e-3, 30, 10)).fit(basis.fit_transform(z * root_gamma), sample.y)
+    weights = line.coef_ @ basis.normalization_
+    return Radial(
+        centre, multiplier * root_gamma, basis.components_, weights, float(line.intercept_)
+    )
 
 
 class SupportVectors(Learner):
@@ -50,7 +69,7 @@ class SupportVectors(Learner):
                 f"The radial kernel takes at most {MAX_RADIAL_PLOTS:,} plots, and there are "
                 f"{len(sample):,}. Use the linear kernel, or a forest."
             )
-        root_gamma = np.sqrt(self.width / max(1.0, z.var(axis=0, ddof=min(1, len(z) - 1)).sum()))
+        root_gamma = _root_gamma(z, self.width)
         svr = SVR(gamma=1.0, C=self.cost, epsilon=self.epsilon, tol=self.tolerance)
         svr.fit(z * root_gamma, y)
         weights, level = svr.dual_coef_[0] * spread, mean + spread * float(svr.intercept_[0])

@@ -1,0 +1,36 @@
+"""The sizes past which a job is refused before it starts. docs/limits.md states them."""
+
+from dataclasses import dataclass
+
+from .errors import StandwiseError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    things: str
+    advice: str = ""
+
+    def check(self, count: float, subject: str = "There are") -> None:
+        if count > self.most:
+            raise StandwiseError(
+                f"{subject} {count:,.0f} {self.things}, and the limit is {self.most:,}. "
+                f"{self.advice}".strip()
+            )
+
+
+CELLS = Limit(2_000_000_000, "cells", "Use larger cells, or a smaller area.")
+SPANNED_CELLS = Limit(
+    200_000_000_000, "cells, empty ones included", "Process distant blocks separately."
+)
+CELLS_UNDER_AREAS = Limit(100_000_000, "cells", "Use larger cells, or fewer areas at a time.")
+POINTS_IN_FILE = Limit(2**32 - 1, "points")
+POINTS_IN_BLOCK = Limit(
+    100_000_000, "points", "Thin the lidar with Point cloud data management ▸ Thin."
+)
+FEATURES = Limit(5_000_000, "features")
+PLOTS = Limit(1_000_000, "plots")
+TRAINING_PLOTS = Limit(500_000, "plots")
+POINTS = Limit(500_000, "points")
+AREAS = Limit(1_000_000, "areas")
+PREDICTORS = Limit(2_000, "predictors")

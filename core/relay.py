@@ -1,0 +1,71 @@
+"""Work on a thread of its own, so that a cancel never waits for a compiler or a library call."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .errors import Cancelled
+from .run import Result, Run
+
+_POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 0.8
+
+
+class Relay:
+    """The work reports to `run`, and the caller hears of it on its own thread."""
+
+    def __init__(self, caller: Run, while_waiting: Callable[[], None] = lambda: None) -> None:
+        self._caller, self._while_waiting = caller, while_waiting
+        self._reports: deque[Callable[[], None]] = deque()
+        self._left_behind = threading.Event()
+        self.run = replace(
+            caller,
+            on_progress=self._queued(caller.on_progress),
+            on_info=self._queued(caller.on_info),
+            on_warning=self._queued(caller.on_warning),
+            # Work that was left behind must not touch the caller, which may be gone.
+            is_cancelled=lambda: self._left_behind.is_set() or caller.is_cancelled(),
+        )
+
+    def _queued(self, report: Callable[[Any], None]) -> Callable[[Any], None]:
+        return lambda value: self._reports.append(partial(report, value))
+
+    def call(self, work: Callable[[], Result], tidy: Callable[[], None] = lambda: None) -> Result:
+        """Work that is slow to notice a cancel is left to end alone, and then calls `tidy`."""
+        future: Future[Result] = Future()
+
+        def attempt() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+            if self._left_behind.is_set():
+                tidy()
+
+        threading.Thread(target=attempt, name="standwise", daemon=True).start()
+        try:
+            self._wait_for(future)
+        except BaseException:
+            self._left_behind.set()
+            raise
+        self._caller.stop_if_cancelled()
+        return future.result()
+
+    def _wait_for(self, future: "Future[Any]") -> None:
+        last_wanted = time.monotonic()
+        while True:
+            done = wait([future], _POLL_SECONDS).done
+            while self._reports:
+                self._reports.popleft()()
+            if done:
+                return
+            self._while_waiting()
+            if not self._caller.is_cancelled():
+                last_wanted = time.monotonic()
+            elif time.monotonic() - last_wanted > _PATIENCE_SECONDS:
+                raise Cancelled

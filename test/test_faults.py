@@ -1,0 +1,201 @@
+"""Cancels, kills, full disks and outputs that cannot be placed, in every algorithm."""
+
+import ctypes
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from osgeo import gdal
+from qgis.core import QgsProcessingException, QgsProcessingFeedback
+
+from standwise.core.errors import Cancelled
+from standwise.core.relay import Relay
+from standwise.core.run import Run
+from standwise.processing_provider.provider import ALGORITHMS
+from standwise.test.helpers import refused, run
+from standwise.test.jobs import first_output, jobs
+
+
+def files():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def earlier_output(parameters):
+    path = parameters[first_output(parameters)]
+    path = path if path.suffix else path / "tile_0_0.laz"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("earlier")
+    return path
+
+
+def started(name, parameters):
+    words = [
+        f"{key}={value.absolute() if isinstance(value, Path) else value}"
+        for key, value in parameters.items()
+    ]
+    command = ["qgis_process", "run", f"standwise:{name}", "--", *words]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for_file(process, pattern):
+    while process.poll() is None and not list(Path().glob(pattern)):
+        time.sleep(0.002)
+
+
+def test_every_algorithm_that_writes_has_a_job():
+    assert set(jobs(Path())) == set(ALGORITHMS) - {"installpackages"}
+
+
+@pytest.mark.parametrize("name", jobs(Path()))
+def test_cancelling_leaves_the_earlier_output_and_nothing_else(name, demo):
+    parameters = jobs(demo)[name]
+    earlier_output(parameters)
+    before, feedback = files(), QgsProcessingFeedback()
+    feedback.progressChanged.connect(lambda _percent: feedback.cancel())
+    with pytest.raises(QgsProcessingException, match="Cancelled"):
+        run(name, feedback, **parameters)
+    for thread in threading.enumerate():  # It may have been left behind while compiling.
+        if thread.name == "standwise":
+            thread.join()
+    assert files() == before
+
+
+def test_work_that_cannot_stop_is_left_behind_and_tidies_up():
+    heard, release, tidied = [], threading.Event(), threading.Event()
+    relay = Relay(Run(on_info=heard.append, is_cancelled=lambda: bool(heard)))
+
+    def stubborn():
+        relay.run.info("started")
+        release.wait()
+        relay.run.info("too late")
+
+    with pytest.raises(Cancelled):
+        relay.call(stubborn, tidied.set)
+    assert not tidied.is_set()
+    release.set()
+    assert tidied.wait(60)
+    assert heard == ["started"]
+
+
+def test_ctrl_c_stops_qgis_process(demo):
+    parameters = jobs(demo)["samplesize"] | {"METHODS": "auto", "DRAWS": 10_000}
+    earlier_output(parameters)
+    before = files()
+    with started("samplesize", parameters) as process:
+        wait_for_file(process, ".standwise-*")
+        process.send_signal(signal.SIGINT)
+        assert "Cancelled" in process.communicate()[1]
+    assert process.returncode == 1
+    assert files() == before
+
+
+@contextmanager
+def files_limited_to(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+@pytest.mark.parametrize(
+    ("name", "output"),
+    [
+        *((name, None) for name in jobs(Path())),
+        *(("plotmetrics", f"out.{ending}") for ending in ("csv", "shp", "xlsx")),
+    ],
+)
+def test_a_write_that_fails_leaves_no_partial_output(name, output, demo):
+    parameters = jobs(demo)[name] | ({"OUTPUT": Path(output)} if output else {})
+    run(name, **parameters)  # which also compiles what it needs
+    before = files()
+    largest = max(len(content) for content in before.values() if content)
+    with files_limited_to(0.93 * largest):
+        with pytest.raises(QgsProcessingException, match=r"write|written|too large") as caught:
+            run(name, **parameters)
+    assert "Traceback" not in str(caught.value)
+    assert files() == before
+
+
+@pytest.mark.parametrize("name", ["classifyground", "predictmap", "plotmetrics", "trainmodel"])
+def test_a_kill_while_writing_leaves_nothing_under_the_final_name(name, demo):
+    parameters = jobs(demo)[name]
+    parameters |= {"REPORT": Path("out.html")} if name == "trainmodel" else {}
+    earlier = earlier_output(jobs(demo)[name])
+    with started(name, parameters) as process:
+        wait_for_file(process, str(earlier.with_name(".standwise-*") / "*"))
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    visible = {path: content for path, content in files().items() if ".standwise-" not in str(path)}
+    assert {path: content for path, content in visible.items() if content} == {earlier: b"earlier"}
+
+
+def _lose_the_right_to_write_anywhere():
+    """Linux: PR_CAPBSET_DROP of CAP_DAC_OVERRIDE, without which root ignores permissions."""
+    ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)
+
+
+def test_a_read_only_folder_is_refused_for_outputs_and_fine_for_inputs(demo):
+    script = f"""
+from pathlib import Path
+from standwise.scripts.headless import start
+start()
+from standwise.test.helpers import refused, run
+from standwise.test.jobs import first_output, jobs
+for name, parameters in jobs(Path({str(demo)!r})).items():
+    output = first_output(parameters)
+    parameters[output] = "locked" / parameters[output]
+    refused(name, "Cannot write in .*locked", **parameters)
+print(run("inventory", **jobs(Path("locked"))["inventory"])["OUTPUT"], flush=True)
+"""
+    shutil.copytree(demo, "locked")
+    for path in (*Path("locked").rglob("*"), Path("locked")):
+        path.chmod(0o555)
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        capture_output=True,
+        text=True,
+        preexec_fn=_lose_the_right_to_write_anywhere,
+    )
+    assert done.stdout.strip().endswith("out.gpkg"), done.stderr
+
+
+@pytest.mark.parametrize("name", [name for name in jobs(Path()) if name != "demodata"])
+def test_no_input_can_be_an_output(name, demo):
+    parameters = jobs(demo)[name]
+    inputs = [v for v in parameters.values() if isinstance(v, Path) and v.is_absolute()]
+    inputs += [demo / "lidar/tile_0_0.laz"] * ("LIDAR" in parameters)
+    output = first_output(parameters)
+    is_folder = not parameters[output].suffix
+    for path in (path for path in inputs if path.is_dir() == is_folder):
+        refused(name, "would replace the input|in .tif", **parameters | {output: path})
+
+
+def test_nor_can_an_input_under_another_name(demo):
+    parameters = jobs(demo)["aoivariance"]
+    Path("link.gpkg").symlink_to(parameters["AREAS"])
+    table = f"ogr:dbname='{parameters['AREAS']}' table=\"stands\" (geom)"
+    for output in (Path("link.gpkg"), table):
+        refused("aoivariance", "would replace the input", **parameters | {"OUTPUT": output})
+    gdal.VectorTranslate("stands.shp", str(parameters["AREAS"]), selectFields=["stand_id"])
+    shapefile = {"AREAS": Path("stands.shp"), "OUTPUT": Path("stands.dbf")}
+    refused("aoivariance", "would replace the input", **parameters | shapefile)
+    gdal.BuildVRT("all.vrt", [shutil.copy(demo / "metrics.tif", "part.tif")])
+    refused(
+        "stackpredictors", "replace the input", RASTERS=Path("all.vrt"), OUTPUT=Path("part.tif")
+    )
+
+
+def test_an_output_below_a_file_is_refused(demo):
+    Path("file").touch()
+    refused("gridmetrics", "Cannot write in", LIDAR=demo / "lidar", OUTPUT=Path("file/out.tif"))
