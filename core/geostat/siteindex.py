@@ -131,36 +131,35 @@ def site_index(
         blocks = []
     if was_split:
         shuffled = np.random.default_rng(seed).permutation(count)
-        fit, calibration, test = map(
-            np.sort, np.split(shuffled, [round(0.75 * count), round(0.875 * count)])
-        )
+        cuts = [round(0.75 * count), round(0.875 * count)]
+        fit, calibration, test = map(np.sort, np.split(shuffled, cuts))
         recipes, ensembles, predictions = points.trial(
             (fit, calibration, test), None, run.part(0, 0.45)
         )
-        validated, kept = points.gathered([test], [predictions]), recipes
+        validated = points.gathered([test], [predictions])
         # Only validation points are scored, since the others had a part in selection and tuning.
         splits = [
             (np.intersect1d(fit, out), np.intersect1d(calibration, out), np.intersect1d(test, held))
             for out, held in blocks
         ]
+        found = [
+            points.trial(rows, recipes, run.part(0.45, 0.85).share(n, len(splits)))[2]
+            for n, rows in enumerate(splits)
+        ]
     else:
         run.info(
             f"With under {FEWEST_TO_SPLIT} points, five folds replace the 75 / 12.5 / 12.5 split."
         )
-        parts = folds(everything, 5, seed)
-        found = [
-            points.trial((a, nothing, b), None, run.part(0, 0.4).share(n, 5))[2]
-            for n, (a, b) in enumerate(parts)
-        ]
-        validated, kept = points.gathered([held for _, held in parts], found), None
-        recipes, ensembles, _ = points.trial(
-            (everything, nothing, nothing), None, run.part(0.4, 0.45)
-        )
+        parts, inner = folds(everything, 5, seed), run.within_task()
         splits = [(outside, nothing, held) for outside, held in blocks]
-    found = [
-        points.trial(rows, kept, run.part(0.45, 0.85).share(n, len(splits)))[2]
-        for n, rows in enumerate(splits)
-    ]
+        # Single fits are too short to share between threads, so whole trials are.
+        every = [(everything, nothing, nothing), *((a, nothing, b) for a, b in parts), *splits]
+        (recipes, ensembles, _), *trials = run.part(0, 0.85).map(
+            lambda rows: points.trial(rows, None, inner), every
+        )
+        found = [predictions for _, _, predictions in trials]
+        validated = points.gathered([held for _, held in parts], found[: len(parts)])
+        found = found[len(parts) :]
     in_blocks, chosen = points.gathered([rows[2] for rows in splits], found), ensembles[name]
     refitted = fit_candidates(
         recipes, points.sample, sites.places, seed, run.part(0.85, 1), chosen.names
