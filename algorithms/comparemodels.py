@@ -2,8 +2,8 @@ from typing import Any
 
 from ..core.choices import METHODS, USUAL_METHODS, VALIDATIONS
 from ..core.run import Run
+from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
-from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.results import Results
@@ -38,7 +38,7 @@ class Algorithm(StandwiseAlgorithm):
                     hint="By default, there are two blocks a fold.",
                 ),
             ),
-            *plot_inputs.method_options(),
+            *method_inputs.method_options(),
             p.table_output("OUTPUT", "Scores"),
             p.report_output(),
         ]
@@ -49,14 +49,14 @@ class Algorithm(StandwiseAlgorithm):
         from ..core.models.validation import Validation
 
         plots = plot_inputs.plots(given, run)
-        methods = [plot_inputs.method(given, name) for name in dict.fromkeys(given["METHODS"])]
+        methods = [method_inputs.method(given, name) for name in dict.fromkeys(given["METHODS"])]
         validation = Validation(
             given["VALIDATION"], given["FOLDS"], given["REPEATS"], given["BLOCK_SIZE"]
         )
         trials = compare(plots, methods, validation, given["STRATUM"], run)
         results.table("OUTPUT", score_columns([trial.row for trial in trials]))
         if results.wanted("REPORT"):
-            from ..core.reports.studies import comparison_report
+            from ..core.reports.comparison import comparison_report
 
             results.report(comparison_report(plots, trials, validation))
         for response in plots.responses:

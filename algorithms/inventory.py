@@ -2,7 +2,7 @@ from typing import Any
 
 from ..core import limits
 from ..core.run import Run
-from ..processing_provider import area_inputs, lidar_inputs, plot_inputs, styles
+from ..processing_provider import area_inputs, lidar_inputs, method_inputs, plot_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.inputs import Inputs
@@ -36,7 +36,7 @@ class Algorithm(StandwiseAlgorithm):
             *area_inputs.level_options("STANDS"),
             p.mask(),
             *p.advanced(
-                plot_inputs.method_choice(),
+                method_inputs.method_choice(),
                 p.rasters(
                     "Other predictors",
                     True,
@@ -69,7 +69,7 @@ class Algorithm(StandwiseAlgorithm):
             plot_inputs.roles(given),
             stands.shapes,
             radii=plot_inputs.radii(given),
-            method=plot_inputs.method(given, given["METHOD"]),
+            method=method_inputs.method(given, given["METHOD"]),
             metrics=lidar_inputs.metrics(given),
             treatment=lidar_inputs.treatment(given),
             cell_size=given["CELL_SIZE"],

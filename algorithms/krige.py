@@ -3,8 +3,8 @@ from typing import Any
 from ..core import limits
 from ..core.choices import METHODS, VARIOGRAMS
 from ..core.run import Run
+from ..processing_provider import method_inputs, plot_inputs, styles
 from ..processing_provider import parameters as p
-from ..processing_provider import plot_inputs, styles
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.results import Results
@@ -68,7 +68,7 @@ class Algorithm(StandwiseAlgorithm):
                     hint="As in gstat: an exponential model levels off at three times this.",
                 ),
                 p.number("KAPPA", "Kappa of the stein model", 0.05, 10, 0.5),
-                plot_inputs.tree_count(),
+                method_inputs.tree_count(),
                 plot_inputs.class_bands(),
                 p.seed(),
                 p.scheduler(),
@@ -86,7 +86,7 @@ class Algorithm(StandwiseAlgorithm):
         from ..core.geostat.sites import prepare_sites
 
         points, name = given["POINTS"], given["TREND"] or ("auto" if given["RASTERS"] else "none")
-        trend = None if name == "none" else plot_inputs.method(given, name)
+        trend = None if name == "none" else method_inputs.method(given, name)
         choice = VariogramChoice(
             *(given[n] for n in ("VARIOGRAM", "NUGGET", "PSILL", "RANGE", "KAPPA"))
         )

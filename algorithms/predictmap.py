@@ -12,8 +12,8 @@ from ..processing_provider.text import tr
 class Algorithm(StandwiseAlgorithm):
     """Maps each response of a model from rasters of its predictors.
 
-    Bands are found by name, in any order and in any of the rasters. Metrics made with another cut-
-    off than the plots' are refused. Open ground gets no timber, and no tree size.
+    Bands are found by name, in any order and in any of the rasters. Metrics made with another
+    cut-off than the plots' are refused. Open ground gets no timber, and no tree size.
 
     The last band, extrapolation, is 1 where a cell is unlike every plot. Trust the map less there.
     """

@@ -59,7 +59,7 @@ class Algorithm(StandwiseAlgorithm):
         rows = [row for found in studies for row in found.rows(*target)]
         results.table("OUTPUT", {name: [row[name] for row in rows] for name in rows[0]})
         if results.wanted("REPORT"):
-            from ..core.reports.studies import sample_size_report
+            from ..core.reports.samplesize import sample_size_report
 
             results.report(sample_size_report(studies, given["PROTOCOL"], *target))
         results.values["ANSWER"] = " ".join(found.answer(*target) for found in studies)

@@ -4,8 +4,8 @@ from qgis.core import QgsProcessingOutputString
 
 from ..core.choices import SELECTIONS
 from ..core.run import Run
+from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
-from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.results import Results
@@ -31,7 +31,7 @@ class Algorithm(StandwiseAlgorithm):
         return [
             *plot_inputs.training_plots(),
             p.choice("METHOD", "Method", SELECTIONS, "importance"),
-            plot_inputs.top(),
+            method_inputs.top(),
             *p.advanced(p.seed()),
             QgsProcessingOutputString("SELECTED", tr("Selected predictors")),
             p.report_output(),
@@ -46,6 +46,6 @@ class Algorithm(StandwiseAlgorithm):
             dict.fromkeys(name for _, names in found for name in names)
         )
         if results.wanted("REPORT"):
-            from ..core.reports.studies import selection_report
+            from ..core.reports.selection import selection_report
 
             results.report(selection_report(plots, given["METHOD"], found, run))

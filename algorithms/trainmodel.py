@@ -1,8 +1,8 @@
 from typing import Any
 
 from ..core.run import Run
+from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
-from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.results import Results
@@ -26,8 +26,8 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             *plot_inputs.training_plots(),
-            plot_inputs.method_choice(),
-            *plot_inputs.method_options(),
+            method_inputs.method_choice(),
+            *method_inputs.method_options(),
             *p.advanced(plot_inputs.weight()),
             p.model_output(),
             p.table_output("SCORES", "Scores", optional=True),
@@ -39,7 +39,7 @@ class Algorithm(StandwiseAlgorithm):
         from ..core.models.scores import score_columns
         from ..core.models.training import train
 
-        method = plot_inputs.method(given, given["METHOD"])
+        method = method_inputs.method(given, given["METHOD"])
         model = train(plot_inputs.plots(given, run), method, given["STRATUM"], run)
         save_model(model, results.path("MODEL"))
         results.table("SCORES", score_columns(model.score_rows()))

@@ -87,10 +87,10 @@ def _beside_gstat(folder: Path) -> Iterator[list[Any]]:
         **model,
     )
     ours, theirs = run.seconds - start_up(), in_r(_KRIGING)
-    difference = np.abs(
-        Raster(folder / "k.tif").read([1, 2], grid).ravel() - np.fromfile(folder / "gstat")
-    ).max()
-    yield ["a million cells, 100 neighbours", ours, theirs, theirs / ours, f"{difference:.0e}"]
+    both = Raster(folder / "k.tif").read([1, 2], grid).ravel(), np.fromfile(folder / "gstat")
+    differences = np.abs(np.subtract(*both)).reshape(2, -1).max(axis=0)
+    difference = f"{differences.max():.0e}; {np.sum(differences > 1e-5):,} cells over 1e-05"
+    yield ["a million cells, 100 neighbours", ours, theirs, theirs / ours, difference]
     sample_variograms(xy[:99], z[None, :99], Run())
     start = time.perf_counter()
     sample_variograms(xy, z[None], Run())

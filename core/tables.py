@@ -198,8 +198,8 @@ class Table:
                 problem = "could have a decimal comma or a thousands separator. Remove the "
                 raise self._bad_cell(field, row, problem + "separator, or use a decimal point")
             dotted = [row for row, text in texts.items() if "." in text]
-            if dotted and (other := self._field_with_decimal_commas()):
-                problem = f"could have a thousands separator, since {other} has decimal commas. "
+            if dotted and (witness := self._field_with_decimal_commas()):
+                problem = f"could have a thousands separator, since {witness} has decimal commas. "
                 raise self._bad_cell(field, dotted[0], problem + "Remove the separator")
         return bool(commas - points)
 

@@ -18,7 +18,7 @@
 <message><source>Area (ha)</source><translation type="unfinished"/></message>
 <message><source>As in gstat: an exponential model levels off at three times this.</source><translation type="unfinished"/></message>
 <message><source>As the report names them, with commas between.</source><translation type="unfinished"/></message>
-<message><source>Bands are found by name, in any order and in any of the rasters. Metrics made with another cut- off than the plots&#x27; are refused. Open ground gets no timber, and no tree size.</source><translation type="unfinished"/></message>
+<message><source>Bands are found by name, in any order and in any of the rasters. Metrics made with another cut-off than the plots&#x27; are refused. Open ground gets no timber, and no tree size.</source><translation type="unfinished"/></message>
 <message><source>Bands are matched by name; a lone unnamed band has its file&#x27;s name.</source><translation type="unfinished"/></message>
 <message><source>Base age (years)</source><translation type="unfinished"/></message>
 <message><source>Bias %</source><translation type="unfinished"/></message>

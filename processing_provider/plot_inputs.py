@@ -1,16 +1,14 @@
-"""The parameters that describe plots and methods, and what core makes of them."""
+"""The parameters that describe plots, and what core makes of them."""
 
 from typing import TYPE_CHECKING, Any
 
 from ..core import limits
-from ..core.choices import KERNELS, METHODS, SELECTIONS, SVM_KERNELS, TRANSFORMS
 from ..core.errors import StandwiseError
 from ..core.run import Run
 from . import parameters as p
 from .inputs import Inputs
 
 if TYPE_CHECKING:
-    from ..core.models.method import Method
     from ..core.models.plots import Plots
     from ..core.trainingtable import Roles
 
@@ -91,58 +89,6 @@ def names(given: Inputs, parameter: str) -> list[str]:
     )
 
 
-def method_choice() -> Any:
-    return p.choice("METHOD", "Method", METHODS, "auto")
-
-
-def tree_count(hint: str = "By default 500, and 200 for boosting.") -> Any:
-    return p.number("N_TREES", "Number of trees", 1, 10_000, hint=hint)
-
-
-def method_options() -> list[Any]:
-    tuned = "Tuned on held-out plots when left empty."
-    return p.advanced(
-        p.number("K", "k-NN: number of neighbours", 1, 1000, hint=tuned),
-        p.choice("KERNEL", "k-NN: kernel", KERNELS, hint=tuned),
-        p.number(
-            "MINKOWSKI",
-            "k-NN: Minkowski p",
-            1.0,
-            10,
-            hint="2 if K and KERNEL are given, else tuned.",
-        ),
-        tree_count(),
-        p.number(
-            "MTRY", "Forests: predictors tried per split", 1, 2000, hint="By default a third."
-        ),
-        p.choice(
-            "TRANSFORM",
-            "OLS: transform the response",
-            TRANSFORMS,
-            "none",
-            hint="Corrected for bias.",
-        ),
-        p.choice("SVM_KERNEL", "SVM: kernel", SVM_KERNELS, "radial"),
-        p.flag(
-            "TUNE",
-            "Search a grid of settings",
-            hint="For forests, boosting, SVM, MARS and the network.",
-        ),
-        p.choice(
-            "SELECTION", "Select predictors first", SELECTIONS, hint="Repeated inside every fold."
-        ),
-        top(),
-        p.field(
-            "STRATUM", "A model for each class of", "PLOTS", hint="Mapping then needs it as a band."
-        ),
-        p.seed(),
-    )
-
-
-def top() -> Any:
-    return p.number("TOP", "Keep at most so many predictors", 1, 2000, hint="Such as the top 5.")
-
-
 def radii(given: Inputs, layer: str = "PLOTS") -> Any:
     if given["RADIUS_FIELD"] and given["RADIUS"]:
         raise StandwiseError("Give either RADIUS or RADIUS_FIELD, not both.")
@@ -183,15 +129,3 @@ def plots(given: Inputs, run: Run) -> "Plots":
     from ..core.trainingtable import training_table
 
     return training_table(given["PLOTS"].table, roles(given), given["PLOTS"].shapes, run=run)
-
-
-def method(given: Inputs, name: str) -> "Method":
-    from ..core.models.method import Method
-
-    settings = ("k", "kernel", "minkowski", "n_trees", "mtry", "transform", "svm_kernel", "tune")
-    values = {
-        setting: given.get(setting.upper()) for setting in (*settings, "selection", "top", "seed")
-    }
-    return Method(
-        name, **{setting: value for setting, value in values.items() if value is not None}
-    )

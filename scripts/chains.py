@@ -14,8 +14,8 @@ from qgis.core import (
 from qgis.core import QgsProcessingModelChildParameterSource as Source
 from qgis.PyQt.QtCore import QPointF
 
+from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
-from ..processing_provider import plot_inputs
 from ..processing_provider.text import PLUGIN_FOLDER
 from .headless import start
 
@@ -91,7 +91,7 @@ def inventory() -> Chain:
     inputs = [
         *plots_on_lidar(),
         p.features("STANDS", "Stands", p.POLYGONS),
-        plot_inputs.method_choice(),
+        method_inputs.method_choice(),
     ]
     inputs.append(p.number("CELL_SIZE", "Cell size (m)", 1.0, 500, 20))
     chain = Chain(

@@ -22,7 +22,7 @@ from ..core.models.plots import Plots
 from ..core.reports import figures
 from ..core.reports.page import number
 from ..core.run import Run
-from ..processing_provider import plot_inputs
+from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 from .dialog import Dialog, RasterList, checklist, command_line, layer_box, loaded, refill
@@ -42,7 +42,9 @@ class Comparison:
 
 def _compare(parameters: dict[str, Any], given: Inputs, run: Run) -> Comparison:
     plots, layer = plot_inputs.plots(given, run), given["PLOTS"]
-    trials = compare(plots, [plot_inputs.method(given, name) for name in given["METHODS"]], run=run)
+    trials = compare(
+        plots, [method_inputs.method(given, name) for name in given["METHODS"]], run=run
+    )
     merits = {response.name: importance(plots, response, run) for response in plots.responses}
     return Comparison(
         parameters, plots, trials, merits, dict(zip(layer.table.labels(), layer.ids, strict=True))
@@ -181,9 +183,8 @@ class ModelDialog(Dialog):
         if not parameters["PLOTS"] or not methods:
             self.tell(tr("Choose the plots, and at least one method."), Qgis.MessageLevel.Critical)
             return
-        parameters["PLOTS"] = parameters[
-            "PLOTS"
-        ].id()  # The layer may be gone by the time of saving.
+        # The layer may be gone by the time of saving.
+        parameters["PLOTS"] = parameters["PLOTS"].id()
         self.remember(
             plots=parameters["PLOTS"],
             METHODS=methods,

@@ -142,9 +142,8 @@ def _select(values: Array, rank: int, spare: Array) -> tuple[float, int]:
         spare[0, position] = values[position]
     while True:
         pivot, below, above = spare[side, size // 2], 0, 0
-        for position in range(
-            size
-        ):  # Without branches, which would be guessed wrong half the time.
+        # Without branches, which would be guessed wrong half the time.
+        for position in range(size):
             value = spare[side, position]
             spare[side, u64(below)] = spare[1 - side, u64(above)] = value
             below, above = below + (value < pivot), above + (value > pivot)

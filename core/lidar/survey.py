@@ -4,7 +4,6 @@ What the headers suggest (the tiles' bounds, heights or elevations) is only a gu
 points show it to be wrong the pass starts again, so the result never depends on the guess.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -13,20 +12,18 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, joint_box, touching
-from ..errors import StandwiseError, listing
+from ..errors import StandwiseError
 from ..run import Run
+from .accounting import account_for_points, mostly, without_strays
 from .block import RestartError, Setting
 from .cluster import sweep_on_cluster
 from .delivery import Delivery
 from .levels import ELEVATIONS, HEIGHTS
-from .points import DUPLICATE, FLAGGED, NO_TERRAIN, TICKS, USABLE, WATER, WILD, Key, Lattice
+from .points import TICKS, WILD, Lattice
 from .records import BASIC_FIELDS, check_complete, read_records
 from .scatter import Margins, scatter
-from .sweep import Job, Plan, Results, Rewriter, Tally, check_block, lies, reach_of, sweep
+from .sweep import Job, Plan, Results, Rewriter, Tally, check_block, reach_of, sweep
 from .treatment import Treatment
-
-# So few points, with no others within this many blocks, are strays.
-_STRAY_POINTS, _STRAY_BLOCKS = 50, 25
 
 
 @dataclass(frozen=True)
@@ -83,8 +80,8 @@ def survey(
                     boxes = _true_boxes(delivery, run)
                 setting = replace(setting, **changes)
                 continue
-            found = Survey(delivery, setting, results, tally, _without_strays(tally, results))
-            _account_for_points(found, needs_heights, run)
+            found = Survey(delivery, setting, results, tally, without_strays(tally, results))
+            account_for_points(delivery, setting, tally, found.fates, needs_heights, run)
             yield found
             return
     raise StandwiseError("The lidar files changed while they were being read.")
@@ -142,69 +139,5 @@ def _check_guess(setting: Setting, tally: Tally, tried: set[str]) -> None:
     if setting.heights == "ground":
         if HEIGHTS in levels and ELEVATIONS not in levels and "normalized" not in tried:
             raise RestartError({"heights": "normalized"})
-    elif tally.fates and _mostly(WILD, sum(tally.fates.values())):  # too sparse to be judged
+    elif tally.fates and mostly(WILD, sum(tally.fates.values())):  # too sparse to be judged
         raise RestartError({"heights": "ground"})
-
-
-def _mostly(fate: int, fates: Any) -> bool:
-    return bool(fates[fate] > fates[USABLE])
-
-
-def _without_strays(tally: Tally, results: Results) -> Array:
-    """Drop the results of far-flung points, and count all points by fate."""
-
-    def square(key: Key) -> Key:
-        return key[0] // _STRAY_BLOCKS, key[1] // _STRAY_BLOCKS
-
-    held: Counter[Key] = Counter()
-    for key, fates in tally.fates.items():
-        held[square(key)] += int(fates.sum())
-    few = min(_STRAY_POINTS, held.total() / 20)
-    total = np.zeros(NO_TERRAIN + 1, np.int64)
-    for key, fates in tally.fates.items():
-        row, column = square(key)
-        if sum(held[row + y, column + x] for y in (-1, 0, 1) for x in (-1, 0, 1)) <= few:
-            fates[WILD] += fates[USABLE] + fates[NO_TERRAIN]
-            fates[[USABLE, NO_TERRAIN]] = 0
-            for keys in results.blocks.values():
-                keys.discard(key)
-        total += fates
-    total[WILD] += sum(tally.impossible.values())
-    return total
-
-
-def _account_for_points(found: Survey, needs_heights: bool, run: Run) -> None:
-    tally, fates, tiles = found.tally, found.fates, found.delivery.tiles
-    if needs_heights and _mostly(WILD, fates):
-        raise StandwiseError(
-            f"{fates[WILD]:,} of {fates.sum():,} points lie outside the limits for noise, such as "
-            f"{found.setting.treatment.max_height:g} m above the ground. Check HEIGHTS (elevations "
-            "are not 'normalized'), the terrain model, the limits, and the unit of Z."
-        )
-    run.info(f"Used {fates[USABLE]:,} points from {len(tally.classes):,} lidar files.")
-    if needs_heights:
-        sources = {
-            "normalized": "The points are already normalised: Z is taken as height.",
-            "ground": "Heights are measured from the terrain of the ground class.",
-            "terrain": "Heights are measured from the terrain model.",
-        }
-        run.info(sources[found.setting.heights])
-        if tally.classified:
-            share = len(tally.classified) / len(tally.fates)
-            run.info(f"The ground was classified in the {share:.0%} of blocks that lacked it.")
-    for fate, kind in (
-        (FLAGGED, "points that are withheld or classed as noise (7, 18)"),
-        (DUPLICATE, "duplicate points that another file also holds"),
-        (WILD, "wild points: isolated, or far above or below the ground"),
-    ):
-        if fates[fate]:
-            run.info(f"Left out {fates[fate]:,} {kind}.")
-    if fates[NO_TERRAIN]:
-        run.warn(f"Left out {fates[NO_TERRAIN]:,} points with no terrain under them.")
-    declared = found.delivery.tick_boxes()
-    if wrong := [tiles[n].name for n, box in tally.boxes.items() if lies(declared[n], box)]:
-        run.warn(f"Points lie outside the header's bounds in {listing(wrong)}.")
-    if lakes := [
-        tiles[n].name for n, seen in tally.classes.items() if seen[WATER] == seen.sum() > 0
-    ]:
-        run.info(f"All water: {listing(lakes)}.")

@@ -85,7 +85,10 @@ class Study:
 
 
 def rank_sum_p(first: Array, second: Array) -> float:
-    """The two-sided Wilcoxon–Mann–Whitney test, by the normal approximation with ties."""
+    """The two-sided Wilcoxon–Mann–Whitney test, by the normal approximation with ties.
+
+    scipy's takes longer than most of the fits that it would test.
+    """
     pooled, count = np.sort(np.concatenate([first, second])), len(first) + len(second)
     ranks = (pooled.searchsorted(first) + pooled.searchsorted(first, "right") + 1).sum() / 2
     ties = ((pooled.searchsorted(pooled, "right") - pooled.searchsorted(pooled)) ** 2 - 1).sum()
