@@ -1,12 +1,21 @@
 """What QGIS loads. Without a desktop it calls only initProcessing."""
 
+import os
 from typing import Any
 
 from qgis.core import QgsApplication
 
+from .core.relay import wait_for_unfinished
 from .processing_provider.packages import use_installed_packages
 from .processing_provider.provider import StandwiseProvider
 from .processing_provider.text import installed_translator
+
+
+def _before_quitting() -> None:
+    if QgsApplication.platform() != "qgis_process":
+        wait_for_unfinished()
+    elif not wait_for_unfinished(0):
+        os._exit(1)  # The cancel has been reported, and its files are gone.
 
 
 class StandwisePlugin:
@@ -23,6 +32,7 @@ class StandwisePlugin:
             QgsApplication.processingRegistry().addProvider(self._provider)
             self._provider.add_chains()
             self._provider.algorithmsLoaded.emit()
+            QgsApplication.instance().aboutToQuit.connect(_before_quitting)
 
     def initGui(self) -> None:
         from .ui.menu import Menu

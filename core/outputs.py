@@ -6,11 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 
-from .errors import StandwiseError
+from .errors import Cancelled, StandwiseError
 
 # Left by programs that had the earlier file open. They would describe, or corrupt, the new one.
 _STALE_ENDINGS = (".aux.xml", ".ovr", "-wal", "-shm")
 _STALE_SHAPEFILE_SUFFIXES = (".qix", ".sbn", ".sbx", ".prj")
+_FULL_BYTES = 2**20
 
 
 class Outputs:
@@ -57,15 +58,26 @@ class Outputs:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 source.replace(target)
 
+    def _blame_full_disk(self, failure: object) -> None:
+        """Drivers have many words for it, and few are plain."""
+        for folder in self._staging:
+            if folder.exists() and shutil.disk_usage(folder).free < _FULL_BYTES:
+                raise StandwiseError(
+                    f"The disk of {folder} is full, and nothing was written. Make room, or write "
+                    f"elsewhere. ({failure})"
+                )
+
     def __enter__(self) -> "Outputs":
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, _error: object, _trace: TracebackType | None
+        self, kind: type[BaseException] | None, failure: object, _trace: TracebackType | None
     ) -> None:
         try:
             if kind is None:
                 self._publish()
+            elif issubclass(kind, Exception) and kind is not Cancelled:
+                self._blame_full_disk(failure)
         except OSError as error:
             raise StandwiseError(
                 f"Cannot replace {error.filename2 or error.filename}: {error.strerror}. "

@@ -1,5 +1,6 @@
 """Work on a thread of its own, so that a cancel never waits for a compiler or a library call."""
 
+import atexit
 import threading
 import time
 from collections import deque
@@ -14,6 +15,17 @@ from .run import Result, Run
 
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 0.8
+
+
+_unfinished: list[threading.Thread] = []
+
+
+@atexit.register
+def wait_for_unfinished(seconds: float = 30) -> bool:
+    """Whether all work that was left behind has ended. Exiting under a compiler crashes."""
+    for thread in _unfinished:
+        thread.join(seconds)
+    return not any(thread.is_alive() for thread in _unfinished)
 
 
 class Relay:
@@ -47,11 +59,13 @@ class Relay:
             if self._left_behind.is_set():
                 tidy()
 
-        threading.Thread(target=attempt, name="standwise", daemon=True).start()
+        thread = threading.Thread(target=attempt, name="standwise", daemon=True)
+        thread.start()
         try:
             self._wait_for(future)
         except BaseException:
             self._left_behind.set()
+            _unfinished.append(thread)
             raise
         self._caller.stop_if_cancelled()
         return future.result()

@@ -398,7 +398,7 @@ def test_the_drift_cannot_read_residuals_off_held_out_predictions():
 def test_the_variance_with_correlated_plots_equals_the_sum_over_pairs(seed, extent):
     random = np.random.default_rng(seed)
     places, stands = random.uniform(0, extent, (60, 3)), random.integers(-1, 9, 60)
-    places[:3] = np.nan
+    places[:3] = places[3, 1] = np.nan
     neighbours = random.integers(0, 60, (40, 5)).astype(np.int32)
     weights, sigmas = random.uniform(0, 1, (2, 40))
     table = 0.5 * np.exp(-DISTANCES / 700)

@@ -15,8 +15,9 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from standwise.core.errors import Cancelled
-from standwise.core.relay import Relay
+from standwise.core import outputs
+from standwise.core.errors import Cancelled, StandwiseError
+from standwise.core.relay import Relay, wait_for_unfinished
 from standwise.core.run import Run
 from standwise.processing_provider.provider import ALGORITHMS
 from standwise.test.helpers import refused, run
@@ -41,7 +42,7 @@ def started(name, parameters):
         for key, value in parameters.items()
     ]
     command = ["qgis_process", "run", f"standwise:{name}", "--", *words]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def wait_for_file(process, pattern):
@@ -61,9 +62,7 @@ def test_cancelling_leaves_the_earlier_output_and_nothing_else(name, demo):
     feedback.progressChanged.connect(lambda _percent: feedback.cancel())
     with pytest.raises(QgsProcessingException, match="Cancelled"):
         run(name, feedback, **parameters)
-    for thread in threading.enumerate():  # It may have been left behind while compiling.
-        if thread.name == "standwise":
-            thread.join()
+    assert wait_for_unfinished(300)  # It may have been left behind while compiling.
     assert files() == before
 
 
@@ -84,12 +83,17 @@ def test_work_that_cannot_stop_is_left_behind_and_tidies_up():
     assert heard == ["started"]
 
 
-def test_ctrl_c_stops_qgis_process(demo):
+@pytest.mark.parametrize("while_compiling", [False, True])
+def test_ctrl_c_stops_qgis_process(demo, while_compiling, monkeypatch, tmp_path_factory):
+    if while_compiling:
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     parameters = jobs(demo)["samplesize"] | {"METHODS": "auto", "DRAWS": 10_000}
     earlier_output(parameters)
     before = files()
     with started("samplesize", parameters) as process:
         wait_for_file(process, ".standwise-*")
+        while while_compiling and "Compiling" not in process.stdout.readline():
+            assert process.poll() is None
         process.send_signal(signal.SIGINT)
         assert "Cancelled" in process.communicate()[1]
     assert process.returncode == 1
@@ -125,6 +129,19 @@ def test_a_write_that_fails_leaves_no_partial_output(name, output, demo):
             run(name, **parameters)
     assert "Traceback" not in str(caught.value)
     assert files() == before
+
+
+def test_a_full_disk_is_named_whatever_the_driver_says(monkeypatch):
+    monkeypatch.setattr(outputs, "_FULL_BYTES", shutil.disk_usage(".").total + 1)
+
+    def fail_midway():
+        with outputs.Outputs() as staged:
+            staged.file("out.gpkg").write_text("half")
+            raise RuntimeError("COMMIT failed")
+
+    with pytest.raises(StandwiseError, match=r"disk of .* is full.*COMMIT failed"):
+        fail_midway()
+    assert files() == {}
 
 
 @pytest.mark.parametrize("name", ["classifyground", "predictmap", "plotmetrics", "trainmodel"])

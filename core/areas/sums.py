@@ -114,7 +114,7 @@ def _between_plots(
         for other in range(u64(first + 1), u64(end)):  # Apart, so that this loop vectorises.
             squared = np.float32((x[other] - a) ** 2 + (y[other] - b) ** 2 + (z[other] - c) ** 2)
             position = np.float32(4) * np.sqrt(np.sqrt(squared))
-            bins[other] = i32(min(position, np.float32(_BINS - 1)))
+            bins[other] = i32(position if position < _BINS else np.float32(_BINS - 1))  # NaN too
         for other in range(u64(first + 1), u64(end)):
             others += load[other] * correlation[u32(bins[other])]
         total += load[first] * others

@@ -113,6 +113,8 @@ def _is_of(value: Any, annotation: Any) -> bool:
         return any(_is_of(value, option) for option in arguments)
     if origin is float:
         return isinstance(value, (int, float)) and math.isfinite(value)
+    if origin is str:  # JSON can spell half a character, which GDAL cannot take.
+        return isinstance(value, str) and value.encode(errors="replace").decode() == value
     if origin is tuple:
         return isinstance(value, tuple) and all(_is_of(part, arguments[0]) for part in value)
     if annotation == Array:

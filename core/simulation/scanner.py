@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 from .. import crs as crs_tools
 from ..arrays import Array
+from ..gdal import explained
 from .plantation import Plantation
 
 _CROWN_SHARE = 0.5  # of a tree's height
@@ -63,4 +64,5 @@ class Scanner:
         brightness = np.where(slot == 2, 900, 600) / returns * rng.lognormal(0, 0.25, len(pulse))
         cloud.intensity = brightness.astype(np.uint16)
         cloud.gps_time = box[0] + box[1] * 100 + pulse * 1e-5
-        cloud.write(path)
+        with explained(f"Cannot write {path.name}"):
+            cloud.write(path)
