@@ -31,7 +31,7 @@ from .points import (
     Lattice,
 )
 from .survey import survey
-from .tiles import Tile, read_header
+from .tiles import Tile, decoding, read_header
 from .tin import NO_VALUE
 from .treatment import Treatment
 
@@ -106,7 +106,8 @@ def _header_for(tile: Tile, crs: str) -> Any:
         header.vlrs.append(WktCoordinateSystemVlr(crs_tools.reference(crs).ExportToWkt()))
         header.global_encoding.wkt = header.version.minor >= 4
     if header.version.minor == 0:  # laspy cannot write LAS 1.0.
-        header.version = laspy.header.Version(1, 1)
+        with decoding(tile.path):
+            header.version = laspy.header.Version(1, 1 if tile.point_format < 2 else 2)
     return header
 
 
