@@ -16,7 +16,7 @@ class Algorithm(StandwiseAlgorithm):
     is replaced. Isolated points get class 7. Buildings, water, overlap points and bridges keep
     their class.
 
-    The default filter is the most accurate under forest. You need this only to keep or inspect the
+    The default filter is usually the most accurate. You need this only to keep or inspect the
     ground: the other algorithms classify by themselves where the class is missing.
     """
 

@@ -12,7 +12,7 @@ HEIGHTS = {
 }
 
 GROUND_FILTERS = {
-    "auto": "Morphological filter, refined on a triangulation; the best under forest",
+    "auto": "Morphological filter, refined on a triangulation; usually the best",
     "pmf": "Progressive morphological filter",
     "mcc": "Multiscale curvature classification",
     "pmf-mcc": "The progressive morphological filter, then multiscale curvature",

@@ -389,3 +389,9 @@ def test_dense_ground_is_thinned_without_bias_and_whatever_the_tiling():
     assert np.abs(bands["zmean"][:, :2]).max() < 0.003
     shuffled = part(cloud, np.random.default_rng(1).permutation(len(cloud["x"])))
     same_as_clean(write_tiles("tiles", shuffled, 17, 2), METRICS="lidr")
+
+
+def test_a_header_that_puts_its_tile_far_away_is_not_past_the_limit():
+    folder = write_tiles("tiles", forest(), 130)
+    set_bounds(folder / "tile_0_0.laz", 131, 1, 121, 1, 30, 0)
+    assert grid_metrics(folder, CELL_SIZE=2, METRICS="n")["n"].shape == (60, 130)

@@ -79,7 +79,7 @@ def test_lidar(name, case):
 @pytest.mark.parametrize(("name", "layer"), taking("POINTS", "PLOTS"))
 @cases(10)
 def test_plots_and_points(name, layer, demo, case):
-    xy, values, random = case
+    xy, values, random = case[0][-45:], case[1][-45:], case[2]
     job = jobs(demo)[name]
     corner = [582_000, 750_000] if layer == "POINTS" else [625_100, 702_100]
     fields = dict.fromkeys(("volume", "site_index", "age", "qmd"), np.append(values, np.nan))

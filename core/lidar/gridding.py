@@ -15,6 +15,7 @@ from ..rasters.writing import TILE_SIDE, Band, write_raster
 from ..run import Run
 from .delivery import Delivery
 from .points import TICKS, Key, Lattice, to_ticks
+from .records import starts_inside
 from .survey import Survey
 
 _SPARSEST = 100  # square metres per point; bounds wider than that are a stray point's
@@ -43,11 +44,16 @@ def lattice_for(
     declared = np.abs((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
     possible = [_SPARSEST * tile.count for tile in delivery.tiles]
     check_cell_count(np.fmin(declared, possible).sum() / metres**2)
-    # Bounds that are far too wide, too narrow or 0 are left for the points to correct.
-    sound = (declared < possible) & (declared > np.divide(possible, 1e6)) & boxes.all(axis=1)
-    if sound.any():
-        spanned = np.ptp(joint_box(boxes[sound]).reshape(2, 2), axis=0).prod() / metres**2
-        limits.SPANNED_CELLS.check(spanned, "The raster would have")
+    # Bounds that are far too wide or narrow are left for the points to correct.
+    sound = np.flatnonzero((declared < possible) & (declared > np.divide(possible, 1e6)))
+
+    def spanned(tiles: Array) -> float:
+        box = joint_box(boxes[tiles]) if len(tiles) else np.zeros(4)
+        return float(np.prod(box[2:] - box[:2])) / metres**2
+
+    if spanned(sound) > limits.SPANNED_CELLS.most:
+        placed = sound[[starts_inside(delivery.tiles[tile]) for tile in sound]]
+        limits.SPANNED_CELLS.check(spanned(placed), "The raster would have")
     return lattice
 
 

@@ -4,13 +4,14 @@ import io
 import os
 import struct
 from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import Any, BinaryIO
 
 import laspy
 import lazrs
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, touching
 from .tiles import Tile, damaged, decoding
 
 # lazrs decodes runs of 50,000 points on all cores, and holds the GIL meanwhile.
@@ -76,6 +77,13 @@ def read_records(tile: Tile, fields: Any, chunk: int = 0) -> Generator[Array, No
             if fill(records.reshape(-1).data) not in (None, records.size):
                 raise damaged(tile.path, "it ends before its last points")
             yield records
+
+
+def starts_inside(tile: Tile) -> bool:
+    """Whether the first point lies within the header's bounds."""
+    with closing(read_records(tile, BASIC_FIELDS, 1)) as chunks:
+        xy = next(chunks)[0, :8].view("<i4") * np.array(tile.scales[:2]) + tile.offsets[:2]
+    return bool(touching(np.array([tile.box]), np.tile(xy, 2), margin=1)[0])
 
 
 def check_intact(tile: Tile, stop_if_cancelled: Callable[[], None]) -> None:
