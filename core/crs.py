@@ -11,6 +11,7 @@ from .gdal import explained, osr, quiet
 
 # Within this share of the truth, map areas are used as they are, and so match other software's.
 _PLANAR_TOLERANCE = 0.005
+_this_thread = threading.local()
 
 
 def reference(crs: str) -> Any:
@@ -53,12 +54,13 @@ def metres_per_unit(crs: str) -> float:
 
 
 def transformation(source: str, target: str) -> Any:
-    return _transformation(source, target, threading.get_ident())
+    """Finding one takes milliseconds. It must not outlive its thread: PROJ would crash."""
+    if not hasattr(_this_thread, "transformation"):
+        _this_thread.transformation = lru_cache(maxsize=32)(_new_transformation)
+    return _this_thread.transformation(source, target)
 
 
-@lru_cache(maxsize=32)
-def _transformation(source: str, target: str, _thread: int) -> Any:
-    """Finding one takes milliseconds, and threads cannot share it."""
+def _new_transformation(source: str, target: str) -> Any:
     with explained(f"There is no way from {name(source)} to {name(target)}"):
         return osr.CoordinateTransformation(reference(source), reference(target))
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
 from .errors import Cancelled
@@ -17,15 +18,30 @@ _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 0.8
 
 
-_unfinished: list[threading.Thread] = []
+_unfinished: list[threading.Event] = []
+_idle: deque[SimpleQueue[Callable[[], None]]] = deque()
+
+
+def _start(task: Callable[[], None]) -> None:
+    """On an idle thread. These never end: GDAL 3.10 keeps using a dead thread's PROJ context."""
+    try:
+        tasks = _idle.pop()
+    except IndexError:
+        tasks = SimpleQueue()
+        threading.Thread(target=_serve, args=[tasks], name="standwise", daemon=True).start()
+    tasks.put(task)
+
+
+def _serve(tasks: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        tasks.get()()
+        _idle.append(tasks)
 
 
 @atexit.register
 def wait_for_unfinished(seconds: float = 30) -> bool:
     """Whether all work that was left behind has ended. Exiting under a compiler crashes."""
-    for thread in _unfinished:
-        thread.join(seconds)
-    return not any(thread.is_alive() for thread in _unfinished)
+    return all(ended.wait(seconds) for ended in _unfinished)
 
 
 class Relay:
@@ -50,6 +66,7 @@ class Relay:
     def call(self, work: Callable[[], Result], tidy: Callable[[], None] = lambda: None) -> Result:
         """Work that is slow to notice a cancel is left to end alone, and then calls `tidy`."""
         future: Future[Result] = Future()
+        ended = threading.Event()
 
         def attempt() -> None:
             try:
@@ -58,14 +75,14 @@ class Relay:
                 future.set_exception(error)
             if self._left_behind.is_set():
                 tidy()
+            ended.set()
 
-        thread = threading.Thread(target=attempt, name="standwise", daemon=True)
-        thread.start()
+        _start(attempt)
         try:
             self._wait_for(future)
         except BaseException:
             self._left_behind.set()
-            _unfinished.append(thread)
+            _unfinished.append(ended)
             raise
         self._caller.stop_if_cancelled()
         return future.result()
