@@ -54,7 +54,7 @@ def metres_per_unit(crs: str) -> float:
 
 
 def transformation(source: str, target: str) -> Any:
-    """Finding one takes milliseconds. It must not outlive its thread: PROJ would crash."""
+    """Finding one takes milliseconds, and threads cannot share it."""
     if not hasattr(_this_thread, "transformation"):
         _this_thread.transformation = lru_cache(maxsize=32)(_new_transformation)
     return _this_thread.transformation(source, target)

@@ -5,37 +5,20 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from queue import SimpleQueue
 from typing import Any
 
 from .errors import Cancelled
 from .run import Result, Run
+from .threads import fulfil, start
 
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 0.8
 
 
 _unfinished: list[threading.Event] = []
-_idle: deque[SimpleQueue[Callable[[], None]]] = deque()
-
-
-def _start(task: Callable[[], None]) -> None:
-    """On an idle thread. These never end: GDAL 3.10 keeps using a dead thread's PROJ context."""
-    try:
-        tasks = _idle.pop()
-    except IndexError:
-        tasks = SimpleQueue()
-        threading.Thread(target=_serve, args=[tasks], name="standwise", daemon=True).start()
-    tasks.put(task)
-
-
-def _serve(tasks: SimpleQueue[Callable[[], None]]) -> None:
-    while True:
-        tasks.get()()
-        _idle.append(tasks)
 
 
 @atexit.register
@@ -69,17 +52,13 @@ class Relay:
         ended = threading.Event()
 
         def attempt() -> None:
-            try:
-                future.set_result(work())
-            except BaseException as error:
-                future.set_exception(error)
+            fulfil(future, work)
             if self._left_behind.is_set():
                 tidy()
-            ended.set()
 
-        _start(attempt)
+        start(attempt, ended)
         try:
-            self._wait_for(future)
+            self._wait_for(ended)
         except BaseException:
             self._left_behind.set()
             _unfinished.append(ended)
@@ -87,10 +66,10 @@ class Relay:
         self._caller.stop_if_cancelled()
         return future.result()
 
-    def _wait_for(self, future: "Future[Any]") -> None:
+    def _wait_for(self, ended: threading.Event) -> None:
         last_wanted = time.monotonic()
         while True:
-            done = wait([future], _POLL_SECONDS).done
+            done = ended.wait(_POLL_SECONDS)
             while self._reports:
                 self._reports.popleft()()
             if done:

@@ -5,13 +5,14 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from .errors import Cancelled
+from .threads import Pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -100,14 +101,9 @@ class Run:
         self.log.append(message)
         self.on_warning(message)
 
-    @contextmanager
-    def pool(self) -> Iterator[ThreadPoolExecutor]:
+    def pool(self) -> Pool:
         """Threads, never processes: a child of QGIS can be another QGIS."""
-        executor = ThreadPoolExecutor(max(1, self.threads), thread_name_prefix="standwise")
-        try:
-            yield executor
-        finally:
-            executor.shutdown(cancel_futures=True)
+        return Pool(max(1, self.threads))
 
     def result(self, future: "Future[Result]") -> Result:
         while not wait([future], timeout=0.1).done:

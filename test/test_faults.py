@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
@@ -20,7 +21,7 @@ from standwise.core.errors import Cancelled, StandwiseError
 from standwise.core.relay import Relay, wait_for_unfinished
 from standwise.core.run import Run
 from standwise.processing_provider.provider import ALGORITHMS
-from standwise.test.helpers import refused, run
+from standwise.test.helpers import refused, run, write_raster
 from standwise.test.jobs import first_output, jobs
 
 
@@ -216,3 +217,15 @@ def test_nor_can_an_input_under_another_name(demo):
 def test_an_output_below_a_file_is_refused(demo):
     Path("file").touch()
     refused("gridmetrics", "Cannot write in", LIDAR=demo / "lidar", OUTPUT=Path("file/out.tif"))
+
+
+def test_many_reprojecting_jobs_share_a_few_threads():
+    """With QGIS 3.40, threads that end after using PROJ crash later jobs."""
+    grid = write_raster("grid.tif", {"a": np.ones((300, 300))})
+    gdal.Warp("b.tif", str(write_raster("c.tif", {"": np.ones((300, 300))})), dstSRS="EPSG:4326")
+    counts = []
+    for _ in range(12):
+        run("stackpredictors", RASTERS=[grid, Path("b.tif")], OUTPUT=Path("out.tif"))
+        counts.append(sum(thread.name == "standwise" for thread in threading.enumerate()))
+    assert counts[0] > 0
+    assert counts == counts[:1] * 12
