@@ -1,6 +1,7 @@
 """Jobs past a limit are refused before they start, also with little memory."""
 
 import json
+import os
 import resource
 import struct
 import subprocess
@@ -110,6 +111,7 @@ def test_limits_are_refused_under_a_memory_cap(demo):
         input=json.dumps(requests, default=str),
         capture_output=True,
         text=True,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "2"},  # Each thread reserves address space.
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP)),
     )
     messages = done.stdout.splitlines()

@@ -111,8 +111,10 @@ def _is_of(value: Any, annotation: Any) -> bool:
     origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if origin is UnionType:
         return any(_is_of(value, option) for option in arguments)
+    if origin is float and isinstance(value, int):
+        return abs(value) < 2**53  # numpy 1 takes a larger one for an object.
     if origin is float:
-        return isinstance(value, (int, float)) and math.isfinite(value)
+        return isinstance(value, float) and math.isfinite(value)
     if origin is str:  # JSON can spell half a character, which GDAL cannot take.
         return isinstance(value, str) and value.encode(errors="replace").decode() == value
     if origin is tuple:
