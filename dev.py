@@ -36,7 +36,7 @@ BASE = [
 LIBRARIES = [
     *("scipy >=1.13,<2", "scikit-learn >=1.6,<2", "pykrige 1.7.*", "numba >=0.60"),
     *("laspy >=2.5,<3", "lazrs-python >=0.6", "matplotlib-base >=3.8,<4", "jinja2 3.*"),
-    *("distributed", "setuptools >=77"),
+    *("distributed", "geopandas-base 1.*", "setuptools >=77"),
     *("pytest >=8,<10", "hypothesis 6.*", "ruff 0.16.*", "mypy 2.*", "bandit 1.*"),
 ]
 # What the plugin's ZIP holds
@@ -113,7 +113,9 @@ def activated(prefix: Path) -> dict[str, str]:
     else:
         source = 'while [ "$1" != -- ]; do . "$1" >&2; shift; done; shift; exec "$@"'
         command = ["bash", "-c", source, "bash", *map(str, scripts), "--", *dump]
-    return json.loads(subprocess.check_output(command, env=env, stdin=subprocess.DEVNULL))
+    env = json.loads(subprocess.check_output(command, env=env, stdin=subprocess.DEVNULL))
+    # Activation turns it on, and results would then depend on which grids PROJ can download.
+    return env | {"PROJ_NETWORK": "OFF"}
 
 
 def plugin_environment(versions: list[str], headless: bool = True) -> dict[str, str]:

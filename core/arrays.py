@@ -71,4 +71,4 @@ def connected(count: int, pairs: ArrayLike) -> Array:
 def lowest_lots(kept: Array, new: Array, most: int) -> Array:
     """A running random sample: the rows whose first column, a random number, is lowest."""
     rows = np.vstack([kept, new[new[:, 0] < kept[-1, 0]] if len(kept) == most else new])
-    return rows[np.argsort(rows[:, 0])[:most]]
+    return rows[np.argsort(rows[:, 0], kind="stable")[:most]]

@@ -143,7 +143,7 @@ def test_the_knn_variance_equals_the_sum_over_pairs_of_cells(small, k):
     shares = np.outer([0.5, 1, 1, 1, 0.5, 0, 0, 0], [0, 0.75, 1, 1, 1, 1, 0.5, 0]).ravel()
     mu = mapped["v"].ravel().astype(float)
     distances = np.linalg.norm((cells.reshape(2, -1).T[:, None] - x) / x.std(axis=0), axis=2)
-    nearest = np.argsort(distances)[:, :k]
+    nearest = np.argsort(distances, kind="stable")[:, :k]
     sigma = np.sqrt(((y[nearest] - mu[:, None]) ** 2).sum(axis=1) / (k - 1))
     literal = sum(
         shares[i] * shares[j] * len(set(nearest[i]) & set(nearest[j])) * sigma[i] * sigma[j] / k**2

@@ -66,7 +66,7 @@ def test_the_table_equals_the_copied_command_and_sorts(compared):
     assert list(map(float, column(compared, 4))) == pytest.approx(scores["rmse_pct"], abs=0.05)
     header = compared.table.horizontalHeader()
     click_point(header.viewport(), header.sectionViewportPosition(6) + 30, 8)
-    assert column(compared, 1) == list(scores["method"][np.argsort(scores["r2"])])
+    assert column(compared, 1) == list(scores["method"][np.argsort(scores["r2"], kind="stable")])
 
 
 def test_a_clicked_plot_is_selected_and_can_be_left_out(compared, layers):

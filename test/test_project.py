@@ -172,3 +172,24 @@ def test_installing_the_packages_leaves_numpy_alone(built, demo):
     assert done.returncode == 0, done.stderr
     assert "numpy 1.26" in Path("r.html").read_text()
     assert not list(Path("home").glob("profiles/default/standwise/*/numpy*"))
+
+
+def test_no_sort_leaves_ties_to_the_processor():
+    """numpy's default orders ties differently with AVX-512. A sort that may must say why."""
+    loose = [
+        f"{module_of(path)}:{node.lineno}"
+        for path in SOURCES
+        for lines in [path.read_text().splitlines()]
+        for node in ast.walk(ast.parse("\n".join(lines)))
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "attr", "") in ("argsort", "argpartition")
+        and not re.search("kind='(stable|mergesort)'", ast.unparse(node))
+        and not re.search('kind="quicksort".*  # ', lines[node.lineno - 1])
+    ]
+    assert loose == []
+
+
+def test_proj_never_reaches_the_network():
+    from osgeo import osr
+
+    assert not osr.GetPROJEnableNetwork()

@@ -147,7 +147,8 @@ class Estate:
         """The variance of each row's mean that comes from the plots that its cells rest on."""
         reference, members = self.references[number], self.members
         places = np.zeros((len(reference.y), 3))
-        axes = np.argsort(-np.ptp(np.nan_to_num(reference.places - reference.places[0]), axis=0))
+        widths = np.ptp(np.nan_to_num(reference.places - reference.places[0]), axis=0)
+        axes = np.argsort(-widths, kind="stable")
         places[:, : len(axes)] = reference.places[:, axes]
         stands = np.full(len(reference.y), -1) if stands is None else stands
         cells = (members.cells, self.on_canopy.weights, sigmas, self.cover.neighbours[number], k)

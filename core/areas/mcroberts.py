@@ -43,7 +43,8 @@ def spatial_test(
     scaled = ((y - predicted) / np.sqrt(np.where(used, squares, 1)))[used]
     nearest = cKDTree(places[used]).query(places[used], 4)
     own, other = np.repeat(np.arange(len(scaled)), 4), nearest[1].ravel()
-    closest = np.argsort(np.where(own < other, nearest[0].ravel(), np.inf))[: len(scaled) // 2]
+    distances = np.where(own < other, nearest[0].ravel(), np.inf)
+    closest = np.argsort(distances, kind="stable")[: len(scaled) // 2]
     own, other, rng = own[closest], other[closest], np.random.default_rng(0)
     orders = [scaled, *(rng.permutation(scaled) for _ in range(_SHUFFLES))]
     semivariances = np.array([((z[own] - z[other]) ** 2).sum() for z in orders])

@@ -9,7 +9,7 @@ from ..jit import kernel
 @kernel
 def shared_areas(edges: Array, starts: Array, boxes: Array, least: float) -> Array:
     """Rows of (first, second, shared area). Polygon p has edges[starts[p]:starts[p + 1]]."""
-    order = np.argsort(boxes[:, 0])
+    order = np.argsort(boxes[:, 0], kind="mergesort")
     found = [(0.0, 0.0, 0.0)]
     for position, first in enumerate(order):
         for second in order[position + 1 :]:

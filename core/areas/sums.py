@@ -104,7 +104,7 @@ def _between_plots(
 ) -> float:
     """The sum of load × load × correlation over the pairs within reach along the first axis."""
     plots = plots[np.isfinite(places[:, 0][plots])]
-    plots = plots[np.argsort(places[:, 0][plots])]
+    plots = plots[np.argsort(places[:, 0][plots], kind="mergesort")]
     x, y, z, load = places[:, 0][plots], places[:, 1][plots], places[:, 2][plots], loads[plots]
     bins, total, end = np.empty(len(plots), np.int32), 0.0, 0
     for first in range(len(plots)):

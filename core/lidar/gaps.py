@@ -23,7 +23,8 @@ def enclosed_cells(covered: Mapping[Key, Array]) -> int:
     ]
     keys, groups, total = np.array(list(covered)), connected(len(numbers), pairs), 0
     side = len(next(iter(covered.values())))
-    for own in np.split(keys[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1]):
+    by_group = keys[np.argsort(groups, kind="stable")]
+    for own in np.split(by_group, np.cumsum(np.bincount(groups))[:-1]):
         corners = (own - own.min(axis=0)) * side
         step = 1 + int(corners.max()) // _MOST_CELLS_ACROSS
         whole = np.zeros((corners.max(axis=0) + side) // step + 1, bool)

@@ -32,7 +32,8 @@ class Tin:
         x, y = x.astype(np.int64) - west, y.astype(np.int64) - north
         keys = insertion_keys(x, y)
         size = (east - west, south - north)
-        xy, z = _distinct(x, y, z.astype(np.int64), keys, np.argsort(keys), size)
+        order = np.argsort(keys, kind="quicksort")  # Equal keys are one place, and get merged.
+        xy, z = _distinct(x, y, z.astype(np.int64), keys, order, size)
         corners, twins = triangulate(xy)
         self._mesh = (xy, z, corners, twins, _small_triangles(xy, corners, span / 2))
         self._hint_bits = max(8, int(np.log2(np.sqrt(size[0] * size[1] / len(z)))))

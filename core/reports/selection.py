@@ -48,7 +48,7 @@ def selection_report(
 
         sample = plots.sample(response)
         between, with_y = correlations(sample)
-        shown = np.sort(np.argsort(-np.abs(with_y))[:_MOST_IN_MATRIX])
+        shown = np.sort(np.argsort(-np.abs(with_y), kind="stable")[:_MOST_IN_MATRIX])
         kept = uncorrelated(sample)
         names = [
             figures.plain(plots.predictor_names((column,))[0]) for column in range(len(with_y))
@@ -60,7 +60,7 @@ def selection_report(
         matrix.set_yticks(range(len(shown)), [names[c] for c in shown], fontsize=6)
         figures.colour_bar(matrix, image)
         figures.title(matrix, "Correlation between predictors")
-        leading = np.abs(loadings[:, :5]).max(axis=1).argsort()[::-1][:20]
+        leading = np.argsort(-np.abs(loadings[:, :5]).max(axis=1), kind="stable")[:20]
         image = pca.imshow(loadings[leading, :5], cmap="PuOr", vmin=-1, vmax=1, aspect="auto")
         shares = [f"PC{n}\n{value / values.sum():.0%}" for n, value in enumerate(values[:5], 1)]
         pca.set_xticks(range(len(shares)), shares)

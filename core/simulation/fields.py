@@ -31,5 +31,6 @@ def voronoi_polygons(centres: Array, box: Array) -> list[Array]:
     polygons = []
     for centre, region in zip(centres, diagram.point_region, strict=False):
         corners = np.round(diagram.vertices[diagram.regions[region]] + box[:2], 2)
-        polygons.append(corners[np.argsort(np.arctan2(*(corners - centre).T[::-1]))])
+        angles = np.arctan2(*(corners - centre).T[::-1])
+        polygons.append(corners[np.argsort(angles, kind="stable")])
     return polygons

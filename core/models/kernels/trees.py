@@ -13,7 +13,7 @@ from ...jit import i64, inline, kernel, u32, u64
 NODE = np.dtype([("threshold", "<f8"), ("column", "<i4"), ("child", "<i4")])
 _BATCH = 256
 _DE_BRUIJN = 0x03F79D71B4CB0A89
-_BIT_OF = np.argsort([(_DE_BRUIJN << bit) % 2**64 >> 58 for bit in range(64)])
+_BIT_OF = np.argsort([(_DE_BRUIJN << bit) % 2**64 >> 58 for bit in range(64)], kind="stable")
 
 
 @inline

@@ -24,7 +24,8 @@ def _seeds(seed: int, count: int) -> Array:
 def _sorted_columns(x: Array, needed: bool = True) -> tuple[Array, Array, Array]:
     columns = np.array(x.T, order="C")
     order = np.argsort(columns if needed else columns[:, :0], axis=1, kind="stable")
-    return columns, order.astype(np.int32), np.argsort(order, axis=1).astype(np.int32)
+    ranks = np.argsort(order, axis=1, kind="quicksort")  # A permutation has no ties.
+    return columns, order.astype(np.int32), ranks.astype(np.int32)
 
 
 def joined_trees(parts: list[Trees], factor: float, intercept: float) -> Trees:
