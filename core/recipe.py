@@ -3,13 +3,14 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from .errors import StandwiseError
 from .tables import text_of
 
 FORMAT = 1
+_STORED_NAMES = ("metric", "min_height", "area", "role", "open_at", "labels")
 HEIGHT, COVER, COUNT, CLASS, OTHER = "height", "cover", "count", "class", "other"
 
 
@@ -33,7 +34,7 @@ class Recipe:
             raise ValueError("the area is not positive")
 
     def to_text(self) -> str:
-        return recipe_text(asdict(self))
+        return recipe_text({name: getattr(self, name) for name in _STORED_NAMES})
 
     @classmethod
     def from_text(cls, text: str, source: str) -> "Recipe":

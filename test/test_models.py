@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from qgis.core import QgsRasterLayer, QgsRasterRange
 
 from standwise.core.choices import METHODS
 from standwise.core.errors import StandwiseError
-from standwise.core.models.modelfile import load_model
+from standwise.core.models.method import Method
+from standwise.core.models.modelfile import load_model, save_model
+from standwise.core.models.modelrecords import RECORDS, SETTING_NAMES
 from standwise.core.plotclusters import evident_clusters
 from standwise.core.run import Run
 from standwise.test.helpers import (
@@ -453,3 +456,21 @@ def test_the_clusters_of_quatre_montagnes_are_found():
     found = evident_clusters(np.array([p.geometry().GetPoint_2D() for p in plots]), "", Run())
     named = [plot["cluster_id"] for plot in plots]
     assert len(set(zip(found, named, strict=True))) == len(set(named)) == len(set(found))
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "test/stored").glob("*.swm")), ids=lambda path: path.name
+)
+def test_a_stored_model_is_written_again_with_the_same_names(path):
+    save_model(load_model(path), "again.swm")
+    first, again = (
+        json.loads(zipfile.ZipFile(file).read("model.json"))["model"]
+        for file in (path, "again.swm")
+    )
+    assert first == again
+
+
+def test_the_model_file_names_every_attribute():
+    for record in RECORDS.values():
+        assert list(record.attributes.values()) == [field.name for field in fields(record.kind)]
+    assert set(SETTING_NAMES) == {field.name for field in fields(Method)}

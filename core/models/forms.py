@@ -326,12 +326,3 @@ class ByStratum(Form):
             values[rows], rest[rows] = member.predict(x[rows]), False
         values[rest] = self.otherwise.predict(x[rest])
         return values
-
-
-FORMS = {
-    form.__name__: form
-    for form in (
-        *(Linear, Hinges, Radial, Network, Trees, Projected, SharedLeaves, Neighbours),
-        *(BackTransformed, Blend, Subset, Bounded, Faded, ByStratum),
-    )
-}

@@ -14,20 +14,15 @@ import numpy as np
 from .. import __version__
 from ..arrays import Array
 from ..errors import StandwiseError
-from ..recipe import Recipe
-from .forms import FORMS
 from .kernels.trees import NODE
-from .model import Fitted, Model
-from .plots import Observed, Plots, Predictor
+from .model import Model
+from .modelrecords import RECORD_NAMES, RECORDS
 
 FORMAT = 1
 MAX_BYTES = 4 * 2**30
 _LARGEST = 1e60  # so that fourth powers stay finite
 _INDEX = "model.json"
 _ARRAY_TYPES = (np.float64, np.int64, np.int32, np.bool_, NODE)
-_TYPES = FORMS | {
-    kind.__name__: kind for kind in (Model, Fitted, Plots, Observed, Predictor, Recipe)
-}
 
 
 def save_model(model: Model, path: str | Path) -> None:
@@ -44,8 +39,9 @@ def save_model(model: Model, path: str | Path) -> None:
                 add(name, content.getvalue())
                 return {"array": name}
             if is_dataclass(value):
-                parts = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
-                return {"type": type(value).__name__, **parts}
+                record = RECORD_NAMES[type(value)]
+                attributes = RECORDS[record].attributes.items()
+                return {"type": record} | {key: encode(getattr(value, a)) for key, a in attributes}
             if isinstance(value, dict):
                 return {"entries": value}
             if isinstance(value, tuple):
@@ -99,8 +95,9 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return np.ascontiguousarray(stored)
     if "entries" in value:
         return dict(value["entries"])
-    kind = _TYPES[value.pop("type")]
-    record = kind(**{name: _decode(part, archive) for name, part in value.items()})
+    stored_as = RECORDS[value.pop("type")]
+    parts = {stored_as.attributes[name]: _decode(part, archive) for name, part in value.items()}
+    record = stored_as.kind(**parts)
     for field in fields(record):
         if not _is_of(getattr(record, field.name), field.type):
             raise ValueError(f"its {field.name} is of the wrong kind")

@@ -1,11 +1,10 @@
 """Fits a model to all plots, and scores it on plots that were held out."""
 
-from dataclasses import asdict
-
 from ..errors import StandwiseError, listing
 from ..run import Run
 from .method import Method
 from .model import Fitted, Model
+from .modelrecords import SETTING_NAMES
 from .plots import Plots
 from .scores import score
 from .validation import Validation, validate
@@ -44,5 +43,6 @@ def train(
         if fit.dropped:
             names = listing(plots.predictor_names(fit.dropped), 30)
             run.info(f"{response.name}: dropped as collinear or of no use: {names}.")
-    settings = {**asdict(method), "stratum": stratum, "validation": validation.describe(plots)}
+    settings = {name: getattr(method, name) for name in SETTING_NAMES}
+    settings |= {"stratum": stratum, "validation": validation.describe(plots)}
     return Model(plots, tuple(fits), settings)

@@ -1,0 +1,55 @@
+"""The names in a model file, and the class and attributes that each stands for.
+
+The names on the left are the file format and never change. Those on the right are Python's, and
+may.
+"""
+
+from dataclasses import dataclass
+
+from ..recipe import Recipe
+from . import forms
+from .model import Fitted, Model
+from .plots import Observed, Plots, Predictor
+
+
+@dataclass(frozen=True)
+class Record:
+    kind: type
+    attributes: dict[str, str]  # by their names in the file
+
+
+def _record(kind: type, names: str, **renamed: str) -> Record:
+    """A name in the file is also the attribute's, unless `renamed` gives another."""
+    return Record(kind, {name: renamed.get(name, name) for name in names.split()})
+
+
+RECORDS = {
+    "Model": _record(Model, "plots fits settings"),
+    "Fitted": _record(Fitted, "form held_out summary"),
+    "Plots": _record(
+        Plots, "predictors x responses labels groups weights xy crs is_open zero_is_open left_out"
+    ),
+    "Observed": _record(Observed, "name is_size values"),
+    "Predictor": _record(Predictor, "name recipe classes"),
+    "Recipe": _record(Recipe, "metric min_height area role open_at labels"),
+    "Linear": _record(forms.Linear, "weights intercept"),
+    "Hinges": _record(forms.Hinges, "columns knots sides weights"),
+    "Radial": _record(forms.Radial, "centre multiplier support weights intercept"),
+    "Network": _record(forms.Network, "hidden_weights hidden_biases weights intercept"),
+    "Trees": _record(forms.Trees, "nodes values roots factor intercept"),
+    "Projected": _record(forms.Projected, "centre projection plots power"),
+    "SharedLeaves": _record(forms.SharedLeaves, "forest plots"),
+    "Neighbours": _record(forms.Neighbours, "space y k kernel dimensions"),
+    "BackTransformed": _record(forms.BackTransformed, "inner transform correction highest"),
+    "Blend": _record(forms.Blend, "members weights"),
+    "Subset": _record(forms.Subset, "inner columns"),
+    "Bounded": _record(forms.Bounded, "inner lowest highest ceiling"),
+    "Faded": _record(forms.Faded, "inner columns floors"),
+    "ByStratum": _record(forms.ByStratum, "members columns otherwise"),
+}
+RECORD_NAMES = {record.kind: name for name, record in RECORDS.items()}
+# Of a Method, as they stand in a model's settings
+SETTING_NAMES = (
+    *("name", "k", "kernel", "minkowski", "n_trees", "mtry", "transform", "svm_kernel", "tune"),
+    *("selection", "top", "seed"),
+)
