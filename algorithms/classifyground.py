@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core.choices import GROUND_FILTERS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -32,9 +32,9 @@ class Algorithm(StandwiseAlgorithm):
             *lidar_inputs.tile_outputs("Classified tiles"),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.lidar.rewriting import classify_ground
 
         delivery = lidar_inputs.delivery(given, run)
         folder = lidar_inputs.tile_folder(delivery, results)
-        classify_ground(delivery, folder, lidar_inputs.treatment(given, "METHOD"), run)
+        classify_ground(delivery, folder, lidar_inputs.engine_options(given, "METHOD"), run)

@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core.choices import METHODS, USUAL_METHODS, VALIDATIONS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -43,9 +43,9 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
-        from ..core.models.comparison import compare, recommendation
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.models.scores import score_columns
+        from ..core.models.studies.comparison import compare, recommendation
         from ..core.models.validation import Validation
 
         plots = plot_inputs.plots(given, run)

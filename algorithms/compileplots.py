@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core.choices import DBH_UNITS, HEIGHT_MODELS, HEIGHT_UNITS, SLOPE_UNITS, VOLUME_METHODS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs, tree_inputs
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -101,7 +101,7 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("OUTPUT", "Compiled plots"),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.field.compilation import compile_plots
 
         trees, design = tree_inputs.tree_list(given, run), tree_inputs.plot_design(given)

@@ -1,10 +1,10 @@
 from typing import Any
 
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -26,7 +26,7 @@ class Algorithm(StandwiseAlgorithm):
             p.folder_output("Demo data"),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.simulation.demo import write_demo
 
         write_demo(results.path("OUTPUT"), given["SIZE"], given["SEED"], run)

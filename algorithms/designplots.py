@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core.choices import DESIGNS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -47,7 +47,7 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("OUTPUT", "New plots", p.POINTS),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.field.design import design_plots
         from ..core.rasters.stack import Stack
 

@@ -2,11 +2,11 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputString
 
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.packages import install_packages
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -28,7 +28,7 @@ class Algorithm(StandwiseAlgorithm):
             QgsProcessingOutputString("INSTALLED", tr("Installed packages")),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         installed = install_packages(run)
         run.info(tr("Standwise has all the packages that it needs."))
         results.values["INSTALLED"] = " ".join(installed)

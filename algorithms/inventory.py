@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core import limits
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import area_inputs, lidar_inputs, method_inputs, plot_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -57,7 +57,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.inventory import Inventory, run_inventory
         from ..core.models.modelfile import save_model
 
@@ -71,7 +71,7 @@ class Algorithm(StandwiseAlgorithm):
             radii=plot_inputs.radii(given),
             method=method_inputs.method(given, given["METHOD"]),
             metrics=lidar_inputs.metrics(given),
-            treatment=lidar_inputs.treatment(given),
+            options=lidar_inputs.engine_options(given),
             cell_size=given["CELL_SIZE"],
             rasters=given["RASTERS"],
             mask=given["MASK"],

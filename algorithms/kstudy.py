@@ -2,12 +2,12 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber
 
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import area_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -36,7 +36,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.areas.kstudy import k_studies, k_table
 
         estate = area_inputs.estate(given, given["K_MAX"], run.part(0, 0.8))

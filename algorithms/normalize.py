@@ -1,10 +1,10 @@
 from typing import Any
 
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -28,9 +28,9 @@ class Algorithm(StandwiseAlgorithm):
             *lidar_inputs.tile_outputs("Normalised tiles"),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.lidar.rewriting import normalize
 
         delivery = lidar_inputs.delivery(given, run)
         folder = lidar_inputs.tile_folder(delivery, results)
-        normalize(delivery, folder, lidar_inputs.treatment(given), run)
+        normalize(delivery, folder, lidar_inputs.engine_options(given), run)

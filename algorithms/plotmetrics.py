@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core.errors import listing
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -33,8 +33,8 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("OUTPUT", "Plots with metrics", p.Source.VectorAnyGeometry),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
-        from ..core.lidar.plotmetrics import plot_metrics
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
+        from ..core.lidar.metrics.plots import plot_metrics
         from ..core.plotcolumns import metric_columns
 
         measured = plot_metrics(
@@ -42,7 +42,7 @@ class Algorithm(StandwiseAlgorithm):
             given["PLOTS"].shapes,
             plot_inputs.radii(given),
             lidar_inputs.metrics(given),
-            lidar_inputs.treatment(given),
+            lidar_inputs.engine_options(given),
             run,
         )
         labels = given["PLOTS"].table.labels()

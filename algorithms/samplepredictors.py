@@ -1,11 +1,11 @@
 from typing import Any
 
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -30,7 +30,7 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("OUTPUT", "Plots with predictors", p.Source.VectorAnyGeometry),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.plotcolumns import sampled_columns
         from ..core.rasters.sampling import sample_bands
         from ..core.rasters.stack import Stack

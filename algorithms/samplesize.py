@@ -3,12 +3,12 @@ from typing import Any
 from qgis.core import QgsProcessingOutputString
 
 from ..core.choices import METHODS, PROTOCOLS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -46,8 +46,8 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
-        from ..core.models.samplesize import study
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
+        from ..core.models.studies.samplesize import study
 
         plots, target = plot_inputs.plots(given, run), (given["TARGET_RMSE"], given["TARGET_BIAS"])
         names = list(dict.fromkeys(given["METHODS"]))

@@ -3,12 +3,12 @@ from typing import Any
 from qgis.core import QgsProcessingOutputString
 
 from ..core.choices import SELECTIONS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -37,8 +37,8 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
-        from ..core.models.comparison import select
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
+        from ..core.models.studies.comparison import select
 
         plots = plot_inputs.plots(given, run)
         found = select(plots, given["METHOD"], given["TOP"], given["SEED"], run.part(0, 0.8))

@@ -2,12 +2,12 @@ from typing import Any
 
 from ..core import limits
 from ..core.choices import ENSEMBLES
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs, styles
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -43,7 +43,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.geostat.siteindex import FEWEST_POINTS, map_site_index, site_index
         from ..core.geostat.sites import prepare_sites
 

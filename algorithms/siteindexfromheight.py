@@ -2,13 +2,13 @@ from typing import Any
 
 from ..core.choices import SITE_CURVES
 from ..core.errors import StandwiseError
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import styles
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.expressions import evaluate
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -53,7 +53,7 @@ class Algorithm(StandwiseAlgorithm):
             p.raster_output("MAP", "Site index map", optional=True, by_default=False),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.field import sitecurves
         from ..core.rasters.stack import Stack
 

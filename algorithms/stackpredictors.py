@@ -1,11 +1,11 @@
 from typing import Any
 
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs, styles
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -34,10 +34,10 @@ class Algorithm(StandwiseAlgorithm):
             p.raster_output("OUTPUT", "Predictors"),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
+        from ..core.rasters.aligning import stack_predictors
         from ..core.rasters.reading import Raster
         from ..core.rasters.stack import Stack
-        from ..core.rasters.stacking import stack_predictors
 
         polygons, stack = given["POLYGONS"], Stack(given["RASTERS"])
         stack.rename(plot_inputs.names(given, "NAMES"))

@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core.choices import INTERPOLATIONS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -35,7 +35,7 @@ class Algorithm(StandwiseAlgorithm):
             p.raster_output("CHM", "Canopy height model", optional=True),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.lidar.surfaces import SURFACES, write_surfaces
 
         write_surfaces(
@@ -44,7 +44,7 @@ class Algorithm(StandwiseAlgorithm):
             given["CELL_SIZE"],
             given["INTERPOLATION"],
             given["SNAP"],
-            lidar_inputs.treatment(given),
+            lidar_inputs.engine_options(given),
             run,
         )
         results.show("DTM", tr("Terrain"), styles.hillshaded)

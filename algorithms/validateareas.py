@@ -1,12 +1,12 @@
 from typing import Any
 
 from ..core import limits
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import area_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
+from ..processing_provider.destinations import Destinations
 from ..processing_provider.inputs import Inputs
-from ..processing_provider.results import Results
 from ..processing_provider.text import tr
 
 
@@ -41,7 +41,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         from ..core.areas.estimates import estimate
         from ..core.areas.validation import validate_areas
 

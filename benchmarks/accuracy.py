@@ -3,9 +3,9 @@
 import csv
 from collections.abc import Sequence
 
-from ..core.models.comparison import compare
 from ..core.models.method import Method
 from ..core.models.plots import Plots
+from ..core.models.studies.comparison import compare
 from ..core.models.validation import Validation
 from ..core.tables import Table
 from ..core.trainingtable import Roles, training_table

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..core.choices import GROUND_FILTERS
 from ..core.lidar.delivery import Delivery
+from ..core.lidar.options import LidarOptions
 from ..core.lidar.rewriting import classify_ground
 from ..core.lidar.surfaces import write_surfaces
-from ..core.lidar.treatment import Treatment
 from ..core.rasters.reading import Raster
 from .harness import SHARED, print_table
 
@@ -32,7 +32,7 @@ def classified_anew(files: list[Path], folder: Path, method: str) -> list[Path]:
         cloud.classification[:] = 1
         cloud.write(folder / "wiped" / path.name)
     wiped = Delivery.open([folder / "wiped" / path.name for path in files])
-    classify_ground(wiped, folder, Treatment(ground_filter=method))
+    classify_ground(wiped, folder, LidarOptions(ground_filter=method))
     return [folder / path.name for path in files]
 
 

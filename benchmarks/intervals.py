@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from ..core.areas.estate import Estate
 from ..core.areas.estimates import estimate
-from ..core.arrays import Array
+from ..core.geo.arrays import Array
 from ..core.models.method import Method
 from ..core.models.training import train
-from ..core.run import Run
+from ..core.runtime.run import Run
 from .harness import SHARED, print_table
 from .landscapes import Landscape, romeo_malette, simulated
 

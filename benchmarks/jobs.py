@@ -10,9 +10,9 @@ from typing import Any
 import laspy
 import numpy as np
 
-from ..core import crs as crs_tools
-from ..core.arrays import Array
-from ..core.gdal import gdal
+from ..core.geo import crs as crs_tools
+from ..core.geo.arrays import Array
+from ..core.geo.gdal import gdal
 from ..core.shapes import Shapes
 from ..core.simulation import demo
 from ..core.simulation.layers import write_layer

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core import crs as crs_tools
-from ..core.gdal import ogr
+from ..core.geo import crs as crs_tools
+from ..core.geo.gdal import ogr
+from ..core.geo.grid import Grid
 from ..core.geostat.siteindex import site_index
 from ..core.geostat.sites import prepare_sites
-from ..core.grid import Grid
 from ..core.rasters.reading import Raster
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..core.shapes import Shapes
 from ..core.simulation.fields import exponential_field, smooth_field
 from ..core.simulation.layers import write_layer

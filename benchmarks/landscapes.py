@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..core import crs as crs_tools
-from ..core.arrays import Array
-from ..core.gdal import gdal, ogr
-from ..core.grid import Grid
+from ..core.geo import crs as crs_tools
+from ..core.geo.arrays import Array
+from ..core.geo.gdal import gdal, ogr
+from ..core.geo.grid import Grid
 from ..core.models.plots import Plots
 from ..core.rasters.coverage import covered_cells, in_cells
 from ..core.rasters.reading import Raster

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.grid import Grid
+from ..core.geo.grid import Grid
 from ..core.models.learners.mars import Mars
 from ..core.models.sample import folds
 from ..core.models.scores import score

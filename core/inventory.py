@@ -7,29 +7,29 @@ from pathlib import Path
 
 import numpy as np
 
-from . import crs as crs_tools
 from .areas.estate import DEFAULT_K, Estate
 from .areas.estimates import Estimates, estimate
-from .arrays import Array, touching
 from .errors import StandwiseError, listing
+from .geo import crs as crs_tools
+from .geo.arrays import Array, touching
 from .lidar.delivery import Delivery
-from .lidar.gridding import lattice_for
-from .lidar.gridmetrics import GridJob
-from .lidar.metrics import MetricSet
-from .lidar.plotmetrics import PlotJob
+from .lidar.engine.lidarpass import lidar_pass
+from .lidar.engine.mosaic import lattice_for
+from .lidar.metrics.definitions import MetricSet
+from .lidar.metrics.grid import GridJob
+from .lidar.metrics.plots import PlotJob
+from .lidar.options import LidarOptions
 from .lidar.points import TICKS, boxes_to_ticks
-from .lidar.survey import survey
-from .lidar.treatment import Treatment
-from .models.mapping import predict_map
 from .models.method import Method
 from .models.model import Model
+from .models.prediction import predict_map
 from .models.training import train
-from .plotcolumns import measured_in, metric_columns, sampled_columns
+from .plotcolumns import metric_columns, predictor_columns, sampled_columns
 from .rasters.mask import Mask, MaskSource
 from .rasters.reading import RasterFile
 from .rasters.sampling import sample_bands
 from .rasters.stack import Stack
-from .run import Run
+from .runtime.run import Run
 from .shapes import Shapes, boxes
 from .tables import Table
 from .trainingtable import Roles, observed_in, training_table
@@ -47,7 +47,7 @@ class Inventory:
     radii: Array | float | None = None
     method: Method = field(default_factory=Method)
     metrics: MetricSet = field(default_factory=MetricSet)
-    treatment: Treatment = field(default_factory=Treatment)
+    options: LidarOptions = field(default_factory=LidarOptions)
     cell_size: float | None = None  # by default about the plots' area
     rasters: Sequence[RasterFile | str | Path] = ()
     mask: MaskSource | None = None
@@ -56,7 +56,7 @@ class Inventory:
 
 
 @dataclass(frozen=True)
-class Inventoried:
+class InventoryRun:
     delivery: Delivery
     cell_size: float
     model: Model
@@ -68,7 +68,7 @@ def run_inventory(
     map_path: str | Path | None = None,
     metrics_path: str | Path | None = None,
     run: Run | None = None,
-) -> Inventoried:
+) -> InventoryRun:
     run = run or Run()
     # Whatever can be refused is refused before the lidar is read.
     observed_in(job.plot_table, job.roles)
@@ -88,12 +88,12 @@ def run_inventory(
 
     with tempfile.TemporaryDirectory(prefix="standwise-") as folder:
         metrics_path, grid_job = metrics_path or Path(folder, "metrics.tif"), GridJob(job.metrics)
-        with survey(
-            delivery, lattice, [grid_job, plot_job], job.treatment, run.part(0.02, 0.7)
+        with lidar_pass(
+            delivery, lattice, [grid_job, plot_job], job.options, run.part(0.02, 0.7)
         ) as found:
             columns = metric_columns(plot_job.finish(found, run.part(0.7, 0.72)))
             gaps = grid_job.write(found, metrics_path, run.part(0.72, 0.74))
-        measured = measured_in(Table("the plots' metrics", columns | sampled, len(job.plots)))
+        measured = predictor_columns(Table("the plots' metrics", columns | sampled, len(job.plots)))
         # A predictor that some cells lack would drop those cells from their stands.
         measured = replace(measured, defaults=[n for n in measured.defaults if n not in gaps])
         plots = training_table(job.plot_table, job.roles, job.plots, measured, run)
@@ -104,7 +104,7 @@ def run_inventory(
         k = min(DEFAULT_K, *(len(plots.rows_for(response)) for response in plots.responses))
         estate = Estate(model, rasters, job.stands, k, job.levels, job.mask, run.part(0.92, 0.98))
     estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
-    return Inventoried(delivery, lattice.cell / TICKS, model, estimates)
+    return InventoryRun(delivery, lattice.cell / TICKS, model, estimates)
 
 
 def _check_stands(stands: Shapes, delivery: Delivery) -> None:

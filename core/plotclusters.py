@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from . import crs as crs_tools
-from .arrays import Array, connected
-from .run import Run
+from .geo import crs as crs_tools
+from .geo.arrays import Array, connected
+from .runtime.run import Run
 
 _LINKS = np.geomspace(12.5, 400, 11)  # metres between neighbours in a cluster
 _FEWEST_CLUSTERS, _MOST_PLOTS_EACH = 10, 15

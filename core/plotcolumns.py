@@ -14,7 +14,7 @@ from .recipe import CLASS, COUNT, Recipe, damaged_recipe, recipe_fields, recipe_
 from .tables import Table
 
 if TYPE_CHECKING:
-    from .lidar.plotmetrics import PlotMetrics
+    from .lidar.metrics.plots import PlotMetrics
     from .rasters.sampling import Sampled
 
 STATUS, COVERED, METRIC_RECIPE, RASTER_RECIPE = "status", "covered_pct", "recipe", "sampled"
@@ -22,7 +22,7 @@ _PROBLEMS = {"ok": "", "outside": "outside the lidar", "partial": "only partly c
 
 
 @dataclass(frozen=True)
-class Measured:
+class PredictorColumns:
     """Predictor columns in `table`, by field name."""
 
     table: Table
@@ -73,12 +73,12 @@ def _sampled_recipes(table: Table) -> dict[str, Recipe]:
     return recipes
 
 
-def measured_in(table: Table) -> Measured:
+def predictor_columns(table: Table) -> PredictorColumns:
     recipes = _sampled_recipes(table)
     defaults = [name for name, recipe in recipes.items() if recipe.role != COUNT]
     problems = [""] * table.rows
     if texts := _recipe_texts(table, METRIC_RECIPE):
-        from .lidar.metrics import MetricSet
+        from .lidar.metrics.definitions import MetricSet
 
         sets, areas = zip(*(MetricSet.from_text(text, table.name) for text in texts), strict=True)
         if len(cut_offs := {str(metrics.min_height) for metrics in sets}) > 1 or any(
@@ -94,7 +94,7 @@ def measured_in(table: Table) -> Measured:
         if table.find(STATUS):
             problems = [_PROBLEMS.get(status, status) for status in table.texts(STATUS)]
     fields = {name: found for name in recipes if (found := table.find(name))}
-    return Measured(
+    return PredictorColumns(
         table,
         problems,
         {found: recipes[name] for name, found in fields.items()},

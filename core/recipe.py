@@ -80,15 +80,15 @@ def damaged_recipe(source: str) -> StandwiseError:
     return StandwiseError(f"The recipe in {source} is damaged. Compute its metrics again.")
 
 
-def open_ground_witness(recipes: Mapping[str, Recipe | None]) -> tuple[str, float] | None:
+def open_ground_indicator(recipes: Mapping[str, Recipe | None]) -> tuple[str, float] | None:
     """The metric that best tells open ground, and the value at or below which it does."""
-    witnesses = [
+    indicators = [
         # Heights see every return, where cover may see only the first ones.
         (recipe.role != HEIGHT, order, name, recipe.open_at)
         for order, (name, recipe) in enumerate(recipes.items())
         if recipe is not None and recipe.open_at is not None
     ]
-    return min(witnesses)[2:] if witnesses else None
+    return min(indicators)[2:] if indicators else None
 
 
 def class_label(value: object) -> str:

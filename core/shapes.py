@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from . import crs as crs_tools
-from .arrays import Array
-from .gdal import ogr, quiet
+from .geo import crs as crs_tools
+from .geo.arrays import Array
+from .geo.gdal import ogr, quiet
 
 NO_BOX = (np.nan,) * 4
 

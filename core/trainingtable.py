@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from . import limits
-from .arrays import Array, is_nodata
 from .errors import StandwiseError, listing
+from .geo.arrays import Array, is_nodata
 from .models.plots import Observed, Plots, Predictor, all_zero, coded
 from .plotclusters import evident_clusters, group_numbers
-from .plotcolumns import Measured, measured_in
-from .recipe import CLASS, class_label, open_ground_witness
-from .run import Run
+from .plotcolumns import PredictorColumns, predictor_columns
+from .recipe import CLASS, class_label, open_ground_indicator
+from .runtime.run import Run
 from .shapes import Shapes
 from .tables import Table
 
@@ -50,14 +50,14 @@ def training_table(
     table: Table,
     roles: Roles,
     shapes: Shapes | None = None,
-    measured: Measured | None = None,
+    measured: PredictorColumns | None = None,
     run: Run | None = None,
 ) -> Plots:
     """`measured` holds the predictors if they are not columns of the table."""
     run = run or Run()
     responses, labels = observed_in(table, roles), np.array(table.labels())
     if measured is None:
-        measured = measured_in(table)
+        measured = predictor_columns(table)
         if ours := [r.name for r in responses if r.name in measured.recipes]:
             raise StandwiseError(
                 f"{listing(ours)} is a predictor that Standwise added, and cannot be a response. "
@@ -89,8 +89,8 @@ def training_table(
     predictors, x = _informative(predictors, x[usable], run)
     zero = all_zero(predictors, x)
     zero_is_open, is_open = not (zero & stocked).any(), zero
-    if witness := open_ground_witness(measured.recipes):
-        is_open = measured.table.numbers(witness[0])[usable] <= witness[1]
+    if indicator := open_ground_indicator(measured.recipes):
+        is_open = measured.table.numbers(indicator[0])[usable] <= indicator[1]
         if (odd := is_open & stocked).any() and not all(r.is_size for r in responses):
             run.warn(
                 f"These plots have timber, but are open ground in the lidar, where every map shows "
@@ -126,7 +126,7 @@ def training_table(
 def _predictors(
     table: Table,
     roles: Roles,
-    measured: Measured,
+    measured: PredictorColumns,
     responses: tuple[Observed, ...],
     usable: Array,
     run: Run,

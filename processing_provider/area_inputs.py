@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core import limits
-from ..core.run import Run
+from ..core.runtime.run import Run
 from . import parameters as p
 from . import styles
+from .destinations import Destinations
 from .inputs import Inputs
 from .layers import Features
-from .results import Results
 from .text import tr
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def aliases(responses: Sequence[str]) -> dict[str, str]:
     }
 
 
-def write_estimates(found: "Estimates", areas: Features, results: Results) -> None:
+def write_estimates(found: "Estimates", areas: Features, results: Destinations) -> None:
     responses = [response.name for response in found.estate.model.responses]
     results.table("OUTPUT", found.areas, areas, aliases(responses))
     results.show("OUTPUT", tr("Stand estimates"), styles.stands(responses))

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 from qgis.core import QgsApplication, QgsProcessingAlgorithm, QgsProcessingException
 
-from ..core.compiling import on_first_compile
 from ..core.errors import StandwiseError
-from ..core.outputs import Outputs
-from ..core.relay import Relay
-from ..core.run import Run
+from ..core.runtime.background import BackgroundWork
+from ..core.runtime.compiling import on_first_compile
+from ..core.runtime.outputs import Outputs
+from ..core.runtime.run import Run
+from .destinations import Destinations
 from .inputs import Inputs
 from .packages import missing_message
-from .results import Results
 from .text import icon, tr
 
 GROUPS = {
@@ -39,7 +39,7 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
         """The parameters, and any outputs that are no destinations."""
         raise NotImplementedError
 
-    def work(self, given: Inputs, results: Results, run: Run) -> None:
+    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
         raise NotImplementedError
 
     def name(self) -> str:
@@ -94,13 +94,13 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
         try:
             if isinstance(self._given, StandwiseError):
                 raise self._given
-            given, relay = self._given, feedback_relay(feedback, context.maximumThreads())
-            run = relay.run
+            given, background = self._given, feedback_work(feedback, context.maximumThreads())
+            run = background.run
             compiling = tr("Compiling for this computer. This takes up to a minute, and only once.")
             with on_first_compile(partial(run.on_info, compiling)), Outputs() as outputs:
-                results = Results(self, parameters, context, given, outputs, run)
+                results = Destinations(self, parameters, context, given, outputs, run)
                 given.read_layers(run)
-                relay.call(partial(self.work, given, results, run), tidy=outputs.discard)
+                background.call(partial(self.work, given, results, run), tidy=outputs.discard)
                 feedback.setProgress(100)
                 run.stop_if_cancelled()
                 return results.finish()
@@ -110,7 +110,7 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
             self.__dict__.pop("_given")  # Closes the input files.
 
 
-def feedback_relay(feedback: Any, threads: int) -> Relay:
+def feedback_work(feedback: Any, threads: int) -> BackgroundWork:
     run = Run(
         lambda share: feedback.setProgress(100 * share),
         feedback.pushInfo,
@@ -120,7 +120,7 @@ def feedback_relay(feedback: Any, threads: int) -> Relay:
     )
     # qgis_process hears of Ctrl-C only while events are being processed.
     is_headless = QgsApplication.platform() == "qgis_process"
-    return Relay(run, QgsApplication.processEvents) if is_headless else Relay(run)
+    return BackgroundWork(run, QgsApplication.processEvents) if is_headless else BackgroundWork(run)
 
 
 def explanation(error: BaseException) -> str:

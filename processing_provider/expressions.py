@@ -6,7 +6,7 @@ from typing import Any
 from qgis.core import QgsExpression, QgsExpressionContext, QgsExpressionContextScope, QgsFeature
 
 from ..core.errors import StandwiseError, listing
-from ..core.run import Run
+from ..core.runtime.run import Run
 from .layers import Features, plain
 
 

@@ -21,7 +21,7 @@ from qgis.core import (
 
 from ..core.errors import StandwiseError, listing
 from ..core.limits import Limit
-from ..core.run import Run
+from ..core.runtime.run import Run
 from .layers import Features, file_of, lidar_source, plain, raster_file, wkt_of
 
 

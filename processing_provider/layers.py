@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import QVariant
 
 from ..core import limits
 from ..core.errors import StandwiseError
-from ..core.run import Run
+from ..core.runtime.run import Run
 
 if TYPE_CHECKING:
     from ..core.lidar.delivery import LidarSource

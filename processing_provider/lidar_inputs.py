@@ -12,16 +12,16 @@ from qgis.core import (
 )
 
 from ..core.choices import GROUND_FILTERS, HEIGHTS
-from ..core.run import Run
+from ..core.runtime.run import Run
 from . import parameters as p
+from .destinations import Destinations
 from .inputs import Inputs, listed
-from .results import Results
 from .text import tr
 
 if TYPE_CHECKING:
     from ..core.lidar.delivery import Delivery
-    from ..core.lidar.metrics import MetricSet
-    from ..core.lidar.treatment import Treatment
+    from ..core.lidar.metrics.definitions import MetricSet
+    from ..core.lidar.options import LidarOptions
 
 
 class _Lidar(QgsProcessingParameterMultipleLayers):
@@ -112,7 +112,7 @@ def tile_outputs(label: str) -> list[Any]:
     return [p.folder_output(label), QgsProcessingOutputMultipleLayers("OUTPUT_FILES", tr("Files"))]
 
 
-def tile_folder(tiles: "Delivery", results: Results) -> Path:
+def tile_folder(tiles: "Delivery", results: Destinations) -> Path:
     from ..core.lidar.rewriting import output_names
 
     targets = [Path(results.values["OUTPUT"], name) for name in output_names(tiles)]
@@ -127,10 +127,10 @@ def delivery(given: Inputs, run: Run) -> "Delivery":
     return Delivery.open(given["LIDAR"], given.get("LIDAR_CRS", ""), run)
 
 
-def treatment(given: Inputs, filter_parameter: str = "GROUND_FILTER") -> "Treatment":
-    from ..core.lidar.treatment import Treatment
+def engine_options(given: Inputs, filter_parameter: str = "GROUND_FILTER") -> "LidarOptions":
+    from ..core.lidar.options import LidarOptions
 
-    return Treatment(
+    return LidarOptions(
         heights=given["HEIGHTS"],
         terrain=given["TERRAIN"],
         ground_filter=given[filter_parameter],
@@ -144,6 +144,6 @@ def treatment(given: Inputs, filter_parameter: str = "GROUND_FILTER") -> "Treatm
 
 
 def metrics(given: Inputs) -> "MetricSet":
-    from ..core.lidar.metrics import MetricSet
+    from ..core.lidar.metrics.definitions import MetricSet
 
     return MetricSet(given["METRICS"], given["MIN_HEIGHT"])

@@ -11,7 +11,7 @@ from pathlib import Path
 from qgis.core import QgsApplication
 
 from ..core.errors import StandwiseError, listing
-from ..core.run import Run
+from ..core.runtime.run import Run
 
 # By the name that is imported. QGIS brings the last three on most systems.
 REQUIREMENTS = {

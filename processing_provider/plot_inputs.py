@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import limits
 from ..core.errors import StandwiseError
-from ..core.run import Run
+from ..core.runtime.run import Run
 from . import parameters as p
 from .inputs import Inputs
 

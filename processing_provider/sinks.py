@@ -22,7 +22,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import StandwiseError, listing
-from ..core.run import Run
+from ..core.runtime.run import Run
 from .layers import Features
 
 _SHAPEFILE_NAME, _SHAPEFILE_TEXT = 10, 254
@@ -156,7 +156,7 @@ class Sheet:
         sink.flushBuffer()
 
     def write_file(self, path: Path, context: Any) -> None:
-        from ..core.gdal import explained, ogr, quiet, watched
+        from ..core.geo.gdal import explained, ogr, quiet, watched
 
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)

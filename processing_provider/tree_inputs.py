@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import StandwiseError
-from ..core.run import Run
+from ..core.runtime.run import Run
 from . import plot_inputs
 from .expressions import evaluate
 from .inputs import Inputs

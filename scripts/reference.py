@@ -10,7 +10,7 @@ from typing import Any
 
 from qgis.core import Qgis, QgsApplication
 
-from ..core.lidar.metrics import FAMILIES, PRESETS, MetricSet
+from ..core.lidar.metrics.definitions import FAMILIES, PRESETS, MetricSet
 from ..processing_provider.base import GROUPS
 from ..processing_provider.provider import ALGORITHMS, CHAINS
 from ..processing_provider.text import CONTEXT, PLUGIN_FOLDER

@@ -13,7 +13,7 @@ from standwise.core.areas.estimates import estimate
 from standwise.core.areas.overlaps import shared_areas
 from standwise.core.areas.residuals import Drift
 from standwise.core.areas.sums import DISTANCES, shared_plot_variance
-from standwise.core.models.ridge import ridge
+from standwise.core.models.learners.ridge import ridge
 from standwise.core.models.sample import Sample
 from standwise.core.models.training import train
 from standwise.core.rasters.coverage import covered_cells
@@ -271,15 +271,15 @@ def test_correlated_plots_are_detected_and_enter_mcroberts_form(tmp_path):
     np.testing.assert_array_equal(
         found["independent"].areas["v_knn_spvar"], found["independent"].areas["v_knn_var"]
     )
-    (test,), reference, cover = found["250"].tests, estate.references[0], estate.cover
+    (test,), reference, predictions = found["250"].tests, estate.references[0], estate.predictions
     assert test.p_value < 0.01
     rho = test.correlation(np.linalg.norm(reference.places[:, None] - reference.places, axis=2))
     np.fill_diagonal(rho, 1)
-    first = slice(*cover.members.starts[:2])
-    cells, shares = cover.members.cells[first], cover.members.shares[first]
-    nearest = cover.neighbours[0][cells]
+    first = slice(*predictions.area_cells.starts[:2])
+    cells, shares = predictions.area_cells.cells[first], predictions.area_cells.shares[first]
+    nearest = predictions.neighbours[0][cells]
     shared = rho[nearest[:, None, :, None], nearest[None, :, None, :]].sum(axis=(2, 3))
-    squares = ((reference.y[nearest] - cover.predicted[0, cells, None]) ** 2).sum(axis=1)
+    squares = ((reference.y[nearest] - predictions.predicted[0, cells, None]) ** 2).sum(axis=1)
     loads = shares / shares.sum() * np.sqrt(squares / (5 - shared.diagonal() / 5))
     assert found["250"].areas["v_knn_spvar"][0] == pytest.approx(
         loads @ shared @ loads / 25, rel=0.01

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from qgis.core import QgsCoordinateReferenceSystem, QgsPointCloudLayer, QgsProcessingContext
 
-from standwise.core.lidar import records, sweep
+from standwise.core.lidar.engine import scheduler
+from standwise.core.lidar.io import records
 from standwise.test.helpers import (
     DATA,
     UTM,
@@ -72,7 +73,7 @@ def test_tiling_order_and_threads_change_nothing(cloud, side, buffer, threads):
 
 
 def test_small_chunks_and_spilling_to_disk_change_nothing(cloud, monkeypatch):
-    monkeypatch.setattr(sweep, "SPOOL_BYTES", 20_000)
+    monkeypatch.setattr(scheduler, "MEMORY_BUDGET", 20_000)
     monkeypatch.setattr(records, "CHUNK_POINTS", 7_000)
     assert "Used 62,400 points" in same_as_clean(Path("clean.laz"))
 

@@ -16,10 +16,10 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
-from standwise.core import outputs
 from standwise.core.errors import Cancelled, StandwiseError
-from standwise.core.relay import Relay, wait_for_unfinished
-from standwise.core.run import Run
+from standwise.core.runtime import outputs
+from standwise.core.runtime.background import BackgroundWork, wait_for_unfinished
+from standwise.core.runtime.run import Run
 from standwise.processing_provider.provider import ALGORITHMS
 from standwise.test.helpers import refused, run, write_raster
 from standwise.test.jobs import first_output, jobs
@@ -69,15 +69,15 @@ def test_cancelling_leaves_the_earlier_output_and_nothing_else(name, demo):
 
 def test_work_that_cannot_stop_is_left_behind_and_tidies_up():
     heard, release, tidied = [], threading.Event(), threading.Event()
-    relay = Relay(Run(on_info=heard.append, is_cancelled=lambda: bool(heard)))
+    background = BackgroundWork(Run(on_info=heard.append, is_cancelled=lambda: bool(heard)))
 
     def stubborn():
-        relay.run.info("started")
+        background.run.info("started")
         release.wait()
-        relay.run.info("too late")
+        background.run.info("too late")
 
     with pytest.raises(Cancelled):
-        relay.call(stubborn, tidied.set)
+        background.call(stubborn, tidied.set)
     assert not tidied.is_set()
     release.set()
     assert tidied.wait(60)

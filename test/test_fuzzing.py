@@ -22,18 +22,18 @@ from standwise.core.choices import METHODS
 from standwise.core.errors import StandwiseError
 from standwise.core.field.design import design_plots
 from standwise.core.lidar.delivery import Delivery
-from standwise.core.lidar.gridmetrics import grid_metrics
-from standwise.core.lidar.metrics import FAMILIES, KINDS, PRESETS, MetricSet
+from standwise.core.lidar.metrics.definitions import FAMILIES, KINDS, PRESETS, MetricSet
+from standwise.core.lidar.metrics.grid import grid_metrics
 from standwise.core.lidar.points import POINT, TICKS
 from standwise.core.lidar.rewriting import normalize
-from standwise.core.models.mapping import predict_map
 from standwise.core.models.method import Method
 from standwise.core.models.modelfile import load_model, save_model
+from standwise.core.models.prediction import predict_map
 from standwise.core.models.training import train
 from standwise.core.rasters.stack import Stack
 from standwise.core.rasters.writing import RECIPE_KEY
 from standwise.core.recipe import CLASS, Recipe
-from standwise.core.run import Run
+from standwise.core.runtime.run import Run
 from standwise.core.shapes import Shapes
 from standwise.core.tables import Table
 from standwise.core.trainingtable import Roles, training_table

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from osgeo import ogr
 
-from standwise.core.lidar import sweep
+from standwise.core.lidar.engine import scheduler
 from standwise.core.models.modelfile import load_model
 from standwise.test.helpers import (
     DATA,
@@ -32,9 +32,9 @@ def inputs(demo):
 
 
 def test_the_demo_against_its_truth(inputs, demo, monkeypatch):
-    reads, read_records = Counter(), sweep.read_records
+    reads, read_records = Counter(), scheduler.read_records
     monkeypatch.setattr(
-        sweep,
+        scheduler,
         "read_records",
         lambda tile, fields: reads.update([tile.name]) or read_records(tile, fields),
     )

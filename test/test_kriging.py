@@ -9,8 +9,8 @@ from pykrige.ok import OrdinaryKriging
 from scipy.spatial.distance import cdist, pdist
 
 from standwise.core.geostat.kriging import Kriging
-from standwise.core.geostat.stacking import best_weights, stack
-from standwise.core.run import Run
+from standwise.core.geostat.weighting import best_weights, stack
+from standwise.core.runtime.run import Run
 from standwise.core.simulation.fields import exponential_field
 from standwise.core.variograms.fitting import Variogram
 from standwise.core.variograms.pairs import sample_variograms

@@ -8,22 +8,22 @@ from sklearn import ensemble, tree
 from sklearn.utils.estimator_checks import check_estimator
 
 from standwise.core.choices import KERNELS, METHODS, SELECTIONS
-from standwise.core.models.bunches import Bunches
-from standwise.core.models.forms import Trees
+from standwise.core.models.functions import Trees
 from standwise.core.models.kernels import trees
+from standwise.core.models.kernels.plotindex import PlotIndex
 from standwise.core.models.kernels.radial import exponentiate
 from standwise.core.models.learners.base import held_out
 from standwise.core.models.learners.forests import Boosting, Forest, _sorted_columns
 from standwise.core.models.learners.linear import ElasticNet, LeastSquares, PartialLeastSquares
 from standwise.core.models.learners.mars import Mars
 from standwise.core.models.learners.neighbours import NearestNeighbours
+from standwise.core.models.learners.selection import SELECTORS
 from standwise.core.models.learners.smooth import SupportVectors
 from standwise.core.models.method import LEARNERS, Method
 from standwise.core.models.sample import Sample, folds
-from standwise.core.models.samplesize import rank_sum_p
 from standwise.core.models.scores import score
-from standwise.core.models.selection import SELECTORS
-from standwise.core.run import Run
+from standwise.core.models.studies.samplesize import rank_sum_p
+from standwise.core.runtime.run import Run
 from standwise.test.helpers import REFERENCE, needs_shared, read_csv
 
 ALONE = Run(threads=1)
@@ -140,8 +140,10 @@ def test_every_learner_passes_scikit_learns_checks(name):
 def test_every_learner_learns_with_and_without_tuning(name):
     (x, y), (new_x, new_y) = curved(200), curved(500, 2)
     for tune in (False, True):
-        form = Method(name, tune=tune, n_trees=100).learner().build(Sample.of(x, y), ALONE).form
-        assert score(new_y, form.predict(new_x)).r2 > 0.7
+        function = (
+            Method(name, tune=tune, n_trees=100).learner().build(Sample.of(x, y), ALONE).function
+        )
+        assert score(new_y, function.predict(new_x)).r2 > 0.7
 
 
 @given(
@@ -150,8 +152,8 @@ def test_every_learner_learns_with_and_without_tuning(name):
     st.sampled_from(list(METHODS)),
 )
 def test_constant_repeated_and_extreme_tables_give_numbers(x, y, name):
-    form = Method(name, n_trees=5).learner().build(Sample.of(x, y), ALONE).form
-    assert np.isfinite(form.predict(x)).all()
+    function = Method(name, n_trees=5).learner().build(Sample.of(x, y), ALONE).function
+    assert np.isfinite(function.predict(x)).all()
 
 
 def test_a_tree_equals_scikit_learns():
@@ -179,7 +181,7 @@ def test_forests_agree_with_scikit_learns(random_cuts, theirs):
         600, max_features=2, min_samples_split=4, bootstrap=True, oob_score=True, random_state=1
     ).fit(x, y)
     grown = Forest(600, random_cuts=random_cuts).grow(Sample.of(x, y), ALONE, shuffled=True)
-    assert score(other.predict(new_x), grown.form.predict(new_x)).rmse < 0.06 * y.std()
+    assert score(other.predict(new_x), grown.function.predict(new_x)).rmse < 0.06 * y.std()
     assert score(y, grown.out_of_bag).r2 == pytest.approx(other.oob_score_, abs=0.03)
     assert grown.importance[:2].min() > 50
     assert np.abs(grown.importance[2:]).max() < 6
@@ -280,7 +282,7 @@ def test_the_search_of_many_plots_equals_comparing_with_each(seed, width, with_t
     table = random.normal(size=(760, 3)) @ mixing + random.normal(0, 0.1, (760, width))
     plots, cells = np.split(table.round() if with_ties else table, [700])
     groups, barred = random.integers(0, 9, 700), random.integers(-1, 9, 60)
-    rows, distances = Bunches(plots, 2.0).search(cells, 7, groups, barred)
+    rows, distances = PlotIndex(plots, 2.0).search(cells, 7, groups, barred)
     every = np.linalg.norm(cells[:, None] - plots, axis=2)
     every[barred[:, None] == groups] = np.inf
     np.testing.assert_array_equal(rows, np.argsort(every, kind="stable")[:, :7])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from standwise.core.lidar.metrics import PRESETS, MetricSet
+from standwise.core.lidar.metrics.definitions import PRESETS, MetricSet
 from standwise.core.lidar.points import POINT, TICKS
 from standwise.test.helpers import (
     REFERENCE,

@@ -17,7 +17,7 @@ from standwise.core.models.method import Method
 from standwise.core.models.modelfile import load_model, save_model
 from standwise.core.models.modelrecords import RECORDS, SETTING_NAMES
 from standwise.core.plotclusters import evident_clusters
-from standwise.core.run import Run
+from standwise.core.runtime.run import Run
 from standwise.test.helpers import (
     DATA,
     ROOT,

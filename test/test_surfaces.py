@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 
 from standwise.benchmarks import ground
 from standwise.core.choices import GROUND_FILTERS
-from standwise.core.lidar.tin import NO_VALUE, Tin
+from standwise.core.lidar.terrain.tin import NO_VALUE, Tin
 from standwise.test.helpers import (
     DATA,
     X0,

@@ -12,10 +12,10 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QComboBox, QHBoxLayout, QLabel, QSlider
 
 from ..core.areas.kstudy import KStudy, k_studies
-from ..core.arrays import Array
 from ..core.choices import PALETTE
+from ..core.geo.arrays import Array
 from ..core.reports import areachecks, figures
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import area_inputs
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr

@@ -17,11 +17,11 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..core.choices import METHODS, PALETTE, USUAL_METHODS
-from ..core.models.comparison import Trial, compare, importance, recommendation
 from ..core.models.plots import Plots
+from ..core.models.studies.comparison import ValidatedMethod, compare, importance, recommendation
 from ..core.reports import figures
 from ..core.reports.page import number
-from ..core.run import Run
+from ..core.runtime.run import Run
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
@@ -35,7 +35,7 @@ _CLICK_PIXELS = 12
 class Comparison:
     parameters: dict[str, Any]  # that were compared, whatever the form says by now
     plots: Plots
-    trials: list[Trial]
+    trials: list[ValidatedMethod]
     importances: dict[str, dict[str, float]]
     feature_ids: dict[str, int]
 
@@ -160,11 +160,11 @@ class ModelDialog(Dialog):
         }
         return command_line("comparemodels", self.parameters() | more)
 
-    def trial(self) -> Trial | None:
+    def trial(self) -> ValidatedMethod | None:
         items = self.table.selectedItems()
         if not (items and self.comparison):
             return None
-        trial: Trial = self.comparison.trials[
+        trial: ValidatedMethod = self.comparison.trials[
             self.table.item(items[0].row(), 0).data(Qt.ItemDataRole.UserRole)
         ]
         return trial

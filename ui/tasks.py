@@ -17,8 +17,8 @@ from qgis.core import (
 )
 
 from ..core.errors import StandwiseError
-from ..core.run import Run
-from ..processing_provider.base import explanation, feedback_relay
+from ..core.runtime.run import Run
+from ..processing_provider.base import explanation, feedback_work
 from ..processing_provider.inputs import Inputs
 
 
@@ -60,11 +60,11 @@ class Task(QgsTask):
         except StandwiseError as error:
             self._failed(str(error))
             return
-        relay = feedback_relay(self.feedback, self.context.maximumThreads())
+        background = feedback_work(self.feedback, self.context.maximumThreads())
 
         def read_and_work() -> Any:
-            given.read_layers(relay.run)
-            return relay.call(lambda: work(given, relay.run))
+            given.read_layers(background.run)
+            return background.call(lambda: work(given, background.run))
 
         self._start(read_and_work)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..run import Run
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from .columns import DESIGN_COLUMNS
 from .estate import Estate
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array
 from ..errors import StandwiseError
-from ..lazy import lazy
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
 from ..models.cells import PredictorCells
 from ..models.model import Model
 from ..rasters.mask import MaskSource
 from ..rasters.reading import RasterFile
-from ..run import Run
+from ..runtime.lazy import lazy
+from ..runtime.run import Run
 from ..shapes import Shapes
-from .cover import Members, cover
 from .land import Land
+from .predictions import AreaCells, predict_cells
 from .references import References
 from .residuals import RANGES
 from .sums import DISTANCES, mean_correlations, neighbour_sigmas, shared_plot_variance
@@ -31,13 +31,13 @@ _NONE = np.empty(0)
 class Weighted:
     """Each area's cells with the weights that they have in one response's mean."""
 
-    members: Members
+    area_cells: AreaCells
     weights: Array  # by entry
     totals: Array  # by area
 
     def mean(self, values: Array) -> Array:
         """Of values by cell; NaN for an area without weight."""
-        return self.per_weight(self.members.total(self.weights * values[self.members.cells]))
+        return self.per_weight(self.area_cells.total(self.weights * values[self.area_cells.cells]))
 
     def per_weight(self, sums: Array, power: int = 1) -> Array:
         return np.divide(
@@ -77,11 +77,13 @@ class Estate:
                 f"The rasters have no CRS, and are taken to be in {crs_tools.name(areas.crs)}."
             )
         self.land = land = Land(areas, self.grid.crs, levels or {}, run)
-        self.cover = cover(model, self.references, source, land, max(k, DEFAULT_K), run)
+        self.predictions = predict_cells(
+            model, self.references, source, land, max(k, DEFAULT_K), run
+        )
 
-        own, pieces = self.cover.members, [group.pieces for group in land.groups]
+        own, pieces = self.predictions.area_cells, [group.pieces for group in land.groups]
         grouped = own.merged(pieces)
-        self.members = Members(
+        self.area_cells = AreaCells(
             np.concatenate([own.starts, own.starts[-1] + grouped.starts[1:]]),
             np.concatenate([own.cells, grouped.cells]),
             np.concatenate([own.shares, grouped.shares]),
@@ -89,7 +91,7 @@ class Estate:
         self.square_metres = self.with_groups(land.square_metres)
         cell_areas = np.nan_to_num(land.scales) * self.grid.cell_width * self.grid.cell_height
         self.covered = self.with_groups(own.total(own.shares) * cell_areas)  # square metres
-        cells = self.members.total(self.members.shares)
+        cells = self.area_cells.total(self.area_cells.shares)
         usual = np.full(len(cells), cell_areas.max())
         self.cell_areas = np.divide(self.covered, cells, out=usual, where=cells > 0)
 
@@ -99,21 +101,23 @@ class Estate:
 
     @lazy
     def everywhere(self) -> Weighted:
-        return self._weighted(self.members.shares)
+        return self._weighted(self.area_cells.shares)
 
     @lazy
     def on_canopy(self) -> Weighted:
-        return self._weighted(self.members.shares * ~self.cover.is_open[self.members.cells])
+        return self._weighted(
+            self.area_cells.shares * ~self.predictions.is_open[self.area_cells.cells]
+        )
 
     def _weighted(self, weights: Array) -> Weighted:
-        return Weighted(self.members, weights, self.members.total(weights))
+        return Weighted(self.area_cells, weights, self.area_cells.total(weights))
 
     def weighted(self, number: int) -> Weighted:
         """A size is averaged over canopy only."""
         return self.on_canopy if self.references[number].response.is_size else self.everywhere
 
     def mean(self, number: int) -> Array:
-        return self.weighted(number).mean(self.cover.predicted[number])
+        return self.weighted(number).mean(self.predictions.predicted[number])
 
     @lazy
     def mean_correlations(self) -> Array:
@@ -123,13 +127,13 @@ class Estate:
             np.array([grid.cell_width / grid.cell_height, grid.cell_height / grid.cell_width])
         )
         sizes = np.sqrt(self.cell_areas)[:, None] * sides
-        members, table = self.members, np.exp(-DISTANCES / RANGES[:, None])
-        cells = (members.cells, self.on_canopy.weights, self.cover.places)
+        area_cells, table = self.area_cells, np.exp(-DISTANCES / RANGES[:, None])
+        cells = (area_cells.cells, self.on_canopy.weights, self.predictions.places)
 
         def of_rows(rows: slice) -> Array:
-            return mean_correlations(members.starts_of(rows), *cells, sizes[rows], table)
+            return mean_correlations(area_cells.starts_of(rows), *cells, sizes[rows], table)
 
-        return np.concatenate(list(self._run.map(of_rows, members.batches())))
+        return np.concatenate(list(self._run.map(of_rows, area_cells.batches())))
 
     @lazy
     def areas_of_plots(self) -> list[list[int]]:
@@ -145,25 +149,31 @@ class Estate:
         stand_share: float = 0.0,
     ) -> Array:
         """The variance of each row's mean that comes from the plots that its cells rest on."""
-        reference, members = self.references[number], self.members
+        reference, area_cells = self.references[number], self.area_cells
         places = np.zeros((len(reference.y), 3))
         widths = np.ptp(np.nan_to_num(reference.places - reference.places[0]), axis=0)
         axes = np.argsort(-widths, kind="stable")
         places[:, : len(axes)] = reference.places[:, axes]
         stands = np.full(len(reference.y), -1) if stands is None else stands
-        cells = (members.cells, self.on_canopy.weights, sigmas, self.cover.neighbours[number], k)
+        cells = (
+            area_cells.cells,
+            self.on_canopy.weights,
+            sigmas,
+            self.predictions.neighbours[number],
+            k,
+        )
 
         def of_rows(rows: slice) -> Array:
-            starts = members.starts_of(rows)
+            starts = area_cells.starts_of(rows)
             return shared_plot_variance(starts, *cells, places, correlation, stands, stand_share)
 
-        variances = np.concatenate(list(self._run.map(of_rows, members.batches())))
+        variances = np.concatenate(list(self._run.map(of_rows, area_cells.batches())))
         return self.weighted(number).per_weight(variances, 2)
 
     def knn_variance(self, number: int, k: int, correlation: Array = _NONE) -> Array:
         """McRoberts' variance of the mean. Open ground is not predicted, and adds none."""
-        reference, predicted = self.references[number], self.cover.predicted[number]
-        neighbours = self.cover.neighbours[number]
+        reference, predicted = self.references[number], self.predictions.predicted[number]
+        neighbours = self.predictions.neighbours[number]
         sigmas = neighbour_sigmas(
             predicted, neighbours, k, reference.y, reference.places, correlation
         )

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..run import Run
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from .columns import AREA_COLUMNS, response_columns
 from .designbased import design_based
 from .estate import DEFAULT_K, Estate, relative_sd
@@ -34,10 +34,13 @@ def estimate(
     estate: Estate, k: int = DEFAULT_K, probability_sample: bool = False, run: Run | None = None
 ) -> Estimates:
     run = run or Run()
-    land, cover = estate.land, estate.cover
+    land, predictions = estate.land, estate.predictions
     polygons = np.where(estate.square_metres > 0, estate.square_metres, np.inf)
     covered_pct = np.minimum(100 * estate.covered / polygons, 100)
-    shares = [100 * estate.everywhere.mean(flags) for flags in (cover.is_open, cover.extrapolated)]
+    shares = [
+        100 * estate.everywhere.mean(flags)
+        for flags in (predictions.is_open, predictions.extrapolated)
+    ]
     common = [estate.square_metres / _HECTARE, covered_pct, *shares, _statuses(estate, covered_pct)]
     columns: dict[str, Any] = dict(zip(AREA_COLUMNS, common, strict=True))
     intervals, tests = [], []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from ..arrays import Array
+from ..geo.arrays import Array
 from .estate import DEFAULT_K, Estate
 from .residuals import Correlation
 from .sums import DISTANCES
@@ -33,7 +33,11 @@ class Interval:
 
 
 def interval(estate: Estate, number: int) -> Interval:
-    reference, cover, weighted = estate.references[number], estate.cover, estate.weighted(number)
+    reference, predictions, weighted = (
+        estate.references[number],
+        estate.predictions,
+        estate.weighted(number),
+    )
     holders = [estate.areas_of_plots[row] for row in reference.rows]
     # Plots in a polygon that is a whole forest are not in one stand.
     small = estate.land.square_metres <= 2 * LARGEST_STAND
@@ -41,18 +45,20 @@ def interval(estate: Estate, number: int) -> Interval:
     wooded, standardised = reference.wooded, reference.standardised
     correlation = Correlation.of(standardised[wooded], reference.places[wooded], stands[wooded])
 
-    predicted = cover.predicted[number]
-    sigmas = reference.spread(predicted) * np.where(cover.extrapolated, _EXTRAPOLATION_SPREAD, 1)
-    sigmas[cover.is_open] = 0
+    predicted = predictions.predicted[number]
+    sigmas = reference.spread(predicted) * np.where(
+        predictions.extrapolated, _EXTRAPOLATION_SPREAD, 1
+    )
+    sigmas[predictions.is_open] = 0
     k = min(DEFAULT_K, len(reference.y))
     # Errors are larger in some kinds of forest than the prediction alone tells.
-    nearby = sum((standardised**2)[plots] for plots in cover.neighbours[number].T[:k])
+    nearby = sum((standardised**2)[plots] for plots in predictions.neighbours[number].T[:k])
     sigmas *= np.sqrt((nearby + _SPREAD_PRIOR) / (k + _SPREAD_PRIOR))
     between_plots = correlation.at(DISTANCES)
     if np.isnan(reference.places).all():  # Plots of one cluster are all that is known to be close.
         stands, between_plots = reference.sample.groups, np.zeros(len(DISTANCES))
     model = estate.shared_plot_variance(number, sigmas, k, between_plots, stands, correlation.stand)
-    model += weighted.mean(cover.drift[number]) ** 2
+    model += weighted.mean(predictions.drift[number]) ** 2
 
     sigma, canopy = weighted.mean(sigmas), estate.on_canopy.totals * estate.cell_areas
     recipes = [p.recipe.area for p in estate.model.plots.predictors if p.recipe and p.recipe.area]
@@ -83,8 +89,8 @@ def _interior_mean(estate: Estate, number: int) -> Array:
     A cell on the border shows both sides: beside a road it is too low, and it lends a clear-cut
     its neighbour's timber. How far this mean is from the plain one tells how much that matters.
     """
-    members, weights = estate.members, estate.weighted(number).weights
+    area_cells, weights = estate.area_cells, estate.weighted(number).weights
     inner = (weights * weights) ** 2 * weights
-    totals = members.total(inner)
-    sums = members.total(inner * estate.cover.predicted[number][members.cells])
+    totals = area_cells.total(inner)
+    sums = area_cells.total(inner * estate.predictions.predicted[number][area_cells.cells])
     return sums / np.where(totals > 0, totals, np.nan)

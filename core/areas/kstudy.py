@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError
-from ..run import Run
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from .estate import Estate, relative_sd
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import crs as crs_tools
 from .. import limits
-from ..arrays import Array, compact_groups, connected, joint_box, touching
 from ..errors import StandwiseError
-from ..gdal import ogr
-from ..run import Run
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array, compact_groups, connected, joint_box, touching
+from ..geo.gdal import ogr
+from ..runtime.run import Run
 from ..shapes import Shapes, boxes, edges, multipolygon, valid_polygon
 from .overlaps import shared_areas
 
@@ -21,7 +21,7 @@ _LEAST_OVERLAP, _NOTABLE_OVERLAP = 1e-3, 1.0  # square metres
 
 
 @dataclass(frozen=True)
-class Group:
+class AreaGroup:
     level: str
     name: str
     members: list[int]  # areas
@@ -78,7 +78,7 @@ class Land:
         self.edges.append(np.empty((0, 4)) if polygon is None else edges(polygon))
         return len(self.polygons) - 1
 
-    def _groups(self, level: str, labels: Sequence[str], run: Run) -> list[Group]:
+    def _groups(self, level: str, labels: Sequence[str], run: Run) -> list[AreaGroup]:
         pairs = [(a, b) for a, b in self._overlaps.tolist() if labels[a] == labels[b]]
         clusters: defaultdict[str, defaultdict[int, list[int]]] = defaultdict(
             lambda: defaultdict(list)
@@ -89,7 +89,9 @@ class Land:
         for label, found in sorted(clusters.items()):
             run.stop_if_cancelled()
             members = sorted(area for cluster in found.values() for area in cluster)
-            groups.append(Group(level, label, members, [self._union(c) for c in found.values()]))
+            groups.append(
+                AreaGroup(level, label, members, [self._union(c) for c in found.values()])
+            )
         return groups
 
     def _union(self, areas: list[int]) -> int:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..run import Run
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from ..variograms.fitting import SampleVariogram, Variogram
 from ..variograms.pairs import sample_variograms
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array
-from ..lazy import lazy
-from ..models.forms import Form, Neighbours, Projected, Space, Subset
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..models.functions import FittedFunction, Neighbours, Projected, Space, Subset
 from ..models.model import Model
+from ..runtime.lazy import lazy
 from .residuals import Drift, Spread
 
 
@@ -17,7 +17,7 @@ class References:
         self.rows, self.sample = plots.rows_for(self.response), plots.sample(self.response)
         self.y, self.held_out = self.sample.y, fit.held_out[self.rows]
         self.places = np.ascontiguousarray(crs_tools.in_metres(plots.xy[self.rows], plots.crs))
-        self.columns, self.space, own_space = self._space(fit.form)
+        self.columns, self.space, own_space = self._space(fit.function)
         # Responses with the same key find the same neighbours, and share one search.
         self.search_key = number if own_space else self.rows.tobytes()
         # Open ground is predicted as 0 without the model, and says nothing of its errors.
@@ -36,13 +36,13 @@ class References:
     def residuals(self) -> Array:
         return self.y - self.held_out
 
-    def _space(self, form: Form) -> tuple[Array, Space, bool]:
+    def _space(self, function: FittedFunction) -> tuple[Array, Space, bool]:
         """A k-NN model's own space; otherwise its predictors, standardised."""
         columns = np.arange(self.sample.x.shape[1])
-        if isinstance(form, Subset):
-            columns, form = form.columns, form.inner
-        if isinstance(form, Neighbours) and len(form.space) == len(self.y):
-            return columns, form.space, True
+        if isinstance(function, Subset):
+            columns, function = function.columns, function.inner
+        if isinstance(function, Neighbours) and len(function.space) == len(self.y):
+            return columns, function.space, True
         sample = self.sample.columns(columns)
         _, centre, multiplier = sample.standardised()
         return (

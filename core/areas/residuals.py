@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, compact_groups
-from ..models.forms import Form, Linear, Subset
-from ..models.ridge import ridge, significant, with_partners
+from ..geo.arrays import Array, compact_groups
+from ..models.functions import FittedFunction, Linear, Subset
+from ..models.learners.ridge import ridge, significant, with_partners
 from ..models.sample import Sample
 
 RANGES = np.array([50.0, 110, 200, 350, 700])  # metres, of exponential correlation
@@ -59,7 +59,7 @@ class Spread:
 class Drift:
     """The part of the residuals that the predictors still explain: what the model missed."""
 
-    form: Form
+    function: FittedFunction
     lowest: Array
     highest: Array
     left: Array  # what it leaves of each plot's residual, without having seen its cluster
@@ -69,7 +69,7 @@ class Drift:
         return np.column_stack([x, predicted, predicted**2])
 
     def __call__(self, x: Array, predicted: Array) -> Array:
-        return self.form.predict(np.clip(self._table(x, predicted), self.lowest, self.highest))
+        return self.function.predict(np.clip(self._table(x, predicted), self.lowest, self.highest))
 
     @classmethod
     def of(cls, x: Array, predicted: Array, y: Array, groups: Array) -> "Drift":

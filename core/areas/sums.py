@@ -5,8 +5,8 @@ Area a has the cells cells[starts[a]:starts[a + 1]], with a weight for each.
 
 import numpy as np
 
-from ..arrays import Array
-from ..jit import i32, inline, kernel, u32, u64
+from ..geo.arrays import Array
+from ..runtime.jit import i32, inline, kernel, u32, u64
 
 # Distances fall in bins whose width grows from a few metres, out to where nothing is correlated.
 _BINS = 512
@@ -66,7 +66,7 @@ def shared_plot_variance(
     """The variance of each area's weighted sum, when two cells covary by the plots they share.
 
     The double sum over cells is exactly one over plots: each plot collects weight × sigma / k
-    from the cells that use it, and the variance is the quadratic form of those loads.
+    from the cells that use it, and the variance is the quadratic function of those loads.
     `places` have three axes, the widest first.
     """
     variances = np.zeros(len(starts) - 1)

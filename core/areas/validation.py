@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.special import stdtrit
 
-from .. import crs as crs_tools
-from ..arrays import Array
 from ..errors import StandwiseError, listing
-from ..run import Run
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables import Table
 from .designbased import sample_mean

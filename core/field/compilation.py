@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..choices import DBH_UNITS, HEIGHT_UNITS
 from ..errors import StandwiseError, listing
-from ..run import Run
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from ..tables import Table
 from .heights import filled_heights
 from .matching import plot_of_each_tree

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array, lowest_lots
 from ..errors import StandwiseError
-from ..grid import Window
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array, running_sample
+from ..geo.grid import Window
 from ..rasters.mask import Mask, MaskSource
 from ..rasters.sampling import sample_bands
 from ..rasters.stack import Stack, StackBand
-from ..recipe import COUNT, open_ground_witness
-from ..run import Run
+from ..recipe import COUNT, open_ground_indicator
+from ..runtime.run import Run
 from ..shapes import Shapes
 
 _MOST_CANDIDATES = 100_000
@@ -37,29 +37,29 @@ def _candidates(
         ::-1
     ]
     rim = int(edge / sides.min()) + 1
-    witness = open_ground_witness({band.name: band.recipe for band in bands})
+    indicator = open_ground_indicator({band.name: band.recipe for band in bands})
 
     def eligible(window: Window) -> Array:
-        """Rows of a random lot, the column, the row and the predictors."""
+        """Rows of a random draw, the column, the row and the predictors."""
         wider = Window(
             window.column - rim, window.row - rim, window.columns + 2 * rim, window.rows + 2 * rim
         )
         values = stack.read(bands, wider, [band.is_class for band in bands])
         forest = np.isfinite(values).all(axis=0) & mask.kept(grid.part(wider)) & values.any(axis=0)
-        if witness:
-            forest &= values[[band.name for band in bands].index(witness[0])] > witness[1]
+        if indicator:
+            forest &= values[[band.name for band in bands].index(indicator[0])] > indicator[1]
         forest = forest.reshape(wider.rows, wider.columns)
         if not forest.all():  # The edge lies half a cell before the next centre.
             forest &= distance_transform_edt(forest, sides) >= edge + sides.max() / 2
         rows, columns = np.nonzero(forest[rim:-rim, rim:-rim])
         x = values[:, (rows + rim) * wider.columns + columns + rim].T
-        lots = np.random.default_rng([seed, *window]).random(len(rows))
-        return np.column_stack([lots, columns + window.column, rows + window.row, x])
+        draws = np.random.default_rng([seed, *window]).random(len(rows))
+        return np.column_stack([draws, columns + window.column, rows + window.row, x])
 
     kept, count = np.empty((0, 3 + len(bands))), 0
     for found in run.map(eligible, grid.windows()):
         count += len(found)
-        kept = lowest_lots(kept, found, most)
+        kept = running_sample(kept, found, most)
     return _Candidates(kept[:, 1:3], kept[:, 3:], count)
 
 
@@ -129,9 +129,9 @@ def design_plots(
     stratum = _strata(_components(np.vstack([found.x, old]), bands), cells, parts)
     sizes = np.bincount(stratum[:cells], minlength=parts)
     plots = np.bincount(stratum[cells:], minlength=parts)
-    new, lots = np.zeros(parts, int), rng.random(parts)
+    new, draws = np.zeros(parts, int), rng.random(parts)
     for _ in range(count):
-        new[(plots + new + lots).argmin()] += 1
+        new[(plots + new + draws).argmin()] += 1
     plots += new
     # The candidates are in random order, so a stratum's first ones are a random sample of it.
     by_stratum, starts = np.argsort(stratum[:cells], kind="stable"), np.cumsum(sizes) - sizes

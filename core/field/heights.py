@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError
+from ..geo.arrays import Array
 
 BREAST_HEIGHT = 1.3
 _FEWEST_PER_SPECIES, _FEWEST = 8, 3

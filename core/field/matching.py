@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError, listing
+from ..geo.arrays import Array
 from ..tables import Table
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array, lowest_lots
 from ..errors import StandwiseError, listing
-from ..grid import Window
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array, running_sample
+from ..geo.grid import Window
 from ..rasters.mask import Polygons
 from ..rasters.stack import Stack
 from ..rasters.writing import Band, raster_writer
-from ..run import Run
+from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables import Table
 
@@ -122,12 +122,12 @@ def map_site_index_from_height(
             write(window, values.reshape(1, *own.shape))
             sides = (under[:-2, 1:-1], under[2:, 1:-1], under[1:-1, :-2], under[1:-1, 2:])
             cells = np.flatnonzero(np.isfinite(values))
-            lots = np.random.default_rng([seed, *window]).random(len(cells))
+            draws = np.random.default_rng([seed, *window]).random(len(cells))
             on_border = np.any([other != own for other in sides], axis=0).ravel()
-            lots += on_border[cells]  # Those come last.
+            draws += on_border[cells]  # Those come last.
             xy = grid.part(window).centres(*np.divmod(cells, window.columns)[::-1])
-            found = np.column_stack([lots, xy, height[cells], age[cells], values[cells]])
-            kept = lowest_lots(kept, found, count)
+            found = np.column_stack([draws, xy, height[cells], age[cells], values[cells]])
+            kept = running_sample(kept, found, count)
     kept = kept[kept[:, 0] < 1] if (kept[:, 0] < 1).any() else kept
     _check_plausible(kept[:, 5], curve)
     return Shapes.of_points(kept[:, 1:3], crs), {

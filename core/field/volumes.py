@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError, listing
+from ..geo.arrays import Array
 from ..tables import Table
 
 COEFFICIENT_NAMES = {

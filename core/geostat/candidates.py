@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..models.forms import Subset
+from ..geo.arrays import Array
+from ..models.functions import Subset
 from ..models.learners.base import Learner
 from ..models.learners.forests import Boosting, Forest
 from ..models.learners.linear import ElasticNet, LeastSquares, PartialLeastSquares
 from ..models.learners.mars import Mars
+from ..models.learners.selection import SELECTORS, Selection
 from ..models.learners.smooth import NeuralNetwork, SupportVectors
 from ..models.sample import Sample
-from ..models.selection import SELECTORS, Selection
-from ..run import Run
+from ..runtime.run import Run
 from .kriging import fit_krigings
 from .members import Member, kriged_member, trend_member
 
@@ -25,7 +25,7 @@ _KRIGED = ("pls", "rf")
 
 
 @dataclass(frozen=True)
-class Recipes:
+class Choices:
     """What was chosen before fitting."""
 
     selections: dict[str, Selection]  # by method
@@ -51,7 +51,7 @@ def _families(points: int, seed: int) -> dict[str, dict[str, Learner]]:
     }
 
 
-def choose(sample: Sample, seed: int, run: Run) -> Recipes:
+def choose(sample: Sample, seed: int, run: Run) -> Choices:
     families = _families(len(sample), seed)
     sample = sample.at_most(_TUNING_POINTS, seed)
     selections, learners = {}, {}
@@ -70,7 +70,7 @@ def choose(sample: Sample, seed: int, run: Run) -> Recipes:
             else:
                 tuned = learner.tuned(own, run.silent(), seed)
             learners[f"{name}-{label}"] = tuned, sets[label]
-    return Recipes(selections, learners)
+    return Choices(selections, learners)
 
 
 def _kriged_name(name: str) -> str:
@@ -78,7 +78,7 @@ def _kriged_name(name: str) -> str:
 
 
 def fit_candidates(
-    recipes: Recipes,
+    choices: Choices,
     sample: Sample,
     places: Array,
     seed: int,
@@ -88,14 +88,14 @@ def fit_candidates(
     def wanted(name: str) -> bool:
         return only is None or name in only
 
-    names = [name for name in recipes.learners if wanted(name) or wanted(_kriged_name(name))]
+    names = [name for name in choices.learners if wanted(name) or wanted(_kriged_name(name))]
     trends = []
     for number, name in enumerate(names):
         run.part(0, 0.7).advance(number / len(names))
-        learner, columns = recipes.learners[name]
+        learner, columns = choices.learners[name]
         fit, held_out = learner.build_with_held_out(sample.columns(columns), run.silent(), seed)
         trends.append(
-            trend_member(name, Subset(fit.form, columns), held_out, sample.y, fit.summary)
+            trend_member(name, Subset(fit.function, columns), held_out, sample.y, fit.summary)
         )
     bases: dict[str, Member | None] = {ORDINARY_KRIGING: None}
     bases |= {_kriged_name(t.name): t for t in trends if t.name.partition("-")[0] in _KRIGED}

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..run import Run
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from .kriging import Kriging, fit_krigings
 from .members import Member
-from .stacking import Field, local_means, most_useful, stack
+from .weighting import LocalValues, local_means, most_useful, stack
 
 MEMBERS = 5
 
@@ -17,12 +17,14 @@ MEMBERS = 5
 @dataclass(frozen=True)
 class Ensemble:
     names: list[str]
-    weights: Field | list[Kriging]  # stacked, or each member's absolute errors to take the lowest
-    spread: Field  # how the squared errors compare with the members' own variances
+    weights: (
+        LocalValues | list[Kriging]
+    )  # stacked, or each member's absolute errors to take the lowest
+    spread: LocalValues  # how the squared errors compare with the members' own variances
 
     def weights_at(self, places: Array, run: Run) -> Array:
         """Of shape (members, places)."""
-        if isinstance(self.weights, Field):
+        if isinstance(self.weights, LocalValues):
             return self.weights.at(places).T
         errors = [kriging.predict(places, run)[0] for kriging in self.weights]
         return np.eye(len(errors))[:, np.argmin(errors, axis=0)]
@@ -40,7 +42,7 @@ def predict_members(members: Sequence[Member], x: Array, places: Array, run: Run
     return np.array([member.predict(x, places, run, trends) for member in members])
 
 
-def _spread(places: Array, errors: Array, variances: Array) -> Field:
+def _spread(places: Array, errors: Array, variances: Array) -> LocalValues:
     # One point with a variance of almost 0 must not set the scale for all.
     floor = max(0.05 * variances.mean(), 1e-300)
     return local_means(places, (errors**2 / np.maximum(variances, floor))[:, None])

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError
+from ..geo.arrays import Array
 from ..models.scores import score
-from ..rasters.mapping import EXTRAPOLATION_BAND
+from ..rasters.maps import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
-from ..run import Run
+from ..runtime.run import Run
 from .kriging import DEFAULT_NEIGHBOURS, VariogramChoice, fit_krigings
-from .mapping import floor_of, map_sites
 from .members import Member, kriged_member, trend_member
+from .sitemaps import floor_of, map_sites
 from .sites import Sites
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def krige_map(
             )
         sample = sites.plots.sample(sites.plots.responses[0])
         fit, held_out = learner.build_with_held_out(sample, run.part(0, 0.2), trend.seed)
-        base = trend_member(trend.name, fit.form, held_out, sites.y, fit.summary)
+        base = trend_member(trend.name, fit.function, held_out, sites.y, fit.summary)
         residuals = sites.y - held_out
     (kriging,) = fit_krigings(sites.places, residuals[None], run.part(0.2, 0.3), choice, neighbours)
     member = kriged_member(

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, compact_groups
 from ..errors import StandwiseError
-from ..lazy import lazy
-from ..run import Run
+from ..geo.arrays import Array, compact_groups
+from ..runtime.lazy import lazy
+from ..runtime.run import Run
 from ..variograms.fitting import SHAPES, SampleVariogram, Variogram
 from ..variograms.pairs import sample_variograms
 from .solver import covariance_table, krige

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from ..models.forms import Form
-from ..run import Run
+from ..geo.arrays import Array
+from ..models.functions import FittedFunction
+from ..runtime.run import Run
 from .kriging import Kriging
 
 
 @dataclass(frozen=True)
 class Member:
     name: str
-    trend: Form | None
+    trend: FittedFunction | None
     kriging: Kriging | None  # of the values, or of the trend's out-of-sample residuals
     held_out: Array  # for each of its points, by what did not see it: the prediction and variance
     summary: str = ""
@@ -35,7 +35,9 @@ class Member:
         return values
 
 
-def trend_member(name: str, trend: Form, held_out: Array, y: Array, summary: str) -> Member:
+def trend_member(
+    name: str, trend: FittedFunction, held_out: Array, y: Array, summary: str
+) -> Member:
     variance = np.full(len(y), np.mean((held_out - y) ** 2))
     return Member(name, trend, None, np.array([held_out, variance]), summary)
 

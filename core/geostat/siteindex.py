@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError
+from ..geo.arrays import Array
 from ..models.sample import Sample, folds
 from ..models.scores import score, score_columns
 from ..models.validation import spatial_blocks
-from ..rasters.mapping import EXTRAPOLATION_BAND
+from ..rasters.maps import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
 from ..recipe import CLASS, Recipe
-from ..run import Run
-from .candidates import Recipes, choose, fit_candidates
+from ..runtime.run import Run
+from .candidates import Choices, choose, fit_candidates
 from .ensemble import Ensemble, lowest_error, predict_members, stacked
 from .krige import within_two_sd
-from .mapping import floor_of, map_sites
 from .members import Member
+from .sitemaps import floor_of, map_sites
 from .sites import Sites
 
 FEWEST_POINTS = 40
@@ -32,7 +32,7 @@ _BLOCKS = 25
 @dataclass(frozen=True)
 class SiteIndex:
     sites: Sites
-    recipes: Recipes
+    choices: Choices
     name: str  # of the ensemble that was mapped
     ensemble: Ensemble
     members: list[Member]  # the ensemble's, fitted to all points
@@ -67,17 +67,17 @@ class _Points:
     seed: int
 
     def trial(
-        self, rows: tuple[Array, Array, Array], recipes: Recipes | None, run: Run
-    ) -> tuple[Recipes, dict[str, Ensemble], dict[str, Array]]:
+        self, rows: tuple[Array, Array, Array], choices: Choices | None, run: Run
+    ) -> tuple[Choices, dict[str, Ensemble], dict[str, Array]]:
         """Fit on the first rows, calibrate on the second, and predict the third with every model.
 
         The fitting points' own out-of-sample predictions help to weigh the stack, and stand in for
         calibration points where there are none.
         """
         (fit, calibration, test), sample, places = rows, self.sample, self.places
-        fitting = run.part(0.4 if recipes is None else 0, 0.85)
-        recipes = recipes or choose(sample.rows(fit), self.seed, run.part(0, 0.4))
-        members = fit_candidates(recipes, sample.rows(fit), places[fit], self.seed, fitting)
+        fitting = run.part(0.4 if choices is None else 0, 0.85)
+        choices = choices or choose(sample.rows(fit), self.seed, run.part(0, 0.4))
+        members = fit_candidates(choices, sample.rows(fit), places[fit], self.seed, fitting)
         names = [member.name for member in members]
         rest = np.concatenate([calibration, test])
         quiet = run.silent()
@@ -102,7 +102,7 @@ class _Points:
             own = np.array([predictions[member] for member in ensemble.names])
             predictions[name] = ensemble.combine(own, places[test], quiet)[0]
         run.advance(1)
-        return recipes, ensembles, predictions
+        return choices, ensembles, predictions
 
     def gathered(self, tests: list[Array], found: list[dict[str, Array]]) -> dict[str, Array]:
         """Each model's predictions at all points. A top five may be the whole set."""
@@ -133,7 +133,7 @@ def site_index(
         shuffled = np.random.default_rng(seed).permutation(count)
         cuts = [round(0.75 * count), round(0.875 * count)]
         fit, calibration, test = map(np.sort, np.split(shuffled, cuts))
-        recipes, ensembles, predictions = points.trial(
+        choices, ensembles, predictions = points.trial(
             (fit, calibration, test), None, run.part(0, 0.45)
         )
         validated = points.gathered([test], [predictions])
@@ -143,7 +143,7 @@ def site_index(
             for out, held in blocks
         ]
         found = [
-            points.trial(rows, recipes, run.part(0.45, 0.85).share(n, len(splits)))[2]
+            points.trial(rows, choices, run.part(0.45, 0.85).share(n, len(splits)))[2]
             for n, rows in enumerate(splits)
         ]
     else:
@@ -154,7 +154,7 @@ def site_index(
         splits = [(outside, nothing, held) for outside, held in blocks]
         # Single fits are too short to share between threads, so whole trials are.
         every = [(everything, nothing, nothing), *((a, nothing, b) for a, b in parts), *splits]
-        (recipes, ensembles, _), *trials = run.part(0, 0.85).map(
+        (choices, ensembles, _), *trials = run.part(0, 0.85).map(
             lambda rows: points.trial(rows, None, inner), every
         )
         found = [predictions for _, _, predictions in trials]
@@ -162,10 +162,10 @@ def site_index(
         found = found[len(parts) :]
     in_blocks, chosen = points.gathered([rows[2] for rows in splits], found), ensembles[name]
     refitted = fit_candidates(
-        recipes, points.sample, sites.places, seed, run.part(0.85, 1), chosen.names
+        choices, points.sample, sites.places, seed, run.part(0.85, 1), chosen.names
     )
     members = sorted(refitted, key=lambda member: chosen.names.index(member.name))
-    return SiteIndex(sites, recipes, name, chosen, members, validated, in_blocks, was_split)
+    return SiteIndex(sites, choices, name, chosen, members, validated, in_blocks, was_split)
 
 
 def _bands(

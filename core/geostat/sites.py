@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import crs as crs_tools
 from .. import limits
-from ..arrays import Array
 from ..errors import StandwiseError, listing
-from ..grid import Grid, Window, check_cell_count
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..geo.grid import Grid, Window, check_cell_count
 from ..models.cells import Cells, PredictorCells
 from ..models.plots import Plots
-from ..plotcolumns import measured_in, sampled_columns
+from ..plotcolumns import predictor_columns, sampled_columns
 from ..rasters.mask import Mask, MaskSource
 from ..rasters.reading import Raster, RasterFile
 from ..rasters.sampling import sample_bands
 from ..rasters.stack import Stack
-from ..run import Run
+from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables import Table
 from ..trainingtable import Roles, observed_in, training_table
@@ -96,7 +96,7 @@ def _with_predictors(
         columns[band.name] = [
             sampled if value == "" or value != value else value for value, sampled in pairs
         ]
-    measured = measured_in(Table("the rasters", columns, table.rows))
+    measured = predictor_columns(Table("the rasters", columns, table.rows))
     # No cell is open ground to a site index, and a band with gaps drops points, not itself.
     measured = replace(
         measured, recipes={n: replace(r, open_at=None) for n, r in measured.recipes.items()}

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
-from ..jit import fused, inline, kernel, u64
+from ..geo.arrays import Array
+from ..runtime.jit import fused, inline, kernel, u64
 
 # The covariance is tabulated as cubics in (distance / range)², found by that number's leading bits.
 _LOWEST_POWER, _HIGHEST_POWER, _BITS = -80, 40, 7

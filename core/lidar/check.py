@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array, touching
 from ..errors import listing
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array, touching
 from ..rasters.reading import Raster
 from ..rasters.writing import Band
-from ..run import Run
+from ..runtime.run import Run
 from ..shapes import Shapes
-from .block import Block
 from .delivery import Delivery
+from .engine.block import Block
+from .engine.lidarpass import lidar_pass
+from .engine.mosaic import Mosaic, cropped
+from .engine.scheduler import exceeds_header
 from .gaps import enclosed_cells
-from .gridding import Mosaic, cropped
+from .metrics.sorting import cells_of
+from .options import LidarOptions
 from .points import DUPLICATE, FLAGGED, GROUND, NO_TERRAIN, TICKS, USABLE, WILD, Lattice
-from .sorting import cells_of
-from .survey import survey
-from .sweep import lies
-from .treatment import Treatment
 
 CELL_SIZE = 10
 _SPARSE = 0.5  # pulses per m², below which cover and upper heights become unsteady
@@ -33,7 +33,7 @@ _PULSES, _MISNUMBERED, _CELLS, _RETURNS = range(NO_TERRAIN + 1, NO_TERRAIN + 5)
 
 class _CheckJob:
     def measure(self, block: Block) -> dict[str, Array]:
-        lattice, points, counted = block.setting.lattice, block.points, block.counted
+        lattice, points, counted = block.settings.lattice, block.points, block.counted
         side = lattice.cells_per_block
         cells = cells_of(points, block.own, lattice.overhang(block.key), lattice.cell, side)
         number, last = points["returns"] & 15, points["returns"] >> 4
@@ -72,7 +72,7 @@ class _CheckJob:
 
 
 @dataclass(frozen=True)
-class Check:
+class LidarCheck:
     delivery: Delivery
     footprints: Shapes
     tiles: dict[str, Any]  # a table with a row per footprint
@@ -135,13 +135,13 @@ class Check:
 
 
 def check_lidar(
-    delivery: Delivery, treatment: Treatment | None = None, run: Run | None = None
-) -> Check:
+    delivery: Delivery, options: LidarOptions | None = None, run: Run | None = None
+) -> LidarCheck:
     run, count = run or Run(), len(delivery.tiles)
     counts, extents = np.zeros((count, _RETURNS + 16), np.int64), np.full((count, 4), np.nan)
-    lattice, treatment = Lattice.of_cells(CELL_SIZE), treatment or Treatment()
+    lattice, options = Lattice.of_cells(CELL_SIZE), options or LidarOptions()
     with (
-        survey(delivery, lattice, [_CheckJob()], treatment, run.part(0, 0.95)) as found,
+        lidar_pass(delivery, lattice, [_CheckJob()], options, run.part(0, 0.95)) as found,
         tempfile.TemporaryDirectory(prefix="standwise-") as folder,
     ):
         for rows in found.results.take_all("counts"):
@@ -169,8 +169,8 @@ def check_lidar(
     boxes = extents[:, [0, 3, 2, 1]] * [1, -1, 1, -1] / (TICKS * delivery.unit)
     boxes = np.where(np.isnan(boxes), np.nan_to_num(delivery.boxes), boxes)
     rings = [box[[[0, 1], [2, 1], [2, 3], [0, 3]]] for box in boxes]
-    classes = np.array([found.tally.classes[tile] for tile in range(count)])
-    counts[:, WILD] += [found.tally.impossible[tile] for tile in range(count)]
+    classes = np.array([found.counts.classes[tile] for tile in range(count)])
+    counts[:, WILD] += [found.counts.impossible[tile] for tile in range(count)]
     # Cells on a tile's rim are only partly its own, so the area is never more than its bounds'.
     spans = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1) * delivery.unit**2
     areas = np.maximum(np.minimum(counts[:, _CELLS] * CELL_SIZE**2, spans), 1)
@@ -178,7 +178,7 @@ def check_lidar(
     wrong = [
         tile.name
         for n, tile in enumerate(delivery.tiles)
-        if lies(declared[n], found.tally.boxes[n])
+        if exceeds_header(declared[n], found.counts.boxes[n])
     ]
     table = {
         "file": [tile.name for tile in delivery.tiles],
@@ -193,11 +193,11 @@ def check_lidar(
         "duplicates": counts[:, DUPLICATE],
         "misnumbered": counts[:, _MISNUMBERED],
     }
-    return Check(
+    return LidarCheck(
         delivery=delivery,
         footprints=Shapes.of_rings(rings, delivery.crs),
         tiles=table,
-        heights=found.setting.heights,
+        heights=found.settings.heights,
         fates=found.fates,
         classes=classes.sum(axis=0),
         returns=counts[:, _RETURNS:].sum(axis=0),
@@ -205,7 +205,7 @@ def check_lidar(
         median_densities=medians,
         extent=tuple(grid.box[[0, 2, 1, 3]]),
         hectares=hectares,
-        classified=bool(found.tally.classified),
+        classified=bool(found.counts.classified),
         wrong_bounds=wrong,
     )
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array, describe_box, joint_box, touching
 from ..errors import StandwiseError, listing
-from ..run import Run
-from .georeference import Georeference
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array, describe_box, joint_box, touching
+from ..runtime.run import Run
+from .io.georeference import Georeference
+from .io.headers import Tile, read_tile
 from .points import boxes_to_ticks
-from .tiles import Tile, read_tile
 
 _SUFFIXES = (".las", ".laz")
 _MAX_AREA_DISTORTION = 0.05

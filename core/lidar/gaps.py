@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import Array, connected
+from ..geo.arrays import Array, connected
 from .points import Key
 
 _MOST_CELLS_ACROSS = 3_000

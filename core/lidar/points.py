@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError
+from ..geo.arrays import Array
 
 TICKS = 20_000  # per metre; holds every common LAS scale, down to 0.00025, exactly
 BLOCK_METRES = 200

@@ -10,15 +10,18 @@ import laspy
 import numpy as np
 from laspy.vlrs.known import WktCoordinateSystemVlr
 
-from .. import crs as crs_tools
-from ..arrays import Array
 from ..errors import StandwiseError, listing
-from ..jit import kernel
-from ..run import Run
-from .block import Block
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..runtime.jit import kernel
+from ..runtime.run import Run
 from .delivery import Delivery
-from .georeference import read_georeference
-from .gridmetrics import DEFAULT_CELL_SIZE
+from .engine.block import Block
+from .engine.lidarpass import lidar_pass
+from .io.georeference import read_georeference
+from .io.headers import Tile, decoding, read_header
+from .metrics.grid import DEFAULT_CELL_SIZE
+from .options import LidarOptions
 from .points import (
     DUPLICATE,
     FLAGGED,
@@ -30,10 +33,7 @@ from .points import (
     WILD,
     Lattice,
 )
-from .survey import survey
-from .tiles import Tile, decoding, read_header
-from .tin import NO_VALUE
-from .treatment import Treatment
+from .terrain.tin import NO_VALUE
 
 # Buildings, noise, water, overlap and bridges say something that a ground filter cannot.
 _KEPT_CLASSES = np.isin(np.arange(256), [6, 7, 9, 12, 17, 18])
@@ -183,7 +183,7 @@ def _rewrite(
     job: _ClassifyJob | _NormalizeJob,
     delivery: Delivery,
     folder: str | Path,
-    treatment: Treatment | None,
+    options: LidarOptions | None,
     run: Run | None,
 ) -> None:
     paths = [Path(folder, name) for name in output_names(delivery)]
@@ -194,10 +194,10 @@ def _rewrite(
     Path(folder).mkdir(parents=True, exist_ok=True)
     writer = _Writer(job, delivery, delivery.z_units(), paths)
     classifies = isinstance(job, _ClassifyJob)
-    lattice, treatment = Lattice.of_cells(DEFAULT_CELL_SIZE), treatment or Treatment()
-    options: dict[str, Any] = {"wide": classifies, "needs_heights": not classifies}
-    with survey(
-        delivery, lattice, [job], treatment, run or Run(), rewriter=writer, **options
+    lattice, options = Lattice.of_cells(DEFAULT_CELL_SIZE), options or LidarOptions()
+    more: dict[str, Any] = {"wide": classifies, "needs_heights": not classifies}
+    with lidar_pass(
+        delivery, lattice, [job], options, run or Run(), rewriter=writer, **more
     ) as found:
         if not found.fates[USABLE]:
             raise StandwiseError("No point has a height: there is no ground or terrain under them.")
@@ -206,18 +206,18 @@ def _rewrite(
 def classify_ground(
     delivery: Delivery,
     folder: str | Path,
-    treatment: Treatment | None = None,
+    options: LidarOptions | None = None,
     run: Run | None = None,
 ) -> None:
     """Every point stays, in its order. Ground gets class 2, and isolated points class 7."""
-    _rewrite(_ClassifyJob(), delivery, folder, treatment, run)
+    _rewrite(_ClassifyJob(), delivery, folder, options, run)
 
 
 def normalize(
     delivery: Delivery,
     folder: str | Path,
-    treatment: Treatment | None = None,
+    options: LidarOptions | None = None,
     run: Run | None = None,
 ) -> None:
     """Z becomes height, in the file's own unit. Wild points and those without terrain go."""
-    _rewrite(_NormalizeJob(), delivery, folder, treatment, run)
+    _rewrite(_NormalizeJob(), delivery, folder, options, run)

@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
 from ..choices import INTERPOLATIONS
 from ..errors import StandwiseError, listing
-from ..jit import kernel
+from ..geo.arrays import Array
 from ..rasters.reading import RasterFile
 from ..rasters.writing import Band
-from ..run import Run
-from .block import Block
+from ..runtime.jit import kernel
+from ..runtime.run import Run
 from .delivery import Delivery
-from .gridding import Mosaic, cropped, lattice_for
-from .ground.cloud import widened
-from .noise import MARGIN
+from .engine.block import Block
+from .engine.lidarpass import lidar_pass
+from .engine.mosaic import Mosaic, cropped, lattice_for
+from .engine.noise import MARGIN
+from .options import LidarOptions
 from .points import TICKS, USABLE
-from .survey import survey
-from .tin import NO_VALUE, Tin
-from .treatment import Treatment
+from .terrain.cloud import widened
+from .terrain.tin import NO_VALUE, Tin
 
 SURFACES = ("dtm", "dsm", "chm")
 _WIDEST_GAP = 5 * TICKS  # that is filled in the surface and the canopy
@@ -35,7 +35,7 @@ class SurfaceJob:
     natural: bool
 
     def measure(self, block: Block) -> dict[str, Array]:
-        lattice = block.setting.lattice
+        lattice = block.settings.lattice
         cell, side, rim = lattice.cell, lattice.cells_per_block, int(lattice.fringe / lattice.cell)
         origin = [-rim * cell - overhang for overhang in lattice.overhang(block.key)]
         tops = _tops(
@@ -113,7 +113,7 @@ def write_surfaces(
     cell_size: float | None = None,
     interpolation: str = "natural",
     snap: RasterFile | None = None,
-    treatment: Treatment | None = None,
+    options: LidarOptions | None = None,
     run: Run | None = None,
 ) -> None:
     """`paths` says where to write any of "dtm", "dsm" and "chm". Values are metres."""
@@ -122,8 +122,8 @@ def write_surfaces(
         raise StandwiseError(f"Ask for any of {listing(SURFACES)}, by {listing(INTERPOLATIONS)}.")
     lattice = replace(lattice_for(delivery, cell_size, snap, 1.0), fringe=MARGIN * 3 // 4)
     job = SurfaceJob(interpolation == "natural")
-    with survey(delivery, lattice, [job], treatment or Treatment(), run.part(0, 0.9)) as found:
-        if found.setting.heights == "normalized" and set(paths) != {"chm"}:
+    with lidar_pass(delivery, lattice, [job], options or LidarOptions(), run.part(0, 0.9)) as found:
+        if found.settings.heights == "normalized" and set(paths) != {"chm"}:
             run.warn("The lidar is normalised, so the terrain is 0 and the surface is the canopy.")
         mosaic, writing = Mosaic(found), run.part(0.9, 1)
         inner = writing.within_task()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError
-from ..grid import Grid, Window
+from ..geo.arrays import Array
+from ..geo.grid import Grid, Window
 from ..rasters.mask import Mask, MaskSource
 from ..rasters.reading import RasterFile
 from ..rasters.stack import Stack, StackBand
-from ..recipe import open_ground_witness
+from ..recipe import open_ground_indicator
 from .plots import Plots, Predictor, all_zero
 
 
@@ -55,10 +55,10 @@ class PredictorCells:
                 "settings."
             )
         self._classes = [bool(predictor.classes) for predictor in predictors]
-        self._witness = self._find_witness() if open_ground else None
+        self._indicator = self._find_indicator() if open_ground else None
         self._zero_is_open = open_ground and plots.zero_is_open
 
-    def _find_witness(self) -> tuple[int, float] | None:
+    def _find_indicator(self) -> tuple[int, float] | None:
         """The row that tells open ground. It may be a band that is no predictor, read as well."""
         bands = {band.name: band for band in self._bands}
         own = zip(self._bands, self._plots.predictors, strict=True)
@@ -66,13 +66,13 @@ class PredictorCells:
         for band in self._stack.bands:
             if band.name not in bands and any(band.raster is used.raster for used in self._bands):
                 bands[band.name], recipes[band.name] = band, band.recipe
-        witness = open_ground_witness(recipes)
-        if witness is None:
+        indicator = open_ground_indicator(recipes)
+        if indicator is None:
             return None
-        if bands[witness[0]] not in self._bands:
-            self._bands.append(bands[witness[0]])
+        if bands[indicator[0]] not in self._bands:
+            self._bands.append(bands[indicator[0]])
             self._classes.append(False)
-        return self._bands.index(bands[witness[0]]), witness[1]
+        return self._bands.index(bands[indicator[0]]), indicator[1]
 
     def read(self, window: Window, wanted: Array | None = None) -> Cells:
         """`wanted` flags the cells to look at, if not all."""
@@ -81,8 +81,8 @@ class PredictorCells:
         if first.raster.is_empty(first.number, part):
             return Cells(np.empty(0, int), np.empty((0, len(predictors))), np.empty(0, bool))
         values = self._stack.read(self._bands, window, self._classes)
-        if self._witness:
-            is_open = values[self._witness[0]] <= self._witness[1]
+        if self._indicator:
+            is_open = values[self._indicator[0]] <= self._indicator[1]
         else:
             is_open = all_zero(predictors, values.T) & self._zero_is_open
         values = values[: len(predictors)]

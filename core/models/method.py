@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
 from ..choices import KERNELS, METHODS, SELECTIONS, SVM_KERNELS, TRANSFORMS
 from ..errors import StandwiseError, listing
-from ..run import Run
-from .forms import ByStratum, Subset
+from ..geo.arrays import Array
+from ..runtime.run import Run
+from .functions import ByStratum, Subset
 from .learners.auto import Auto
 from .learners.base import Fit, Learner
 from .learners.forests import Boosting, Forest
 from .learners.linear import ElasticNet, LeastSquares, PartialLeastSquares
 from .learners.mars import Mars
 from .learners.neighbours import NearestNeighbours
+from .learners.selection import SELECTORS
 from .learners.smooth import NeuralNetwork, SupportVectors
 from .sample import Sample
-from .selection import SELECTORS
 
 MAX_TREES = 10_000
 MIN_PLOTS_PER_STRATUM = 20
@@ -105,9 +105,9 @@ class Pipeline(Learner):
         columns = np.flatnonzero(
             (sample.factors == self.stratum) & (sample.x.sum(axis=0) >= fewest)
         )
-        members = [self._one_model(sample.rows(sample.x[:, c] == 1), run).form for c in columns]
+        members = [self._one_model(sample.rows(sample.x[:, c] == 1), run).function for c in columns]
         summary = f"a model of their own for the {len(columns)} strata with at least {fewest} plots"
-        return Fit(ByStratum(tuple(members), columns, overall.form), summary)
+        return Fit(ByStratum(tuple(members), columns, overall.function), summary)
 
     def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
         if self.stratum is None and not (self.method.selection or self.method.tune):
@@ -122,7 +122,7 @@ class Pipeline(Learner):
         fit = self._fitted(sample.columns(columns), run)
         used = np.delete(columns, list(fit.dropped))
         dropped = np.setdiff1d(np.flatnonzero(sample.factors < 0), used)
-        return replace(fit, form=Subset(fit.form, columns), dropped=tuple(dropped.tolist()))
+        return replace(fit, function=Subset(fit.function, columns), dropped=tuple(dropped.tolist()))
 
     def _fitted(self, sample: Sample, run: Run) -> Fit:
         learner = LEARNERS[self.method.name](self.method)

@@ -1,19 +1,19 @@
-"""A trained model: its plots, and a fitted form with held-out predictions for each response."""
+"""A trained model: its plots, and a fitted function with held-out predictions for each response."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from .forms import Form
+from ..geo.arrays import Array
+from .functions import FittedFunction
 from .plots import Observed, Plots
 from .scores import Scores, score
 
 
 @dataclass(frozen=True)
-class Fitted:
-    form: Form
+class FittedResponse:
+    function: FittedFunction
     held_out: Array  # by plot; NaN for those that lack the response
     summary: str
 
@@ -21,7 +21,7 @@ class Fitted:
 @dataclass(frozen=True)
 class Model:
     plots: Plots
-    fits: tuple[Fitted, ...]  # one for each of the plots' responses
+    fits: tuple[FittedResponse, ...]  # one for each of the plots' responses
     settings: dict[str, Any]
 
     @property
@@ -48,7 +48,7 @@ class Model:
         wooded = self.plots.encode(x[~is_open] if is_open.any() else x)
         values = np.zeros((len(self.fits), len(x)))
         for row, response, fit in zip(values, self.responses, self.fits, strict=True):
-            row[~is_open] = fit.form.predict(wooded)
+            row[~is_open] = fit.function.predict(wooded)
             row[:] = plausible(row, is_open, response)
         return values
 

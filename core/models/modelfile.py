@@ -12,8 +12,8 @@ from typing import Any, get_args, get_origin
 import numpy as np
 
 from .. import __version__
-from ..arrays import Array
 from ..errors import StandwiseError
+from ..geo.arrays import Array
 from .kernels.trees import NODE
 from .model import Model
 from .modelrecords import RECORD_NAMES, RECORDS
@@ -127,7 +127,7 @@ def _check(model: Model) -> None:
     if not (model.fits and _is_sound(model)):
         raise ValueError("its tables do not fit together")
     for fit, response in zip(model.fits, model.responses, strict=True):
-        fit.form.check(plots.encode(plots.x[:1]).shape[1])
+        fit.function.check(plots.encode(plots.x[:1]).shape[1])
         rows = plots.rows_for(response)
         if len(rows) < 2 or not np.isfinite(fit.held_out[rows]).all():
             raise ValueError("it lacks held-out predictions")

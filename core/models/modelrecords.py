@@ -7,8 +7,8 @@ may.
 from dataclasses import dataclass
 
 from ..recipe import Recipe
-from . import forms
-from .model import Fitted, Model
+from . import functions
+from .model import FittedResponse, Model
 from .plots import Observed, Plots, Predictor
 
 
@@ -25,27 +25,27 @@ def _record(kind: type, names: str, **renamed: str) -> Record:
 
 RECORDS = {
     "Model": _record(Model, "plots fits settings"),
-    "Fitted": _record(Fitted, "form held_out summary"),
+    "Fitted": _record(FittedResponse, "form held_out summary", form="function"),
     "Plots": _record(
         Plots, "predictors x responses labels groups weights xy crs is_open zero_is_open left_out"
     ),
     "Observed": _record(Observed, "name is_size values"),
     "Predictor": _record(Predictor, "name recipe classes"),
     "Recipe": _record(Recipe, "metric min_height area role open_at labels"),
-    "Linear": _record(forms.Linear, "weights intercept"),
-    "Hinges": _record(forms.Hinges, "columns knots sides weights"),
-    "Radial": _record(forms.Radial, "centre multiplier support weights intercept"),
-    "Network": _record(forms.Network, "hidden_weights hidden_biases weights intercept"),
-    "Trees": _record(forms.Trees, "nodes values roots factor intercept"),
-    "Projected": _record(forms.Projected, "centre projection plots power"),
-    "SharedLeaves": _record(forms.SharedLeaves, "forest plots"),
-    "Neighbours": _record(forms.Neighbours, "space y k kernel dimensions"),
-    "BackTransformed": _record(forms.BackTransformed, "inner transform correction highest"),
-    "Blend": _record(forms.Blend, "members weights"),
-    "Subset": _record(forms.Subset, "inner columns"),
-    "Bounded": _record(forms.Bounded, "inner lowest highest ceiling"),
-    "Faded": _record(forms.Faded, "inner columns floors"),
-    "ByStratum": _record(forms.ByStratum, "members columns otherwise"),
+    "Linear": _record(functions.Linear, "weights intercept"),
+    "Hinges": _record(functions.Hinges, "columns knots sides weights"),
+    "Radial": _record(functions.Radial, "centre multiplier support weights intercept"),
+    "Network": _record(functions.Network, "hidden_weights hidden_biases weights intercept"),
+    "Trees": _record(functions.Trees, "nodes values roots factor intercept"),
+    "Projected": _record(functions.Projected, "centre projection plots power"),
+    "SharedLeaves": _record(functions.SharedLeaves, "forest plots"),
+    "Neighbours": _record(functions.Neighbours, "space y k kernel dimensions"),
+    "BackTransformed": _record(functions.BackTransformed, "inner transform correction highest"),
+    "Blend": _record(functions.Blend, "members weights"),
+    "Subset": _record(functions.Subset, "inner columns"),
+    "Bounded": _record(functions.Bounded, "inner lowest highest ceiling"),
+    "Faded": _record(functions.Faded, "inner columns floors"),
+    "ByStratum": _record(functions.ByStratum, "members columns otherwise"),
 }
 RECORD_NAMES = {record.kind: name for name, record in RECORDS.items()}
 # Of a Method, as they stand in a model's settings

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError, listing
-from ..lazy import lazy
+from ..geo.arrays import Array
 from ..recipe import CLASS, Recipe
+from ..runtime.lazy import lazy
 from .sample import Sample, canopy_floors
 
 MAX_CLASSES = 200

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..geo.arrays import Array
 from ..recipe import COVER, HEIGHT
 
 CONSTANT = 1e-10

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..geo.arrays import Array
 
 
 class Scores(NamedTuple):

@@ -1,9 +1,9 @@
 """Fits a model to all plots, and scores it on plots that were held out."""
 
 from ..errors import StandwiseError, listing
-from ..run import Run
+from ..runtime.run import Run
 from .method import Method
-from .model import Fitted, Model
+from .model import FittedResponse, Model
 from .modelrecords import SETTING_NAMES
 from .plots import Plots
 from .scores import score
@@ -33,7 +33,7 @@ def train(
         step = run.share(number, len(plots.responses))
         (held,) = validate(plots, response, learner, method.name, validation, method.seed, step)
         fit = learner.build(plots.sample(response), step.silent())
-        fits.append(Fitted(fit.form, held, fit.summary))
+        fits.append(FittedResponse(fit.function, held, fit.summary))
         scores = score(response.values, held)
         run.info(
             f"{response.name}: {method.name}{f' ({fit.summary})' if fit.summary else ''} on "

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array
 from ..choices import VALIDATIONS
 from ..errors import StandwiseError, listing
-from ..run import Run
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from .learners.base import Learner, held_out
 from .model import plausible
 from .plots import Observed, Plots

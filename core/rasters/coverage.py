@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..grid import Grid
-from ..jit import kernel
+from ..geo.arrays import Array
+from ..geo.grid import Grid
+from ..runtime.jit import kernel
 
 _NEGLIGIBLE = 1e-9  # of a cell; running sums leave about this much behind
 

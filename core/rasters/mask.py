@@ -5,10 +5,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, touching
 from ..errors import StandwiseError
-from ..gdal import gdal, ogr, quiet
-from ..grid import Grid
+from ..geo.arrays import Array, touching
+from ..geo.gdal import gdal, ogr, quiet
+from ..geo.grid import Grid
 from ..shapes import Shapes, boxes, valid_polygon
 from .reading import Raster, RasterFile, in_memory
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array, is_nodata
 from ..errors import StandwiseError
-from ..gdal import explained, gdal, quiet
-from ..grid import Grid, Window
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array, is_nodata
+from ..geo.gdal import explained, gdal, quiet
+from ..geo.grid import Grid, Window
 
 _CACHED_ROWS = 256
 

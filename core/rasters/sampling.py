@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array
 from ..errors import StandwiseError
-from ..grid import Grid, Window
-from ..run import Run
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..geo.grid import Grid, Window
+from ..runtime.run import Run
 from ..shapes import Shapes, boxes, edges, valid_polygon
 from .coverage import covered_cells, in_cells
 from .reading import Raster

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import StandwiseError, listing
-from ..grid import Window, check_cell_count
+from ..geo.arrays import Array
+from ..geo.grid import Window, check_cell_count
 from ..recipe import CLASS, Recipe, class_label
 from ..tables import find_name
 from .reading import Raster, RasterFile

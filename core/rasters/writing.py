@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import limits
-from ..arrays import Array
 from ..errors import StandwiseError
-from ..gdal import explained, gdal, quiet
-from ..grid import Grid, Window
+from ..geo.arrays import Array
+from ..geo.gdal import explained, gdal, quiet
+from ..geo.grid import Grid, Window
 from ..recipe import Recipe
 
 RECIPE_KEY = "STANDWISE_RECIPE"

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from ..models.comparison import Trial, recommendation
 from ..models.plots import Plots
+from ..models.studies.comparison import ValidatedMethod, recommendation
 from ..models.validation import Validation
 from . import figures
 from .model import plot_sections, score_table
 from .page import Page
 
 
-def comparison_report(plots: Plots, trials: Sequence[Trial], validation: Validation) -> Page:
+def comparison_report(
+    plots: Plots, trials: Sequence[ValidatedMethod], validation: Validation
+) -> Page:
     page, best = Page("Comparison of models"), []
     for response in plots.responses:
         page.verdict(recommendation(trials, response))

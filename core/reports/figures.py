@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from ..arrays import Array
 from ..choices import PALETTE
+from ..geo.arrays import Array
 from ..rasters.reading import Raster
 from ..variograms.fitting import SampleVariogram, Variogram
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Array
 from ..choices import PALETTE, SELECTIONS
 from ..errors import listing
+from ..geo.arrays import Array
 from ..geostat.krige import within_two_sd
 from ..geostat.members import Member
 from ..geostat.sites import Sites
@@ -103,7 +103,7 @@ def kriging_report(sites: Sites, members: Sequence[Member], path: str | Path) ->
 def site_index_report(
     found: "SiteIndex", path: str | Path, members_path: str | Path, choice_path: str | Path
 ) -> Page:
-    from ..models.comparison import by_predictor
+    from ..models.studies.comparison import by_predictor
 
     page, sites, names = Page("Site index"), found.sites, found.ensemble.names
     page.verdict(
@@ -158,7 +158,7 @@ def site_index_report(
     figure, every = figures.panels(2, width=4.8, height=3.6)
     families, chosen = ("Linear learners", "Other learners"), []
     for axes, family, (method, selection) in zip(
-        every, families, found.recipes.selections.items(), strict=True
+        every, families, found.choices.selections.items(), strict=True
     ):
         if sites.plots:
             merit = by_predictor(sites.plots, selection.merit)

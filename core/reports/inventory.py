@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import crs as crs_tools
 from ..choices import PALETTE
 from ..errors import listing
-from ..inventory import Inventoried
-from ..rasters.mapping import EXTRAPOLATION_BAND
+from ..geo import crs as crs_tools
+from ..inventory import InventoryRun
+from ..rasters.maps import EXTRAPOLATION_BAND
 from . import figures
 from .areas import estate_verdicts, table_sections, uncertainty_section
 from .model import accuracy_section, plot_sections
 from .page import Page
 
 
-def inventory_report(result: Inventoried, map_path: str | Path, labels: Sequence[str]) -> Page:
+def inventory_report(result: InventoryRun, map_path: str | Path, labels: Sequence[str]) -> Page:
     page, model, tiles = Page("Forest inventory"), result.model, result.delivery.tiles
     land = result.estimates.estate.land
     estate_verdicts(page, result.estimates)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .. import crs as crs_tools
 from ..errors import listing
-from ..lidar.check import CELL_SIZE, Check
+from ..geo import crs as crs_tools
+from ..lidar.check import CELL_SIZE, LidarCheck
 from ..lidar.points import DUPLICATE, FLAGGED, NO_TERRAIN, WILD
 from . import figures
 from .page import Page, number
@@ -33,7 +33,7 @@ def _unit(metres: float) -> str:
     )
 
 
-def check_report(check: Check) -> Page:
+def check_report(check: LidarCheck) -> Page:
     page, delivery, fates, area = Page("Lidar check"), check.delivery, check.fates, check.hectares
     points, pulses, ground = map(number, check.median_densities.tolist())
     page.heading("The delivery")

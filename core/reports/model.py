@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..choices import METHODS
 from ..errors import listing
+from ..geo.arrays import Array
 from ..models.model import Model
 from ..models.plots import Plots
 from ..models.scores import SCORE_COLUMNS
-from ..models.suspects import suspects
+from ..models.studies.suspects import suspects
 from . import figures
 from .page import Page, number
 

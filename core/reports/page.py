@@ -15,7 +15,7 @@ from jinja2 import Environment
 from matplotlib.figure import Figure
 
 from .. import __version__
-from ..gdal import gdal
+from ..geo.gdal import gdal
 
 MAX_ROWS = 5_000
 _DOTS_PER_INCH = 120

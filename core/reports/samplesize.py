@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..choices import PALETTE, PROTOCOLS
-from ..models.samplesize import SHARES, Study
+from ..models.studies.samplesize import SHARES, SampleSizeStudy
 from . import figures
 from .page import Page
 
 _LINES = ("-", "--")
 
 
-def sample_size_report(studies: Sequence[Study], protocol: str, rmse: float, bias: float) -> Page:
+def sample_size_report(
+    studies: Sequence[SampleSizeStudy], protocol: str, rmse: float, bias: float
+) -> Page:
     page, titles = Page("How many plots"), ("RMSE (%)", "R²", "Bias (%)")
     for study in studies:
         page.verdict(study.answer(rmse, bias))

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..choices import SELECTIONS
 from ..errors import listing
-from ..models.comparison import by_predictor, importance
+from ..models.learners.selection import Selection, components, correlations, uncorrelated
 from ..models.plots import Plots
-from ..models.selection import Selection, components, correlations, uncorrelated
-from ..run import Run
+from ..models.studies.comparison import by_predictor, importance
+from ..runtime.run import Run
 from . import figures
 from .page import Page
 

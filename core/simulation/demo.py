@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array
 from ..errors import StandwiseError
-from ..run import Run
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..runtime.run import Run
 from ..shapes import Shapes
 from .layers import write_layer
 from .plantation import Plantation

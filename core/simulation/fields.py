@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import Voronoi
 
-from ..arrays import Array
+from ..geo.arrays import Array
 
 
 def smooth_field(rng: np.random.Generator, shape: tuple[int, int], width: float) -> Array:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import crs as crs_tools
-from ..gdal import explained, ogr
+from ..geo import crs as crs_tools
+from ..geo.gdal import explained, ogr
 from ..shapes import Shapes
 
 

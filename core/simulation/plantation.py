@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from ..arrays import Array
+from ..geo.arrays import Array
 from .fields import smooth_field, voronoi_polygons
 
 _STAND_AREA = 40_000  # m²

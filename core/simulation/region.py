@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import crs as crs_tools
-from ..arrays import Array
-from ..grid import Grid, Window
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..geo.grid import Grid, Window
 from ..rasters.writing import Band, write_raster
 from ..shapes import Shapes
 from .fields import exponential_field, smooth_field

@@ -7,9 +7,9 @@ import numpy as np
 from laspy.vlrs.known import WktCoordinateSystemVlr
 from scipy.spatial import cKDTree
 
-from .. import crs as crs_tools
-from ..arrays import Array
-from ..gdal import explained
+from ..geo import crs as crs_tools
+from ..geo.arrays import Array
+from ..geo.gdal import explained
 from .plantation import Plantation
 
 _CROWN_SHARE = 0.5  # of a tree's height

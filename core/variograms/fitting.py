@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, kve
 
-from ..arrays import Array
+from ..geo.arrays import Array
 
 STEIN_KAPPAS = (0.05, *np.round(np.arange(0.2, 2.01, 0.1), 1).tolist(), 5.0, 10.0)
 SHAPES = ("spherical", "exponential", "gaussian", "stein")

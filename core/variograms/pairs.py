@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Array, compact_groups
-from ..jit import kernel, u64
-from ..run import Run
+from ..geo.arrays import Array, compact_groups
+from ..runtime.jit import kernel, u64
+from ..runtime.run import Run
 from .fitting import SampleVariogram
 
 _LIMITS = np.array([2, 4, 6, 9, 12, 15, 25, 35, 50, 65, 80, 100]) / 100  # of the cutoff

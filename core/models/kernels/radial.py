@@ -1,7 +1,7 @@
 """The exponentials of a radial kernel. Without AVX-512, numpy takes them one at a time."""
 
-from ...arrays import Array
-from ...jit import fused
+from ...geo.arrays import Array
+from ...runtime.jit import fused
 
 
 @fused

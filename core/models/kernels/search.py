@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...arrays import Array
-from ...jit import inline, kernel
+from ...geo.arrays import Array
+from ...runtime.jit import inline, kernel
 
 
 @inline
@@ -27,8 +27,8 @@ def _keep_nearest(
 
 
 @inline
-def _score_bunch(
-    values: Array, bunch: int, size: int, queries: Array, row: int, power: float, scores: Array
+def _score_leaf(
+    values: Array, leaf: int, size: int, queries: Array, row: int, power: float, scores: Array
 ) -> None:
     width = values.shape[1]
     for plot in range(size):
@@ -38,25 +38,25 @@ def _score_bunch(
         a, b = queries[row, column], queries[row, column + 1]
         c, d = queries[row, column + 2], queries[row, column + 3]
         for plot in range(size):
-            first, second = values[bunch, column, plot] - a, values[bunch, column + 1, plot] - b
-            third, fourth = values[bunch, column + 2, plot] - c, values[bunch, column + 3, plot] - d
+            first, second = values[leaf, column, plot] - a, values[leaf, column + 1, plot] - b
+            third, fourth = values[leaf, column + 2, plot] - c, values[leaf, column + 3, plot] - d
             scores[plot] += (first**2 + second**2) + (third**2 + fourth**2)
     for column in range(done, width):
         value = queries[row, column]
         if power == 2:
             for plot in range(size):
-                scores[plot] += (values[bunch, column, plot] - value) ** 2
+                scores[plot] += (values[leaf, column, plot] - value) ** 2
         elif power == 1:
             for plot in range(size):
-                scores[plot] += abs(values[bunch, column, plot] - value)
+                scores[plot] += abs(values[leaf, column, plot] - value)
         else:
             for plot in range(size):
-                scores[plot] += min(abs(values[bunch, column, plot] - value) ** power, 1e300)
+                scores[plot] += min(abs(values[leaf, column, plot] - value) ** power, 1e300)
 
 
 @kernel
 def by_minkowski(
-    bunches: tuple[Array, ...],
+    leaves: tuple[Array, ...],
     groups: Array,
     queries: Array,
     turned: Array,
@@ -66,29 +66,27 @@ def by_minkowski(
 ) -> tuple[Array, Array]:
     """Rows and distances of the k nearest; -1 fills the rest if too few are left.
 
-    `bunches` are those of Bunches, and `turned` the queries along its axes.
+    `leaves` are those of PlotIndex, and `turned` the queries along its axes.
     """
-    values, plots, sizes, lows, highs = bunches
+    values, plots, sizes, lows, highs = leaves
     found, kept = np.full((len(queries), k), -1, np.int32), np.full((len(queries), k), np.inf)
     scores, bounds = np.empty(values.shape[2]), np.empty(len(sizes))
     for row in range(len(queries)):
         bounds[:] = 0
         for axis in range(len(lows)):
             along = turned[row, axis]
-            for bunch in range(len(bounds)):
-                gap = max(lows[axis, bunch] - along, along - highs[axis, bunch], 0.0)
-                bounds[bunch] += gap * gap
-        # The nearest bunches go first, so that their plots rule out most others.
+            for leaf in range(len(bounds)):
+                gap = max(lows[axis, leaf] - along, along - highs[axis, leaf], 0.0)
+                bounds[leaf] += gap * gap
+        # The nearest leaves go first, so that their plots rule out most others.
         closest, reach = bounds.min(), -1.0
         for share in (0.0, 0.1, 0.35, 1 + 1e-9):
             seen, reach = reach, max(reach, closest, share and share * kept[row, k - 1])
-            for bunch in range(len(bounds)):
-                if seen < bounds[bunch] <= min(reach, kept[row, k - 1] * (1 + 1e-9)):
-                    size = sizes[bunch]
-                    _score_bunch(values, bunch, size, queries, row, power, scores)
-                    _keep_nearest(
-                        scores, plots[bunch, :size], groups, barred[row], row, found, kept
-                    )
+            for leaf in range(len(bounds)):
+                if seen < bounds[leaf] <= min(reach, kept[row, k - 1] * (1 + 1e-9)):
+                    size = sizes[leaf]
+                    _score_leaf(values, leaf, size, queries, row, power, scores)
+                    _keep_nearest(scores, plots[leaf, :size], groups, barred[row], row, found, kept)
     return found, np.sqrt(kept) if power == 2 else kept ** (1 / power)
 
 

@@ -5,8 +5,8 @@ scikit-learn spends most of a small forest's time in Python, tree by tree.
 
 import numpy as np
 
-from ...arrays import Array
-from ...jit import i64, inline, kernel, u32, u64
+from ...geo.arrays import Array
+from ...runtime.jit import i64, inline, kernel, u32, u64
 
 # A row goes to `child`, or to the node after it if its value is above the threshold. A leaf is
 # its own child, and has an infinite threshold.

@@ -1,1 +1,1 @@
-"""The learners. Each is a scikit-learn estimator whose fitted state is a plain form."""
+"""The learners. Each is a scikit-learn estimator whose fitted state is a plain function."""

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Array
-from ...run import Run
-from ..forms import Blend, Bounded, Faded, Form, Subset
-from ..ridge import ridge, significant, with_partners
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..functions import Blend, Bounded, Faded, FittedFunction, Subset
 from ..sample import Sample, canopy_floors
 from .base import Fit, Learner
 from .forests import Forest
 from .linear import back_transformed, transformed
+from .ridge import ridge, significant, with_partners
 from .smooth import SupportVectors, kernel_ridge
 
 _WIDTH = 0.1
@@ -30,18 +30,18 @@ def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
     return with_partners(sample, kept) if kept.any() else np.arange(len(kept))
 
 
-def _faded(form: Form, sample: Sample) -> Form:
+def _faded(function: FittedFunction, sample: Sample) -> FittedFunction:
     """No plot tells what grows below their range of height or cover, but nothing grows at zero."""
     floors = canopy_floors(sample.x, sample.roles)
     for column, floor in floors:
-        form = Faded(form, np.array([column]), np.array([floor]))
+        function = Faded(function, np.array([column]), np.array([floor]))
     if not floors:  # Without a recipe, every predictor that rises with y must be low.
         z, y = sample.standardised()[0], sample.y - sample.y.mean()
         rising = (y @ z > 0.5 * np.linalg.norm(y) * np.sqrt(len(y))) & (sample.factors < 0)
         least = sample.x[sample.x.any(axis=1)].min(axis=0, initial=np.inf)[rising]
         if rising.any() and (least > 0).all():
-            form = Faded(form, np.flatnonzero(rising), least)
-    return form
+            function = Faded(function, np.flatnonzero(rising), least)
+    return function
 
 
 class Auto(Learner):
@@ -63,7 +63,7 @@ class Auto(Learner):
         evened = transformed(useful, transform)
 
         if len(sample) <= _MOST_FOR_VECTORS:
-            vectors = SupportVectors(cost=10, width=_WIDTH).build(evened, run).form
+            vectors = SupportVectors(cost=10, width=_WIDTH).build(evened, run).function
         else:
             vectors = kernel_ridge(evened, _WIDTH, self.seed)
         line, residuals = ridge(evened)
@@ -71,7 +71,7 @@ class Auto(Learner):
         count, leaf = int(np.clip(200_000 // len(sample), 50, 200)), max(5, len(sample) // 300)
         forest = Forest(count, None, leaf, random_cuts=True, seed=self.seed)
         bends = forest.grow(replace(evened, y=residuals), run)
-        bent_line = Blend((line, bends.form), np.ones(2))
+        bent_line = Blend((line, bends.function), np.ones(2))
         trees = Forest(
             count, max(1, len(columns) // 2), leaf - 1, random_cuts=True, seed=self.seed + 1
         )
@@ -80,12 +80,14 @@ class Auto(Learner):
             back_transformed(
                 bent_line, transform, sample.y, line.predict(useful.x) + bends.out_of_bag
             ),
-            trees.build(useful, run).form,
+            trees.build(useful, run).function,
         )
         # Noise in a raster must not become timber: trends go on only a little beyond the plots.
         lowest, highest = useful.x.min(axis=0), useful.x.max(axis=0)
         blend = Blend(members, np.array([0.5, 0.3, 0.2]))
         ceiling = float(sample.y.max() + 0.5 * np.ptp(sample.y))
-        form = Subset(Bounded(blend, lowest, highest + (highest - lowest) / 4, ceiling), columns)
+        function = Subset(
+            Bounded(blend, lowest, highest + (highest - lowest) / 4, ceiling), columns
+        )
         dropped = tuple(np.setdiff1d(np.flatnonzero(sample.factors < 0), columns).tolist())
-        return Fit(_faded(form, sample) if sample.is_amount else form, "", dropped)
+        return Fit(_faded(function, sample) if sample.is_amount else function, "", dropped)

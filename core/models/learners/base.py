@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ...arrays import Array
-from ...run import Run
-from ..forms import Form
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..functions import FittedFunction
 from ..sample import Sample, folds, inner_folds
 
 
 @dataclass(frozen=True)
 class Fit:
-    form: Form
+    function: FittedFunction
     summary: str = ""  # the settings that were chosen, for the log and the report
     dropped: tuple[int, ...] = ()  # columns that it could not use, or did not select
 
@@ -50,7 +50,7 @@ class Learner(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "Learner":
         x, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)
-        self.form_ = self.build(Sample.of(x, y, groups), Run(threads=1)).form
+        self.form_ = self.build(Sample.of(x, y, groups), Run(threads=1)).function
         return self
 
     def predict(self, X: Any) -> Array:
@@ -68,7 +68,7 @@ def held_out(
 
     def predict(split: tuple[Array, Array]) -> Array:
         inner.stop_if_cancelled()
-        return learner.build(sample.rows(split[0]), inner).form.predict(sample.x[split[1]])
+        return learner.build(sample.rows(split[0]), inner).function.predict(sample.x[split[1]])
 
     predicted = np.full(len(sample), np.nan)
     for (_, rows), values in zip(splits, run.map(predict, splits), strict=True):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ...arrays import Array
-from ...run import Run
-from ..forms import Trees
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..functions import Trees
 from ..kernels import trees
 from ..sample import Sample
 from .base import Fit, Learner
@@ -41,7 +41,7 @@ def joined_trees(parts: list[Trees], factor: float, intercept: float) -> Trees:
 
 @dataclass(frozen=True)
 class Grown:
-    form: Trees
+    function: Trees
     out_of_bag: Array  # each plot's prediction by the trees that did not draw it
     importance: Array  # by column: the percent increase in their squared error when it is shuffled
 
@@ -101,13 +101,13 @@ class Forest(Learner):
         return f"{self.n_trees} trees, mtry {self._tries(sample.x.shape[1])}"
 
     def build(self, sample: Sample, run: Run) -> Fit:
-        return Fit(self.grow(sample, run, bagged=False).form, self._summary(sample))
+        return Fit(self.grow(sample, run, bagged=False).function, self._summary(sample))
 
     def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
         if self.n_trees < 50 or len(np.unique(sample.groups)) < len(sample):
             return super().build_with_held_out(sample, run, seed)
         grown = self.grow(sample, run)
-        return Fit(grown.form, self._summary(sample)), grown.out_of_bag
+        return Fit(grown.function, self._summary(sample)), grown.out_of_bag
 
     def grid(self, width: int) -> list[dict[str, Any]]:
         tries = sorted({max(1, round(width * share)) for share in (0.1, 0.2, 1 / 3, 0.55, 0.8)})

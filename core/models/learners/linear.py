@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
-from ...arrays import Array
 from ...errors import StandwiseError
-from ...run import Run
-from ..forms import BackTransformed, Form, Linear
-from ..ridge import linear_form
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..functions import BackTransformed, FittedFunction, Linear
 from ..sample import Sample, inner_folds
 from .base import Fit, Learner
+from .ridge import linear_form
 
 _COLLINEAR = 1e-7
 # Paths run to penalties so small that they need not converge; validation passes those over.
@@ -63,14 +63,18 @@ def transformed(sample: Sample, transform: str) -> Sample:
     return replace(sample, y=np.log(sample.y) if transform == "log" else np.sqrt(sample.y))
 
 
-def back_transformed(form: Form, transform: str, y: Array, fitted: Array) -> Form:
+def back_transformed(
+    function: FittedFunction, transform: str, y: Array, fitted: Array
+) -> FittedFunction:
     """Corrected so that the predictions, of which `fitted` are the transforms, sum to y."""
     if transform == "none":
-        return form
+        return function
     highest = float(fitted.max() + np.ptp(fitted))
     if transform == "log":
-        return BackTransformed(form, "log", float(y.sum() / np.exp(fitted).sum()), highest)
-    return BackTransformed(form, "sqrt", float(np.mean(y - np.maximum(fitted, 0) ** 2)), highest)
+        return BackTransformed(function, "log", float(y.sum() / np.exp(fitted).sum()), highest)
+    return BackTransformed(
+        function, "sqrt", float(np.mean(y - np.maximum(fitted, 0) ** 2)), highest
+    )
 
 
 class LeastSquares(Learner):
@@ -88,22 +92,22 @@ class LeastSquares(Learner):
         weights = np.zeros(z.shape[1])
         weights[kept] = np.linalg.lstsq(z[:, kept], y - y.mean(), rcond=None)[0]
         line = linear_form(weights, centre, multiplier, y.mean())
-        form = back_transformed(line, self.transform_response, sample.y, line.predict(sample.x))
+        function = back_transformed(line, self.transform_response, sample.y, line.predict(sample.x))
         dropped = np.setdiff1d(np.flatnonzero(sample.factors < 0), kept)
         summary = {"none": "", "log": "log response", "sqrt": "square-root response"}
-        return Fit(form, summary[self.transform_response], tuple(dropped.tolist()))
+        return Fit(function, summary[self.transform_response], tuple(dropped.tolist()))
 
 
 def _path_errors(
     path: Callable[[Sample], list[Linear]], sample: Sample, seed: int, run: Run
 ) -> Array:
-    """The held-out sum of squares of each form in a series."""
+    """The held-out sum of squares of each function in a series."""
     errors = []
     for train, test in inner_folds(sample, seed):
         run.stop_if_cancelled()
-        forms = path(sample.rows(train))
-        predicted = sample.x[test] @ np.array([form.weights for form in forms]).T
-        predicted += [form.intercept for form in forms]
+        functions = path(sample.rows(train))
+        predicted = sample.x[test] @ np.array([function.weights for function in functions]).T
+        predicted += [function.intercept for function in functions]
         errors.append(((predicted - sample.y[test, None]) ** 2).sum(axis=0))
     return np.sum(errors, axis=0)
 
@@ -195,5 +199,5 @@ class ElasticNet(Learner):
             (mixing, penalties), tolerance = self._best_path(sample, run), 1e-5
         else:
             mixing, penalties, tolerance = self.mixing, np.array([self.penalty]), 1e-14
-        form = self._path(sample, mixing, penalties, tolerance)[-1]
-        return Fit(form, f"alpha {mixing:g}, lambda {penalties[-1]:.3g}")
+        function = self._path(sample, mixing, penalties, tolerance)[-1]
+        return Fit(function, f"alpha {mixing:g}, lambda {penalties[-1]:.3g}")

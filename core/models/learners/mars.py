@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...arrays import Array
-from ...run import Run
-from ..forms import Bounded, Hinges
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..functions import Bounded, Hinges
 from ..kernels.knots import best_knot
 from ..sample import Sample
 from .base import Fit, Learner
@@ -38,13 +38,13 @@ class Mars(Learner):
         own_units = [
             tuple((c, centre[c] + t / multiplier[c], s) for c, t, s in term) for term in terms
         ]
-        form = _form(own_units, self.degree)
-        table = form.terms(sample.x)
+        function = _form(own_units, self.degree)
+        table = function.terms(sample.x)
         sizes = np.maximum(np.linalg.norm(table, axis=0), 1e-300)
         weights = np.linalg.lstsq(table / sizes, sample.y, rcond=None)[0] / sizes
         # An outer hinge rests on a few plots, and its slope can be wild beyond them.
         limits = sample.x.min(axis=0), sample.x.max(axis=0), sample.y.max() + np.ptp(sample.y) / 4
-        bounded = Bounded(replace(form, weights=weights), *limits)
+        bounded = Bounded(replace(function, weights=weights), *limits)
         return Fit(bounded, f"{len(terms)} terms of degree {self.degree}")
 
     def _forward(self, z: Array, y: Array, run: Run) -> list[Term]:

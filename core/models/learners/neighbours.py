@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import fdtrc
 
-from ...arrays import Array
 from ...choices import KERNELS
-from ...run import Run
-from ..forms import Neighbours, Projected, SharedLeaves, Space
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..functions import Neighbours, Projected, SharedLeaves, Space
+from ..kernels.weights import neighbour_weights
 from ..sample import Sample, inner_folds
-from ..weights import neighbour_weights
 from .base import Fit, Learner
 from .forests import Forest, joined_trees
 from .linear import independent_columns
@@ -87,7 +87,7 @@ class NearestNeighbours(Learner):
         count = max(min(50, self.n_trees), self.n_trees // len(responses))
         tries = max(1, int(np.sqrt(sample.x.shape[1])))
         forests = [
-            Forest(count, tries, seed=self.seed + number).build(replace(sample, y=y), run).form
+            Forest(count, tries, seed=self.seed + number).build(replace(sample, y=y), run).function
             for number, y in enumerate(responses)
         ]
         return SharedLeaves(joined_trees(forests, 1, 0), sample.x)  # type: ignore[arg-type]
@@ -132,9 +132,11 @@ class NearestNeighbours(Learner):
             errors = self.errors(sample, run)
             power, kernel, k = min(errors, key=errors.__getitem__)
         k = min(self.k or k, len(sample))
-        form = Neighbours(self.space(sample, power, run), sample.y, k, kernel, _dimensions(sample))
+        function = Neighbours(
+            self.space(sample, power, run), sample.y, k, kernel, _dimensions(sample)
+        )
         summary = f"k = {k}, {kernel} kernel" + (f", Minkowski p = {power:g}" if power != 2 else "")
-        return Fit(form, summary)
+        return Fit(function, summary)
 
 
 def _dimensions(sample: Sample) -> int:

@@ -8,13 +8,13 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
 from sklearn.svm import SVR, LinearSVR
 
-from ...arrays import Array
 from ...errors import StandwiseError
-from ...run import Run
-from ..forms import Network, Radial, logistic
-from ..ridge import linear_form
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..functions import Network, Radial, logistic
 from ..sample import Sample
 from .base import Fit, Learner
+from .ridge import linear_form
 
 MAX_RADIAL_PLOTS = 20_000
 _RIDGE_CENTRES = 200
@@ -73,8 +73,8 @@ class SupportVectors(Learner):
         svr = SVR(gamma=1.0, C=self.cost, epsilon=self.epsilon, tol=self.tolerance)
         svr.fit(z * root_gamma, y)
         weights, level = svr.dual_coef_[0] * spread, mean + spread * float(svr.intercept_[0])
-        form = Radial(centre, multiplier * root_gamma, svr.support_vectors_, weights, level)
-        return Fit(form, summary)
+        function = Radial(centre, multiplier * root_gamma, svr.support_vectors_, weights, level)
+        return Fit(function, summary)
 
     def grid(self, width: int) -> list[dict[str, Any]]:
         if self.kernel == "linear":
@@ -110,8 +110,8 @@ class NeuralNetwork(Learner):
         first = weights[:split].reshape(-1, self.units)
         slopes = first[:-1] * multiplier[:, None]
         level = float(mean + weights[-1] * spread)
-        form = Network(slopes, first[-1] - centre @ slopes, weights[split:-1] * spread, level)
-        return Fit(form, f"{self.units} hidden units, decay {self.decay:g}")
+        function = Network(slopes, first[-1] - centre @ slopes, weights[split:-1] * spread, level)
+        return Fit(function, f"{self.units} hidden units, decay {self.decay:g}")
 
     def grid(self, width: int) -> list[dict[str, Any]]:
         return [{"units": units, "decay": decay} for units in (3, 7) for decay in (0.1, 1.0)]

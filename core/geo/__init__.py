@@ -1,0 +1,1 @@
+"""Places: coordinate systems, grids, boxes and plot outlines, on top of GDAL."""

@@ -1,0 +1,90 @@
+"""What became of a delivery's points, told in the log."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ...errors import StandwiseError, listing
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..delivery import Delivery
+from ..points import DUPLICATE, FLAGGED, NO_TERRAIN, USABLE, WATER, WILD, Key
+from .block import PassSettings
+from .scheduler import BlockResults, PassCounts, exceeds_header
+
+# So few points, with no others within this many blocks, are strays.
+_STRAY_POINTS, _STRAY_BLOCKS = 50, 25
+
+
+def mostly(fate: int, fates: Any) -> bool:
+    return bool(fates[fate] > fates[USABLE])
+
+
+def without_strays(counts: PassCounts, results: BlockResults) -> Array:
+    """Drop the results of far-flung points, and count all points by fate."""
+
+    def square(key: Key) -> Key:
+        return key[0] // _STRAY_BLOCKS, key[1] // _STRAY_BLOCKS
+
+    held: Counter[Key] = Counter()
+    for key, fates in counts.fates.items():
+        held[square(key)] += int(fates.sum())
+    few = min(_STRAY_POINTS, held.total() / 20)
+    total = np.zeros(NO_TERRAIN + 1, np.int64)
+    for key, fates in counts.fates.items():
+        row, column = square(key)
+        if sum(held[row + y, column + x] for y in (-1, 0, 1) for x in (-1, 0, 1)) <= few:
+            fates[WILD] += fates[USABLE] + fates[NO_TERRAIN]
+            fates[[USABLE, NO_TERRAIN]] = 0
+            for keys in results.blocks.values():
+                keys.discard(key)
+        total += fates
+    total[WILD] += sum(counts.impossible.values())
+    return total
+
+
+def account_for_points(
+    delivery: Delivery,
+    settings: PassSettings,
+    counts: PassCounts,
+    fates: Array,
+    needs_heights: bool,
+    run: Run,
+) -> None:
+    tiles = delivery.tiles
+    if needs_heights and mostly(WILD, fates):
+        raise StandwiseError(
+            f"{fates[WILD]:,} of {fates.sum():,} points lie outside the limits for noise, such as "
+            f"{settings.options.max_height:g} m above the ground. Check HEIGHTS (elevations "
+            "are not 'normalized'), the terrain model, the limits, and the unit of Z."
+        )
+    run.info(f"Used {fates[USABLE]:,} points from {len(counts.classes):,} lidar files.")
+    if needs_heights:
+        sources = {
+            "normalized": "The points are already normalised: Z is taken as height.",
+            "ground": "Heights are measured from the terrain of the ground class.",
+            "terrain": "Heights are measured from the terrain model.",
+        }
+        run.info(sources[settings.heights])
+        if counts.classified:
+            share = len(counts.classified) / len(counts.fates)
+            run.info(f"The ground was classified in the {share:.0%} of blocks that lacked it.")
+    for fate, kind in (
+        (FLAGGED, "points that are withheld or classed as noise (7, 18)"),
+        (DUPLICATE, "duplicate points that another file also holds"),
+        (WILD, "wild points: isolated, or far above or below the ground"),
+    ):
+        if fates[fate]:
+            run.info(f"Left out {fates[fate]:,} {kind}.")
+    if fates[NO_TERRAIN]:
+        run.warn(f"Left out {fates[NO_TERRAIN]:,} points with no terrain under them.")
+    declared = delivery.tick_boxes()
+    if wrong := [
+        tiles[n].name for n, box in counts.boxes.items() if exceeds_header(declared[n], box)
+    ]:
+        run.warn(f"Points lie outside the header's bounds in {listing(wrong)}.")
+    if lakes := [
+        tiles[n].name for n, seen in counts.classes.items() if seen[WATER] == seen.sum() > 0
+    ]:
+        run.info(f"All water: {listing(lakes)}.")

@@ -1,0 +1,105 @@
+"""One LAS, LAZ or COPC file: what its header says."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import laspy
+import numpy as np
+
+from ... import limits
+from ...errors import StandwiseError
+from .georeference import Georeference, read_georeference
+
+
+@dataclass(frozen=True)
+class Tile:
+    path: Path
+    count: int
+    version: str
+    point_format: int
+    scales: tuple[float, ...]
+    offsets: tuple[float, ...]
+    box: tuple[float, ...]  # as the header declares it, which may be wrong
+    lowest: float
+    highest: float
+    georeference: Georeference
+    start: int  # of the point records
+    end: int | None  # None: they run to the end of the file
+    record_size: int
+    compression: bytes | None  # LASzip's record
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+
+def damaged(path: Path, cause: object) -> StandwiseError:
+    return StandwiseError(f"{path} is truncated or damaged: {cause}. Copy or download it again.")
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (StandwiseError, GeneratorExit, KeyboardInterrupt, SystemExit):
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise StandwiseError(f"Cannot read {path}: {error.strerror}.") from error
+    except BaseException as error:  # A panic in lazrs is not an Exception.
+        raise damaged(path, error) from error
+
+
+def _check_header(path: Path, file: BinaryIO) -> None:
+    """Refuse counts that would have laspy loop or allocate without end."""
+    start, size = file.read(247), path.stat().st_size
+    file.seek(0)
+    if start[:4] != b"LASF":
+        raise StandwiseError(f"{path} is not a LAS or LAZ file{'' if size else ': it is empty'}.")
+    points_start, records = struct.unpack_from("<II", start, 96)
+    if points_start > size or 54 * records > points_start:
+        raise damaged(path, "its header is longer than the file")
+    position, extended = struct.unpack_from("<QI", start, 235) if start[25] >= 4 else (0, 0)
+    for _ in range(extended):
+        file.seek(min(position + 20, size))
+        position += 60 + int.from_bytes(file.read(8), "little")
+        if position > size:
+            raise damaged(path, "it ends before its last record")
+    file.seek(0)
+
+
+def read_header(path: Path) -> Any:
+    with decoding(path), path.open("rb") as file:
+        _check_header(path, file)
+        return laspy.LasHeader.read_from(file, read_evlrs=True)
+
+
+def read_tile(path: Path) -> Tile:
+    header = read_header(path)
+    if not (np.isfinite([header.scales, header.offsets]).all() and (header.scales > 0).all()):
+        raise damaged(path, "its scales or offsets are not usable numbers")
+    limits.POINTS_IN_FILE.check(header.point_count, f"{path} declares")
+    laszip = header.vlrs.get("LasZipVlr")
+    if header.are_points_compressed and header.point_count and not laszip:
+        raise damaged(path, "it does not say how it was compressed")
+    with decoding(path):
+        georeference = read_georeference(header)
+    return Tile(
+        path,
+        header.point_count,
+        str(header.version),
+        header.point_format.id,
+        tuple(header.scales),
+        tuple(header.offsets),
+        (*header.mins[:2], *header.maxs[:2]),
+        header.mins[2],
+        header.maxs[2],
+        georeference,
+        header.offset_to_point_data,
+        header.start_of_first_evlr if header.number_of_evlrs else None,
+        header.point_format.size,
+        bytes(laszip[0].record_data) if header.are_points_compressed and laszip else None,
+    )

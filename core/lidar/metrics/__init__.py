@@ -1,0 +1,1 @@
+"""Lidar metrics, for the cells of a grid and for plots."""

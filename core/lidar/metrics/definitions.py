@@ -1,0 +1,296 @@
+"""The table of metrics and presets, and the names by which users ask for them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ...errors import StandwiseError, listing
+from ...geo.arrays import Array
+from ...recipe import (
+    COUNT,
+    COVER,
+    HEIGHT,
+    OTHER,
+    Recipe,
+    damaged_recipe,
+    recipe_fields,
+    recipe_text,
+)
+from ...runtime.run import Run
+from ..points import ticks
+from .sorting import FIRST, HIGHEST_HEIGHT, LAST, LOWEST_HEIGHT, NOT_GROUND, grouped_keys
+from .statistics import PLAN, Statistic, compute
+
+DEFAULT_CUT_OFF = 2.0
+MAX_METRICS = 500
+
+
+@dataclass(frozen=True)
+class Family:
+    """Metrics of one kind. In `stem`, # stands for a number from `numbers`."""
+
+    stem: str
+    statistic: Statistic
+    unit: str
+    meaning: str
+    role: str = OTHER
+    parameter: float = 0
+    numbers: tuple[float, float] = (0, 0)
+    of_intensity: bool = False
+    kind: int = 0
+    cut: bool = True  # whether only returns above the cut-off count
+    predicts: bool = True  # whether it is a default predictor
+
+
+def _of_intensity(stem: str, statistic: Statistic, meaning: str, **more: object) -> Family:
+    return Family(stem, statistic, "", meaning, of_intensity=True, **more)  # type: ignore[arg-type]
+
+
+S = Statistic
+FAMILIES = (
+    Family("zmin", S.PERCENTILE, "m", "Lowest height", parameter=0),
+    Family("zmax", S.PERCENTILE, "m", "Greatest height", HEIGHT, parameter=100),
+    Family("zmean", S.MEAN, "m", "Mean height", HEIGHT),
+    Family("zq#", S.PERCENTILE, "m", "Height percentile #", HEIGHT, numbers=(0, 100)),
+    Family("zmode", S.MODE, "m", "Lower edge of the fullest of 64 bins from zmin to zmax"),
+    Family("zdom", S.DOMINANT, "m", "Mean of the highest return in each 5 m sub-cell", HEIGHT),
+    Family("zsd", S.SD, "m", "Standard deviation of heights, with divisor n − 1"),
+    Family("zvar", S.VARIANCE, "m²", "Variance of heights"),
+    Family("zcv", S.CV, "", "zsd / zmean"),
+    Family("ziq", S.INTERQUARTILE, "m", "zq75 − zq25"),
+    Family("zqsd", S.DECILE_SD, "m", "Standard deviation of zq10, zq20 … zq100"),
+    Family("zskew", S.SKEWNESS, "", "Skewness of heights"),
+    Family("zkurt", S.KURTOSIS, "", "Kurtosis of heights (3 for a normal distribution)"),
+    Family("zsum", S.SUM, "m", "Sum of heights", COUNT),
+    Family("crr", S.RELIEF, "", "Canopy relief ratio: (zmean − zmin) / (zmax − zmin)"),
+    Family(
+        "zentropy",
+        S.ENTROPY,
+        "",
+        "Evenness over 1 m layers; nodata if zmax is below 2 m or a height is negative",
+        predicts=False,
+    ),
+    Family(
+        "zpcum#",
+        S.CUMULATIVE,
+        "%",
+        "Of the returns between 0 and zmax, those below # tenths of zmax",
+        numbers=(1, 9),
+    ),
+    Family("pzabovezmean", S.ABOVE_MEAN, "%", "Returns above zmean"),
+    Family("pzabove#", S.ABOVE, "%", "Returns above # m", COVER, numbers=(0, 150), cut=False),
+    Family("cover", S.SHARE_OF_KIND, "%", "First returns above the cut-off", COVER, kind=FIRST),
+    Family("dens", S.SHARE_OF_KIND, "%", "Returns above the cut-off, or in a layer", COVER),
+    Family(
+        "acov",
+        S.AREA_COVER,
+        "%",
+        "Of the 1 m sub-cells with lidar, those with a return above the cut-off, or in a layer",
+        COVER,
+    ),
+    Family("pground", S.GROUND_SHARE, "%", "Returns in the ground class", cut=False),
+    Family("p#th", S.RETURN_SHARE, "%", "Returns numbered #", numbers=(1, 15), cut=False),
+    _of_intensity("itot", S.SUM, "Sum of intensities", role=COUNT),
+    _of_intensity("imax", S.PERCENTILE, "Greatest intensity", parameter=100),
+    _of_intensity("imean", S.MEAN, "Mean intensity"),
+    _of_intensity("iq#", S.PERCENTILE, "Intensity percentile #", numbers=(0, 100)),
+    _of_intensity("isd", S.SD, "Standard deviation of intensities"),
+    _of_intensity("ivar", S.VARIANCE, "Variance of intensities"),
+    _of_intensity("iskew", S.SKEWNESS, "Skewness of intensities"),
+    _of_intensity("ikurt", S.KURTOSIS, "Kurtosis of intensities"),
+    Family("ipground", S.GROUND_INTENSITY, "%", "Intensity from the ground class", cut=False),
+    Family("ipcumzq#", S.INTENSITY_BELOW, "%", "Intensity from up to zq#", numbers=(0, 100)),
+    Family("n", S.COUNT, "", "Number of returns", COUNT, cut=False),
+    Family("area", S.BOX_AREA, "m²", "Area of the returns' bounding box", COUNT, cut=False),
+)
+KINDS = {"first": FIRST, "last": LAST, "veg": NOT_GROUND}
+
+
+def _each(pattern: str, values: Sequence[object]) -> str:
+    return " ".join(pattern.format(value) for value in values)
+
+
+def _layers(stem: str, edges: Sequence[float]) -> str:
+    names = [f"{stem}_{low:g}to{high:g}" for low, high in pairwise(edges)]
+    return " ".join(names).replace(".", "p")
+
+
+@dataclass(frozen=True)
+class Preset:
+    min_height: float | None
+    names: str
+
+
+_BY_RETURN = (
+    "zmin{0} zmax{0} zmean{0} zq50{0} zmode{0} zdom{0} zsd{0} zkurt{0} zvar{0} zskew{0} zsum{0}"
+)
+# Tables keep a preset's name as their recipe, so a preset never changes.
+PRESETS = {
+    "standard": Preset(
+        DEFAULT_CUT_OFF,
+        f"zmax zmean zsd zcv zskew zkurt {_each('zq{}', range(10, 100, 10))} zq95 "
+        f"{_each('zpcum{}', range(1, 10))} cover pzabove2 n",
+    ),
+    "lidr": Preset(
+        None,
+        "zmax zmean zsd zskew zkurt zentropy pzabovezmean pzabove2 "
+        f"{_each('zq{}', range(5, 100, 5))} {_each('zpcum{}', range(1, 10))} "
+        f"itot imax imean isd iskew ikurt ipground {_each('ipcumzq{}', range(10, 100, 20))} "
+        f"{_each('p{}th', range(1, 6))} pground n area",
+    ),
+    "plantation": Preset(
+        1.3,
+        "zmax zmean zmode zsd zvar zcv ziq zskew zkurt "
+        f"{_each('zq{}', [1, 5, 10, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 95, 99])} crr cover",
+    ),
+    "extended": Preset(
+        DEFAULT_CUT_OFF,
+        f"{_each(_BY_RETURN, ['', '_first', '_last', '_veg'])} "
+        f"{_each('zq{}_veg', range(10, 101, 10))} zqsd_veg "
+        f"dens_veg_2to40 {_layers('dens_veg', [2.5, 5, 10, 15, 20, 25, 30, 40])} "
+        f"{_layers('acov_veg', [*np.arange(2.5, 31, 2.5), 40])} "
+        "itot_veg imean_veg imax_veg isd_veg ivar_veg "
+        f"{_each('iq{}_veg', range(10, 101, 10))} zq95_2to40",
+    ),
+}
+
+_NUMBER = r"(\d{1,3}(?:p\d{1,3})?)"
+_ENDINGS = rf"(?:_({'|'.join(KINDS)}))?(?:_{_NUMBER}to{_NUMBER})?"
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    family: Family
+    parameter: float
+    kind: int
+    layer: tuple[float, float] | None
+    min_height: float | None
+
+    @property
+    def predicts(self) -> bool:
+        """Counts and sums grow with area and pulse density, and so are no default predictors."""
+        return self.family.predicts and self.family.role != COUNT
+
+    @property
+    def needs_return_numbers(self) -> bool:
+        return self.kind in (FIRST, LAST) or self.family.statistic == Statistic.RETURN_SHARE
+
+    def recipe(self, area: float | None) -> Recipe:
+        role, open_at = self.family.role, None
+        partial = self.layer or self.kind == LAST
+        if role == HEIGHT and self.min_height is not None and self.min_height >= 1 and not partial:
+            open_at = 0.0
+        elif role == HEIGHT and self.parameter == 100 and not partial:
+            open_at = DEFAULT_CUT_OFF
+        elif role == COVER and (partial or self.parameter > DEFAULT_CUT_OFF):
+            role = OTHER
+        elif role == COVER:
+            open_at = 0.0
+        if role == HEIGHT and open_at is None:
+            role = OTHER
+        return Recipe(self.name, self.min_height, area, role, open_at)
+
+    def picked_heights(self) -> tuple[int, int]:
+        if self.layer:
+            return ticks(self.layer[0]), ticks(self.layer[1])
+        lowest = LOWEST_HEIGHT if self.min_height is None else ticks(self.min_height) + 1
+        return lowest, HIGHEST_HEIGHT
+
+
+def _parse(name: str, min_height: float | None, cut_everything: bool) -> Metric:
+    for family in FAMILIES:
+        stem = family.stem.replace("#", _NUMBER) if "#" in family.stem else family.stem + "()"
+        if match := re.fullmatch(stem + _ENDINGS, name, re.ASCII):
+            break
+    else:
+        raise StandwiseError(
+            f"There is no metric or preset named '{name}'. The presets are {listing(PRESETS)}. "
+            f"The metrics are {listing((family.stem for family in FAMILIES), 99)}, where # is a "
+            "number. Add _first, _last or _veg for those returns, and _5to10 for a layer."
+        )
+    number, low, high = (
+        float(text.replace("p", ".")) if text else None for text in match.group(1, 3, 4)
+    )
+    if number is not None and not family.numbers[0] <= number <= family.numbers[1]:
+        limits = "from {:g} to {:g}".format(*family.numbers)
+        raise StandwiseError(f"In the metric '{name}', the number must be {limits}.")
+    layer = None if low is None or high is None else (low, high)
+    if layer and layer[0] >= layer[1]:
+        raise StandwiseError(f"In the metric '{name}', the layer must run from low to high.")
+    if layer or not (family.cut or cut_everything):
+        min_height = None
+    elif min_height is None and family.role == COVER and family.cut:
+        min_height = DEFAULT_CUT_OFF
+    parameter = family.parameter if number is None else number
+    return Metric(name, family, parameter, KINDS.get(match[2], family.kind), layer, min_height)
+
+
+class MetricSet:
+    """The metrics that some presets and names ask for. The first preset sets the cut-off.
+
+    >>> MetricSet("zq97, dens_2.5to5").names
+    ['zq97', 'dens_2p5to5']
+    """
+
+    def __init__(
+        self, asked: str | Sequence[str] = "standard", min_height: float | None = None
+    ) -> None:
+        text = asked if isinstance(asked, str) else ",".join(asked)
+        self._asked = re.findall(r"[^,;\s]+", text.lower().replace(".", "p")) or ["standard"]
+        if min_height is not None and not 0 <= min_height <= 100:
+            raise StandwiseError(f"The cut-off is {min_height:g} m. It must be from 0 to 100 m.")
+        preset = next((word for word in self._asked if word in PRESETS), "standard")
+        self.min_height = PRESETS[preset].min_height if min_height is None else min_height
+        spelt_out = (PRESETS[word].names if word in PRESETS else word for word in self._asked)
+        self.names = list(dict.fromkeys(" ".join(spelt_out).split()))
+        if len(self.names) > MAX_METRICS:
+            raise StandwiseError(f"{len(self.names)} metrics are too many: {MAX_METRICS} at most.")
+        # In lidR a cut-off is a filter, which hides the low returns from shares and counts too.
+        self.metrics = [_parse(name, self.min_height, preset == "lidr") for name in self.names]
+        steps = [
+            (
+                m.kind,
+                *m.picked_heights(),
+                m.family.of_intensity,
+                m.family.statistic,
+                row,
+                m.parameter,
+            )
+            for row, m in enumerate(self.metrics)
+        ]
+        self._plan = np.array(sorted(steps), PLAN)
+
+    def compute(self, points: Array, heights: Array, groups: Array, count: int) -> Array:
+        """Metrics of shape (metrics, count), for points in groups numbered from 0; -1 is none."""
+        return compute(points, *grouped_keys(points, heights, groups, count), self._plan)
+
+    def explain_gaps(self, counts: Any, places: str, run: Run) -> list[str]:
+        """Say why some places with lidar lack metrics, given how many do for each metric."""
+        lacking = [m for m, count in zip(self.metrics, counts, strict=True) if count]
+        if unnumbered := [m.name for m in lacking if m.needs_return_numbers]:
+            count = counts[self.names.index(unnumbered[0])]
+            run.warn(
+                f"In {count:,} {places}, return numbers are 0 or above the number of returns, so "
+                f"these are nodata there: {listing(unnumbered)}."
+            )
+        return [m.name for m in lacking]
+
+    def to_text(self, area: float | None) -> str:
+        """The recipe of a table's row, short enough for a shapefile's text field."""
+        rounded = round(area, 1) if area else None
+        asked = ",".join(self._asked)
+        return recipe_text({"metrics": asked, "min_height": self.min_height, "area": rounded})
+
+    @classmethod
+    def from_text(cls, text: str, source: str) -> tuple["MetricSet", float | None]:
+        fields = recipe_fields(text, source)
+        try:
+            area = Recipe("", area=fields["area"]).area
+            return cls(str(fields["metrics"]), fields["min_height"]), area
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise damaged_recipe(source) from error

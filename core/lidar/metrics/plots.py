@@ -1,0 +1,156 @@
+"""Metrics for field plots, from the points inside each."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from ... import limits
+from ...errors import StandwiseError, listing
+from ...geo import crs as crs_tools
+from ...geo.arrays import Array, touching
+from ...runtime.run import Run
+from ...runtime.spill import SpillStore
+from ...shapes import Shapes, boxes
+from ..delivery import Delivery
+from ..engine.block import Block
+from ..engine.lidarpass import LidarPass, lidar_pass
+from ..engine.scheduler import MEMORY_BUDGET
+from ..options import LidarOptions
+from ..points import TICKS, Lattice, joined, rows_of
+from .clips import PlotClip, clips
+from .definitions import MetricSet
+from .grid import DEFAULT_CELL_SIZE
+from .sorting import ROW_BITS, cells_of, grouped_keys
+
+COVERED_ENOUGH = 95.0  # percent
+_INDEX_CELL = 5 * TICKS
+
+
+@dataclass(frozen=True)
+class PlotMetrics:
+    metrics: MetricSet
+    values: Array  # of shape (plots, metrics)
+    covered_pct: Array
+    status: list[str]  # "ok", "partial", "outside", or why the plot has no footprint
+    areas: list[float | None]
+
+
+class PlotJob:
+    def __init__(
+        self,
+        delivery: Delivery,
+        plots: Shapes,
+        radii: Array | float | None,
+        metrics: MetricSet,
+        run: Run,
+    ) -> None:
+        """Afterwards use `self.delivery`, which has taken the plots' CRS if it had none."""
+        limits.PLOTS.check(len(plots))
+        self._plots, self.metrics = plots, metrics
+        declared = boxes(plots.geometries())
+        if np.isnan(declared).all():
+            raise StandwiseError("No plot has a geometry. Give a layer of points or polygons.")
+        self.delivery = delivery.placed_by(declared, plots.crs, run)
+        self.clips = clips(plots, radii, self.delivery.crs)
+        self.boxes = np.array(
+            [f.box if isinstance(f, PlotClip) else np.full(4, np.nan) for f in self.clips]
+        )
+        if not any(touching(self.boxes, box).any() for box in self.delivery.tick_boxes()):
+            raise self._no_overlap()
+
+    def _no_overlap(self) -> StandwiseError:
+        crs = self.delivery.crs
+        if reasons := {plot for plot in self.clips if isinstance(plot, str)}:
+            if not any(isinstance(plot, PlotClip) for plot in self.clips):
+                return StandwiseError(
+                    f"No plot can be placed in the lidar's CRS: {listing(sorted(reasons))}. Check "
+                    "the plots' CRS and radius, and that their x and y are not swapped."
+                )
+        extents = {"lidar": self.delivery.boxes, "plots": boxes(self._plots.geometries(crs))}
+        return StandwiseError(
+            f"No plot touches the lidar. {crs_tools.compare_extents(crs, extents)}"
+        )
+
+    @property
+    def median_area(self) -> float:
+        return float(np.median([f.area for f in self.clips if isinstance(f, PlotClip)]))
+
+    def measure(self, block: Block) -> dict[str, Array]:
+        """The block's points in each plot, with heights as Z and places from the plot's centre."""
+        numbers = np.flatnonzero(touching(self.boxes, block.settings.lattice.box(block.key)))
+        if not len(numbers):
+            return {}
+        side = max(block.size) // _INDEX_CELL + 1
+        cells = cells_of(block.points, block.counted, (0.0, 0.0), float(_INDEX_CELL), side)
+        keys, starts = grouped_keys(block.points, block.heights, cells, side * side)
+        pieces = []
+        for number in numbers:
+            plot = self.clips[number]
+            if isinstance(plot, str):
+                continue
+            in_cells = np.clip((plot.box - block.corner * 2) // _INDEX_CELL, 0, side - 1)
+            west, north, east, south = in_cells.astype(int)
+            strips = np.arange(north, south + 1) * side
+            near = [keys[starts[first + west] : starts[first + east + 1]] for first in strips]
+            rows = np.concatenate(near) & ROW_BITS
+            points = rows_of(block.points, rows)
+            points["east"] -= plot.centre[0] - block.corner[0]
+            points["south"] -= plot.centre[1] - block.corner[1]
+            points["z"] = block.heights[rows]
+            pieces.append(
+                rows_of(points, np.flatnonzero(plot.holds(points["east"], points["south"])))
+            )
+        sizes = np.column_stack([numbers, [len(piece) for piece in pieces]])
+        return {"plot points": joined(pieces, sizes[:, 1].sum()), "plot sizes": sizes}
+
+    def finish(self, found: LidarPass, run: Run) -> PlotMetrics:
+        values = np.full((len(self.clips), len(self.metrics.names)), np.nan)
+        covered = np.zeros(len(self.clips))
+        counts: defaultdict[int, int] = defaultdict(int)
+        with closing(SpillStore(MEMORY_BUDGET)) as store:
+            taken = (found.results.take_all(name) for name in ("plot points", "plot sizes"))
+            for points, sizes in zip(*taken, strict=True):
+                for (number, size), end in zip(sizes.tolist(), np.cumsum(sizes[:, 1]), strict=True):
+                    store.add(number, points[end - size : end])
+                    counts[number] += size
+
+            def measure(number: int) -> None:
+                points, plot = joined(store.take(number), counts[number]), self.clips[number]
+                if len(points) and isinstance(plot, PlotClip):
+                    heights, one_group = points["z"].copy(), np.zeros(len(points), np.int32)
+                    values[number] = self.metrics.compute(points, heights, one_group, 1)[:, 0]
+                    covered[number] = round(100 * plot.covered_share(points), 1)
+
+            list(run.map(measure, list(counts)))
+        if not any(counts.values()):
+            raise self._no_overlap()
+        has_points = np.array([counts[number] > 0 for number in range(len(values))])
+        self.metrics.explain_gaps(np.isnan(values[has_points]).sum(axis=0), "plots", run)
+        states = np.select([covered >= COVERED_ENOUGH, has_points], ["ok", "partial"], "outside")
+        status = [
+            f if isinstance(f, str) else str(s) for f, s in zip(self.clips, states, strict=True)
+        ]
+        areas = [None if isinstance(plot, str) else plot.area for plot in self.clips]
+        return PlotMetrics(self.metrics, values, covered, status, areas)
+
+
+def plot_metrics(
+    delivery: Delivery,
+    plots: Shapes,
+    radii: Array | float | None = None,
+    metrics: MetricSet | str | Sequence[str] = "standard",
+    options: LidarOptions | None = None,
+    run: Run | None = None,
+) -> PlotMetrics:
+    """Metrics for polygons, or for points with radii in metres. Only nearby tiles are read."""
+    run = run or Run()
+    metrics = metrics if isinstance(metrics, MetricSet) else MetricSet(metrics)
+    job = PlotJob(delivery, plots, radii, metrics, run)
+    lattice, options = Lattice.of_cells(DEFAULT_CELL_SIZE), options or LidarOptions()
+    with lidar_pass(
+        job.delivery, lattice, [job], options, run.part(0, 0.9), reach=job.boxes
+    ) as found:
+        return job.finish(found, run.part(0.9, 1))

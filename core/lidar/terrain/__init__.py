@@ -1,0 +1,1 @@
+"""The ground: finding it among the points, and the surface through it."""

@@ -1,0 +1,53 @@
+"""Plots that look wrong."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...geo.arrays import Array
+from ...recipe import HEIGHT
+from ..plots import Plots
+
+_FAR = 4.0  # robust standard deviations
+
+
+def _outlying(departures: Array) -> Array:
+    centre = np.nanmedian(departures)
+    spread = 1.4826 * np.nanmedian(np.abs(departures - centre))
+    return (
+        np.flatnonzero(np.abs(departures - centre) > _FAR * spread) if spread else np.empty(0, int)
+    )
+
+
+def suspects(plots: Plots, held_out: Sequence[Array]) -> list[tuple[str, str]]:
+    """Labels and reasons, given the held-out predictions of each response."""
+    found = []
+    heights = plots.x[:, [predictor.role == HEIGHT for predictor in plots.predictors]]
+    top = heights.max(axis=1, initial=0)
+    for response, predicted in zip(plots.responses, held_out, strict=True):
+        observed = np.where(np.isfinite(predicted), response.values, np.nan)
+        # Errors may or may not grow with the prediction, so a plot must stand out either way.
+        roots = [np.sign(values) * np.sqrt(np.abs(values)) for values in (observed, predicted)]
+        reasons = {
+            plot: (
+                f"{response.name} is {observed[plot]:.4g}, but the other plots suggest "
+                f"{predicted[plot]:.4g}"
+            )
+            for plot in np.intersect1d(
+                _outlying(roots[0] - roots[1]), _outlying(observed - predicted)
+            )
+        }
+        # A size that stays within 2 m of the lidar's top is a tree height.
+        if (
+            response.is_size
+            and top.any()
+            and np.nanmedian(np.abs(observed - top)) < min(2, 0.1 * np.median(top))
+        ):
+            for plot in _outlying(observed - top):
+                if abs(observed[plot] - top[plot]) > 5:
+                    reasons[plot] = (
+                        f"{response.name} is {observed[plot]:.1f}, but the lidar's top is at "
+                        f"{top[plot]:.1f} m"
+                    )
+        found += [(plots.labels[plot], reason) for plot, reason in reasons.items()]
+    return sorted(found)

@@ -1,0 +1,1 @@
+"""Running a job: progress, threads, compiled kernels, and outputs that appear whole."""

@@ -1,0 +1,137 @@
+"""What a job needs from its caller: progress, a log, cancelling and threads."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from ..errors import Cancelled
+from .threads import Pool
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+_blas_users: list[Any] = []
+_blas_lock = threading.Lock()
+
+
+@lru_cache(maxsize=1)
+def _blas(_loaded: tuple[bool, ...]) -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Our threads fill the cores, and BLAS's own would only fight them."""
+    with _blas_lock:
+        loaded = ("numpy" in sys.modules, "scipy.linalg" in sys.modules)  # Each may bring a BLAS.
+        _blas_users.append(None if _blas_users else _blas(loaded).limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limiter := _blas_users.pop():
+                limiter.restore_original_limits()
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of a job. The default is silent and uses every core.
+
+    >>> list(Run(threads=2).map(abs, [-1, -2, 3]))
+    [1, 2, 3]
+    """
+
+    on_progress: Callable[[float], None] = lambda _share: None
+    on_info: Callable[[str], None] = lambda _message: None
+    on_warning: Callable[[str], None] = lambda _message: None
+    is_cancelled: Callable[[], bool] = lambda: False
+    threads: int = os.cpu_count() or 1
+    log: list[str] = field(default_factory=list)
+    span: tuple[float, float] = (0.0, 1.0)
+
+    def _overall(self, share: float) -> float:
+        start, end = self.span
+        return start + share * (end - start)
+
+    def part(self, start: float, end: float) -> "Run":
+        """The same run, for a step that fills only this share of the progress bar."""
+        return replace(self, span=(self._overall(start), self._overall(end)))
+
+    def share(self, number: int, count: int) -> "Run":
+        """The part for one of several equal steps."""
+        return self.part(number / count, (number + 1) / count)
+
+    def silent(self) -> "Run":
+        """The same run, for a step too small to move the progress bar."""
+        return replace(self, on_progress=lambda _share: None)
+
+    def within_task(self) -> "Run":
+        """For work that already runs on one of the pool's threads."""
+        return replace(self.silent(), threads=1)
+
+    def advance(self, share: float) -> None:
+        self.on_progress(self._overall(share))
+        self.stop_if_cancelled()
+
+    def stop_if_cancelled(self) -> None:
+        if self.is_cancelled():
+            raise Cancelled
+
+    def slices(self, count: int, size: int = 8192) -> Iterator[slice]:
+        """Parts of a long array, with a look at the cancel button before each."""
+        for start in range(0, count, size):
+            self.stop_if_cancelled()
+            yield slice(start, start + size)
+
+    def info(self, message: str) -> None:
+        self.log.append(message)
+        self.on_info(message)
+
+    def warn(self, message: str) -> None:
+        self.log.append(message)
+        self.on_warning(message)
+
+    def pool(self) -> Pool:
+        """Threads, never processes: a child of QGIS can be another QGIS."""
+        return Pool(max(1, self.threads))
+
+    def result(self, future: "Future[Result]") -> Result:
+        while not wait([future], timeout=0.1).done:
+            self.stop_if_cancelled()
+        return future.result()
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in the items' order, with few of them in memory at a time."""
+        total = len(items) if isinstance(items, Sized) else 0
+        if self.threads == 1 or total == 1:
+            for number, item in enumerate(items, 1):
+                yield task(item)
+                self.advance(number / total if total else 0)
+            return
+        running: deque[Future[Result]] = deque()
+        finished = 0
+
+        def oldest() -> Result:
+            nonlocal finished
+            result = self.result(running.popleft())
+            finished += 1
+            self.advance(finished / total if total else 0)
+            return result
+
+        with self.pool() as executor, _one_blas_thread():
+            for item in items:
+                running.append(executor.submit(task, item))
+                if len(running) > 2 * self.threads:
+                    yield oldest()
+            while running:
+                yield oldest()
