@@ -1,11 +1,10 @@
 from typing import Any
 
-from ..core.runtime.run import Run
+from ..core.api import allowed
 from ..processing_provider import area_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -34,10 +33,9 @@ class Algorithm(StandwiseAlgorithm):
                 p.number(
                     "K",
                     "Neighbours for the k-NN variance",
-                    2,
-                    50,
                     5,
                     "The interval does not depend on it.",
+                    within=allowed.VARIANCE_K,
                 )
             ),
             p.table_output("OUTPUT", "Stand estimates", p.POLYGONS),
@@ -45,13 +43,9 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.areas.estimates import estimate
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.stands import aoi_variance
 
-        estate = area_inputs.estate(given, given["K"], run.part(0, 0.8))
-        found = estimate(estate, given["K"], given["PROBABILITY_SAMPLE"], run.part(0.8, 0.95))
-        area_inputs.write_estimates(found, given["AREAS"], results)
-        if results.wanted("REPORT"):
-            from ..core.reports.areas import area_report
-
-            results.report(area_report(found, given["AREAS"].table.labels()))
+        done = aoi_variance(**arguments)
+        area_inputs.show_estimates(done, outputs)
+        return done

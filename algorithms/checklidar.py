@@ -1,11 +1,9 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -29,17 +27,8 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.lidar.check import check_lidar
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.lidar import check_lidar
 
-        check = check_lidar(
-            lidar_inputs.delivery(given, run), lidar_inputs.engine_options(given), run
-        )
-        results.table("OUTPUT", check.tiles, check.footprints)
-        results.show("OUTPUT", tr("Pulses per m²"), styles.coloured_by("pulses_m2"))
-        if results.wanted("REPORT"):
-            from ..core.reports.lidar import check_report
-
-            results.report(check_report(check))
-        for sentence in check.verdict():
-            run.info(sentence)
+        outputs.show("OUTPUT", tr("Pulses per m²"), styles.coloured_by("pulses_m2"))
+        return check_lidar(**arguments)

@@ -1,12 +1,10 @@
 from typing import Any
 
 from ..core.choices import GROUND_FILTERS
-from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -32,9 +30,7 @@ class Algorithm(StandwiseAlgorithm):
             *lidar_inputs.tile_outputs("Classified tiles"),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.lidar.rewriting import classify_ground
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.lidar import classify_ground
 
-        delivery = lidar_inputs.delivery(given, run)
-        folder = lidar_inputs.tile_folder(delivery, results)
-        classify_ground(delivery, folder, lidar_inputs.engine_options(given, "METHOD"), run)
+        return classify_ground(**arguments)

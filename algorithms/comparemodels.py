@@ -1,12 +1,10 @@
 from typing import Any
 
 from ..core.choices import METHODS, USUAL_METHODS, VALIDATIONS
-from ..core.runtime.run import Run
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -28,13 +26,11 @@ class Algorithm(StandwiseAlgorithm):
             p.choice("METHODS", "Methods", METHODS, list(USUAL_METHODS), several=True),
             p.choice("VALIDATION", "Validation", VALIDATIONS, "kfold"),
             *p.advanced(
-                p.number("FOLDS", "Folds", 2, 1000, 10),
-                p.number("REPEATS", "Repeats", 1, 1000, 1),
+                p.number("FOLDS", "Folds", 10),
+                p.number("REPEATS", "Repeats", 1),
                 p.number(
                     "BLOCK_SIZE",
                     "Side of spatial blocks (m)",
-                    1.0,
-                    1e7,
                     hint="By default, there are two blocks a fold.",
                 ),
             ),
@@ -43,21 +39,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.models.scores import score_columns
-        from ..core.models.studies.comparison import compare, recommendation
-        from ..core.models.validation import Validation
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.models import compare_models
 
-        plots = plot_inputs.plots(given, run)
-        methods = [method_inputs.method(given, name) for name in dict.fromkeys(given["METHODS"])]
-        validation = Validation(
-            given["VALIDATION"], given["FOLDS"], given["REPEATS"], given["BLOCK_SIZE"]
-        )
-        trials = compare(plots, methods, validation, given["STRATUM"], run)
-        results.table("OUTPUT", score_columns([trial.row for trial in trials]))
-        if results.wanted("REPORT"):
-            from ..core.reports.comparison import comparison_report
-
-            results.report(comparison_report(plots, trials, validation))
-        for response in plots.responses:
-            run.info(recommendation(trials, response))
+        return compare_models(**arguments)

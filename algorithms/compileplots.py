@@ -1,12 +1,10 @@
 from typing import Any
 
 from ..core.choices import DBH_UNITS, HEIGHT_MODELS, HEIGHT_UNITS, SLOPE_UNITS, VOLUME_METHODS
-from ..core.runtime.run import Run
+from ..processing_provider import expressions, plot_inputs
 from ..processing_provider import parameters as p
-from ..processing_provider import plot_inputs, tree_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -39,7 +37,7 @@ class Algorithm(StandwiseAlgorithm):
             ),
             p.field("DBH", "Diameter at breast height", "TREES", optional=False),
             p.choice("DBH_UNIT", "Unit of diameters", list(DBH_UNITS), "cm"),
-            p.number("MIN_DBH", "Smallest diameter to count (cm)", 0.0, 200, 0),
+            p.number("MIN_DBH", "Smallest diameter to count (cm)", 0),
             p.field("HEIGHT", "Tree height", "TREES", hint="Empty or 0 where it was not measured."),
             p.field("SPECIES", "Species", "TREES"),
             *plot_inputs.located_plots()[1:],
@@ -83,7 +81,7 @@ class Algorithm(StandwiseAlgorithm):
                     "Nested radii",
                     hint="7:5.64, 20:12.62 means 5.64 m from 7 cm up, and 12.62 m from 20 cm up.",
                 ),
-                p.number("BAF", "Prism factor (m²/ha per tree)", 0.1, 100),
+                p.number("BAF", "Prism factor (m²/ha per tree)"),
                 p.field(
                     "SLOPE_FIELD",
                     "Slope",
@@ -101,11 +99,12 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("OUTPUT", "Compiled plots"),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.field.compilation import compile_plots
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.trees import compile_plots
 
-        trees, design = tree_inputs.tree_list(given, run), tree_inputs.plot_design(given)
-        rule = tree_inputs.volume_rule(given, run)
-        results.table(
-            "OUTPUT", compile_plots(trees, design, rule, given["HEIGHT_MODEL"], run), given["PLOTS"]
-        )
+        for name, variables in (("filter", ()), ("expression", ("dbh", "height"))):
+            if text := arguments.get(name):
+                arguments[name] = expressions.of_rows(
+                    text, name.upper(), arguments["run"], *variables
+                )
+        return compile_plots(**arguments)

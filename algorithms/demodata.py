@@ -1,10 +1,8 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -21,12 +19,12 @@ class Algorithm(StandwiseAlgorithm):
 
     def parameters(self) -> list[Any]:
         return [
-            p.number("SIZE", "Side of the estate (m)", 300, 10_000, 1_000),
+            p.number("SIZE", "Side of the estate (m)", 1_000),
             p.seed(),
             p.folder_output("Demo data"),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.simulation.demo import write_demo
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.start import demo_data
 
-        write_demo(results.path("OUTPUT"), given["SIZE"], given["SEED"], run)
+        return demo_data(**arguments)

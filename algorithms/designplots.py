@@ -1,12 +1,11 @@
 from typing import Any
 
+from ..core.api import allowed
 from ..core.choices import DESIGNS
-from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -27,39 +26,25 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             p.rasters(),
-            p.number("COUNT", "Number of new plots", 1, 20_000, optional=False),
+            p.number("COUNT", "Number of new plots", optional=False, within=allowed.NEW_PLOTS),
             p.choice("METHOD", "Design", DESIGNS, "spread"),
             p.mask(),
             p.number(
                 "EDGE",
                 "Distance from edges (m)",
-                0.0,
-                500,
                 15,
                 "From the mask's edge, open ground and land without data.",
             ),
             p.features("EXISTING", "Existing plots", p.POINTS, p.POLYGONS, optional=True),
             *p.advanced(
-                p.number("STRATA", "Number of strata, if stratified", 1, 1000, 5),
+                p.number("STRATA", "Number of strata, if stratified", 5),
                 plot_inputs.class_bands(),
                 p.seed(),
             ),
             p.table_output("OUTPUT", "New plots", p.POINTS),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.field.design import design_plots
-        from ..core.rasters.stack import Stack
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.predictors import design_plots
 
-        points, columns = design_plots(
-            Stack(given["RASTERS"]),
-            given["COUNT"],
-            given["STRATA"] if given["METHOD"] == "stratified" else None,
-            given["MASK"],
-            given["EDGE"],
-            given["EXISTING"] and given["EXISTING"].shapes,
-            plot_inputs.names(given, "CATEGORIES"),
-            given["SEED"],
-            run,
-        )
-        results.table("OUTPUT", columns, points)
+        return design_plots(**arguments)

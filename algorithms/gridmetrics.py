@@ -1,11 +1,9 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -36,16 +34,8 @@ class Algorithm(StandwiseAlgorithm):
             p.raster_output("OUTPUT", "Lidar metrics"),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.lidar.metrics.grid import grid_metrics
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.lidar import grid_metrics
 
-        grid_metrics(
-            lidar_inputs.delivery(given, run),
-            results.path("OUTPUT"),
-            lidar_inputs.metrics(given),
-            given["CELL_SIZE"],
-            given["SNAP"],
-            lidar_inputs.engine_options(given),
-            run,
-        )
-        results.show("OUTPUT", tr("Lidar metrics"), styles.bands)
+        outputs.show("OUTPUT", tr("Lidar metrics"), styles.bands)
+        return grid_metrics(**arguments)

@@ -1,11 +1,10 @@
+from types import SimpleNamespace
 from typing import Any
 
 from qgis.core import QgsProcessingOutputString
 
-from ..core.runtime.run import Run
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.packages import install_packages
 from ..processing_provider.text import tr
 
@@ -28,7 +27,7 @@ class Algorithm(StandwiseAlgorithm):
             QgsProcessingOutputString("INSTALLED", tr("Installed packages")),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        installed = install_packages(run)
-        run.info(tr("Standwise has all the packages that it needs."))
-        results.values["INSTALLED"] = " ".join(installed)
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        installed = install_packages(arguments["run"])
+        arguments["run"].info(tr("Standwise has all the packages that it needs."))
+        return SimpleNamespace(installed=" ".join(installed))

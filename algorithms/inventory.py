@@ -1,12 +1,10 @@
 from typing import Any
 
 from ..core import limits
-from ..core.runtime.run import Run
 from ..processing_provider import area_inputs, lidar_inputs, method_inputs, plot_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -57,35 +55,11 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.inventory import Inventory, run_inventory
-        from ..core.models.modelfile import save_model
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.start import inventory
 
-        plots, stands = given["PLOTS"], given["STANDS"]
-        job = Inventory(
-            lidar_inputs.delivery(given, run),
-            plots.table,
-            plots.shapes,
-            plot_inputs.roles(given),
-            stands.shapes,
-            radii=plot_inputs.radii(given),
-            method=method_inputs.method(given, given["METHOD"]),
-            metrics=lidar_inputs.metrics(given),
-            options=lidar_inputs.engine_options(given),
-            cell_size=given["CELL_SIZE"],
-            rasters=given["RASTERS"],
-            mask=given["MASK"],
-            levels=area_inputs.levels(given, "STANDS"),
-            probability_sample=given["PROBABILITY_SAMPLE"],
-        )
-        map_path = results.path("MAP") if results["REPORT"] else results["MAP"]
-        done = run_inventory(job, map_path, results["METRIC_GRID"], run.part(0, 0.96))
-        if path := results["MODEL"]:
-            save_model(done.model, path)
-        area_inputs.write_estimates(done.estimates, stands, results)
-        results.show("MAP", tr("Inventory map"), styles.bands)
-        results.show("METRIC_GRID", tr("Lidar metrics"), styles.bands)
-        if results.wanted("REPORT"):
-            from ..core.reports.inventory import inventory_report
-
-            results.report(inventory_report(done, results.path("MAP"), stands.table.labels()))
+        done = inventory(**arguments)
+        area_inputs.show_estimates(done, outputs)
+        outputs.show("MAP", tr("Inventory map"), styles.bands)
+        outputs.show("METRIC_GRID", tr("Lidar metrics"), styles.bands)
+        return done

@@ -2,12 +2,10 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputNumber
 
-from ..core.runtime.run import Run
 from ..processing_provider import area_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -27,8 +25,8 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             *area_inputs.model_and_areas(),
-            p.number("K_MIN", "Smallest k", 2, 50, 2),
-            p.number("K_MAX", "Largest k", 2, 50, 7),
+            p.number("K_MIN", "Smallest k", 2),
+            p.number("K_MAX", "Largest k", 7),
             area_inputs.level_options("AREAS")[0],
             p.mask(),
             p.table_output("OUTPUT", "RSD by area and k"),
@@ -36,16 +34,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.areas.kstudy import k_studies, k_table
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.stands import k_study
 
-        estate = area_inputs.estate(given, given["K_MAX"], run.part(0, 0.8))
-        studies = k_studies(estate, range(given["K_MIN"], given["K_MAX"] + 1), run.part(0.8, 0.95))
-        results.table("OUTPUT", k_table(estate, studies, given["AREAS"].table.labels()))
-        results.values["RECOMMENDED_K"] = studies[0].recommended
-        if results.wanted("REPORT"):
-            from ..core.reports.areachecks import k_report
-
-            results.report(k_report(studies))
-        for study in studies:
-            run.info(study.reason())
+        return k_study(**arguments)

@@ -1,10 +1,8 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -28,9 +26,7 @@ class Algorithm(StandwiseAlgorithm):
             *lidar_inputs.tile_outputs("Normalised tiles"),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.lidar.rewriting import normalize
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.lidar import normalize
 
-        delivery = lidar_inputs.delivery(given, run)
-        folder = lidar_inputs.tile_folder(delivery, results)
-        normalize(delivery, folder, lidar_inputs.engine_options(given), run)
+        return normalize(**arguments)

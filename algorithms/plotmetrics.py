@@ -1,13 +1,9 @@
 from typing import Any
 
-from ..core.errors import listing
-from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
-from ..processing_provider.text import tr
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -33,21 +29,7 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("OUTPUT", "Plots with metrics", p.Source.VectorAnyGeometry),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.lidar.metrics.plots import plot_metrics
-        from ..core.plotcolumns import metric_columns
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.lidar import plot_metrics
 
-        measured = plot_metrics(
-            lidar_inputs.delivery(given, run),
-            given["PLOTS"].shapes,
-            plot_inputs.radii(given),
-            lidar_inputs.metrics(given),
-            lidar_inputs.engine_options(given),
-            run,
-        )
-        labels = given["PLOTS"].table.labels()
-        if flawed := [
-            f"{n} ({s})" for n, s in zip(labels, measured.status, strict=True) if s != "ok"
-        ]:
-            run.warn(tr("These plots will be kept out of models: {}.").format(listing(flawed, 30)))
-        results.table("OUTPUT", metric_columns(measured), given["PLOTS"])
+        return plot_metrics(**arguments)

@@ -1,11 +1,9 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import styles
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -31,10 +29,8 @@ class Algorithm(StandwiseAlgorithm):
             p.raster_output("OUTPUT", "Map"),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.models.modelfile import load_model
-        from ..core.models.prediction import predict_map
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.models import predict_map
 
-        model, path = load_model(given["MODEL"]), results.path("OUTPUT")
-        predict_map(model, given["RASTERS"], path, given["MASK"], given.get("SCHEDULER", ""), run)
-        results.show("OUTPUT", tr("Predicted map"), styles.bands)
+        outputs.show("OUTPUT", tr("Predicted map"), styles.bands)
+        return predict_map(**arguments)

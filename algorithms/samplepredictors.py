@@ -1,11 +1,9 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -30,12 +28,7 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("OUTPUT", "Plots with predictors", p.Source.VectorAnyGeometry),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.plotcolumns import sampled_columns
-        from ..core.rasters.sampling import sample_bands
-        from ..core.rasters.stack import Stack
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.predictors import sample_predictors
 
-        plots = given["PLOTS"]
-        bands = Stack(given["RASTERS"]).every_band(plot_inputs.names(given, "CATEGORIES"))
-        sampled = sample_bands(bands, plots.shapes, plot_inputs.radii(given), run)
-        results.table("OUTPUT", sampled_columns(sampled, plots.table), plots)
+        return sample_predictors(**arguments)

@@ -3,12 +3,10 @@ from typing import Any
 from qgis.core import QgsProcessingOutputString
 
 from ..core.choices import METHODS, PROTOCOLS
-from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -33,12 +31,12 @@ class Algorithm(StandwiseAlgorithm):
         return [
             *plot_inputs.training_plots(),
             p.choice("METHODS", "Methods", METHODS, ["auto"], several=True),
-            p.number("TARGET_RMSE", "Target RMSE (% of the mean)", 0.1, 200, 15),
-            p.number("TARGET_BIAS", "Target bias (% of the mean)", 0.1, 200, 15),
-            p.number("DRAWS", "Draws of each size", 1, 10_000, 500),
+            p.number("TARGET_RMSE", "Target RMSE (% of the mean)", 15),
+            p.number("TARGET_BIAS", "Target bias (% of the mean)", 15),
+            p.number("DRAWS", "Draws of each size", 500),
             *p.advanced(
                 p.choice("PROTOCOL", "Protocol", PROTOCOLS, "undrawn"),
-                p.number("N_TREES", "Trees in rf and extratrees", 1, 10_000, 1000),
+                p.number("N_TREES", "Trees in rf and extratrees", 1000),
                 p.seed(),
             ),
             p.table_output("OUTPUT", "Accuracy by number of plots"),
@@ -46,21 +44,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.models.studies.samplesize import study
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.models import sample_size
 
-        plots, target = plot_inputs.plots(given, run), (given["TARGET_RMSE"], given["TARGET_BIAS"])
-        names = list(dict.fromkeys(given["METHODS"]))
-        settings = (given["DRAWS"], given["PROTOCOL"], given["N_TREES"], given["SEED"])
-        studies = [
-            study(plots, response, names, *settings, run.share(number, len(plots.responses)))
-            for number, response in enumerate(plots.responses)
-        ]
-        rows = [row for found in studies for row in found.rows(*target)]
-        results.table("OUTPUT", {name: [row[name] for row in rows] for name in rows[0]})
-        if results.wanted("REPORT"):
-            from ..core.reports.samplesize import sample_size_report
-
-            results.report(sample_size_report(studies, given["PROTOCOL"], *target))
-        results.values["ANSWER"] = " ".join(found.answer(*target) for found in studies)
-        run.info(results.values["ANSWER"])
+        return sample_size(**arguments)

@@ -3,12 +3,10 @@ from typing import Any
 from qgis.core import QgsProcessingOutputString
 
 from ..core.choices import SELECTIONS
-from ..core.runtime.run import Run
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -37,15 +35,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.models.studies.comparison import select
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.models import select_predictors
 
-        plots = plot_inputs.plots(given, run)
-        found = select(plots, given["METHOD"], given["TOP"], given["SEED"], run.part(0, 0.8))
-        results.values["SELECTED"] = ";".join(
-            dict.fromkeys(name for _, names in found for name in names)
-        )
-        if results.wanted("REPORT"):
-            from ..core.reports.selection import selection_report
-
-            results.report(selection_report(plots, given["METHOD"], found, run))
+        return select_predictors(**arguments)

@@ -2,12 +2,10 @@ from typing import Any
 
 from ..core import limits
 from ..core.choices import ENSEMBLES
-from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs, styles
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -43,30 +41,11 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.geostat.siteindex import FEWEST_POINTS, map_site_index, site_index
-        from ..core.geostat.sites import prepare_sites
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.sites import site_index
 
-        sites = prepare_sites(
-            given["POINTS"].table,
-            given["POINTS"].shapes,
-            given["RESPONSE"],
-            given["RASTERS"],
-            mask=given["MASK"],
-            categories=plot_inputs.names(given, "CATEGORIES"),
-            fewest=FEWEST_POINTS,
-            run=run.part(0, 0.02),
-        )
-        found = site_index(sites, given["ENSEMBLE"], given["SEED"], run.part(0.02, 0.8))
-        path, members, choice = (results.path(name) for name in ("OUTPUT", "MEMBERS", "CHOICE"))
-        map_site_index(
-            found, path, members, choice, given.get("SCHEDULER", ""), run.part(0.8, 0.98)
-        )
-        results.table("SCORES", found.scores())
-        results.show("OUTPUT", tr("Site index"), styles.bands)
-        results.show("MEMBERS", tr("Members of the ensemble"), styles.bands)
-        results.show("CHOICE", tr("Leading member"), styles.named_classes(found.ensemble.names))
-        if results.wanted("REPORT"):
-            from ..core.reports.geostat import site_index_report
-
-            results.report(site_index_report(found, path, members, choice))
+        done = site_index(**arguments)
+        outputs.show("OUTPUT", tr("Site index"), styles.bands)
+        outputs.show("MEMBERS", tr("Members of the ensemble"), styles.bands)
+        outputs.show("CHOICE", tr("Leading member"), styles.named_classes(done.member_names))
+        return done

@@ -1,11 +1,9 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs, styles
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -34,20 +32,8 @@ class Algorithm(StandwiseAlgorithm):
             p.raster_output("OUTPUT", "Predictors"),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.rasters.aligning import stack_predictors
-        from ..core.rasters.reading import Raster
-        from ..core.rasters.stack import Stack
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.predictors import stack_predictors
 
-        polygons, stack = given["POLYGONS"], Stack(given["RASTERS"])
-        stack.rename(plot_inputs.names(given, "NAMES"))
-        stack_predictors(
-            stack,
-            results.path("OUTPUT"),
-            given["SNAP"] and Raster(given["SNAP"]).grid,
-            polygons and (polygons.table, polygons.shapes),
-            given["FIELDS"],
-            plot_inputs.names(given, "CATEGORIES"),
-            run,
-        )
-        results.show("OUTPUT", tr("Predictors"), styles.bands)
+        outputs.show("OUTPUT", tr("Predictors"), styles.bands)
+        return stack_predictors(**arguments)

@@ -1,12 +1,10 @@
 from typing import Any
 
 from ..core.choices import INTERPOLATIONS
-from ..core.runtime.run import Run
 from ..processing_provider import lidar_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -35,18 +33,10 @@ class Algorithm(StandwiseAlgorithm):
             p.raster_output("CHM", "Canopy height model", optional=True),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.lidar.surfaces import SURFACES, write_surfaces
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.lidar import surfaces
 
-        write_surfaces(
-            lidar_inputs.delivery(given, run),
-            {name: path for name in SURFACES if (path := results[name.upper()])},
-            given["CELL_SIZE"],
-            given["INTERPOLATION"],
-            given["SNAP"],
-            lidar_inputs.engine_options(given),
-            run,
-        )
-        results.show("DTM", tr("Terrain"), styles.hillshaded)
-        results.show("DSM", tr("Surface"), styles.hillshaded)
-        results.show("CHM", tr("Canopy height"), styles.bands)
+        outputs.show("DTM", tr("Terrain"), styles.hillshaded)
+        outputs.show("DSM", tr("Surface"), styles.hillshaded)
+        outputs.show("CHM", tr("Canopy height"), styles.bands)
+        return surfaces(**arguments)

@@ -1,11 +1,9 @@
 from typing import Any
 
-from ..core.runtime.run import Run
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -34,16 +32,7 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.models.modelfile import save_model
-        from ..core.models.scores import score_columns
-        from ..core.models.training import train
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.models import train_model
 
-        method = method_inputs.method(given, given["METHOD"])
-        model = train(plot_inputs.plots(given, run), method, given["STRATUM"], run)
-        save_model(model, results.path("MODEL"))
-        results.table("SCORES", score_columns(model.score_rows()))
-        if results.wanted("REPORT"):
-            from ..core.reports.model import model_report
-
-            results.report(model_report(model))
+        return train_model(**arguments)

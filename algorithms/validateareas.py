@@ -1,12 +1,10 @@
 from typing import Any
 
 from ..core import limits
-from ..core.runtime.run import Run
 from ..processing_provider import area_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 
 
@@ -29,7 +27,7 @@ class Algorithm(StandwiseAlgorithm):
         return [
             *area_inputs.model_and_areas(),
             p.features("PLOTS", "Independent plots", p.POINTS, p.POLYGONS, limit=limits.PLOTS),
-            p.number("MIN_PLOTS", "Fewest plots in an area", 2, 10_000, 10),
+            p.number("MIN_PLOTS", "Fewest plots in an area", 10),
             p.mask(),
             *p.advanced(
                 p.field("RESPONSES", "Fields of the model's responses", "PLOTS", several=True),
@@ -41,26 +39,12 @@ class Algorithm(StandwiseAlgorithm):
             p.report_output(),
         ]
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
-        from ..core.areas.estimates import estimate
-        from ..core.areas.validation import validate_areas
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        from ..core.api.stands import validate_areas
 
-        plots, estate = given["PLOTS"], area_inputs.estate(given, 5, run.part(0, 0.8))
-        found = estimate(estate, run=run.part(0.8, 0.9))
-        settings = (given["RESPONSES"], given["MIN_PLOTS"], given["GROUP"])
-        agreements = validate_areas(found, plots.table, plots.shapes, *settings, run)
-        columns = {name: values for name, values in found.areas.items() if "_knn_" not in name}
-        for agreement in agreements:
-            columns |= agreement.columns()
-        results.table(
-            "OUTPUT", columns, given["AREAS"], area_inputs.aliases([a.response for a in agreements])
-        )
-        results.show(
-            "OUTPUT",
-            tr("Validated areas"),
-            styles.coloured_by(f"{agreements[0].response}_error_pct"),
-        )
-        if results.wanted("REPORT"):
-            from ..core.reports.areachecks import validation_report
-
-            results.report(validation_report(agreements))
+        done = validate_areas(**arguments)
+        responses = area_inputs.responses_in(done.output.columns)
+        checked = next(f"{n}_error_pct" for n in responses if f"{n}_agrees" in done.output.columns)
+        style, aliases = styles.coloured_by(checked), area_inputs.aliases(responses)
+        outputs.show("OUTPUT", tr("Validated areas"), style, aliases)
+        return done

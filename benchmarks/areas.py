@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from ..core.models.modelfile import load_model, save_model
 from ..core.models.training import train
 from ..core.rasters.reading import Raster
-from ..core.simulation.layers import write_layer
+from ..core.simulation.layers import write_simulated
 from .harness import algorithm, print_table, start_up
 from .landscapes import simulated
 from .tiles import built
@@ -23,7 +23,7 @@ def estate(stands: int) -> Path:
 
     def build(folder: Path) -> None:
         land = simulated(folder / "predictors.tif", "100", 1, 22, round(10 * stands**0.5), stands)
-        write_layer(
+        write_simulated(
             folder / "stands.gpkg", land.stands, [{"block": name} for name in land.compartments]
         )
         for method in ("auto", "rf", "ols"):

@@ -7,11 +7,8 @@ from typing import Any
 import laspy
 import numpy as np
 
+from ..core.api.lidar import classify_ground, surfaces
 from ..core.choices import GROUND_FILTERS
-from ..core.lidar.delivery import Delivery
-from ..core.lidar.options import LidarOptions
-from ..core.lidar.rewriting import classify_ground
-from ..core.lidar.surfaces import write_surfaces
 from ..core.rasters.reading import Raster
 from .harness import SHARED, print_table
 
@@ -31,8 +28,7 @@ def classified_anew(files: list[Path], folder: Path, method: str) -> list[Path]:
         cloud = laspy.read(path)
         cloud.classification[:] = 1
         cloud.write(folder / "wiped" / path.name)
-    wiped = Delivery.open([folder / "wiped" / path.name for path in files])
-    classify_ground(wiped, folder, LidarOptions(ground_filter=method))
+    classify_ground([folder / "wiped" / path.name for path in files], folder, method=method)
     return [folder / path.name for path in files]
 
 
@@ -45,8 +41,8 @@ def total_error(path: Path, folder: Path, method: str) -> float:
 def terrain_error(files: list[Path], folder: Path, method: str) -> float:
     """The RMSE against the terrain of the vendor's ground class, in cells that have points."""
     ours = classified_anew(files, folder, method)
-    write_surfaces(Delivery.open(files), {"dtm": folder / "vendor.tif"})
-    write_surfaces(Delivery.open(ours), {"dtm": folder / "ours.tif"})
+    surfaces(files, dtm=folder / "vendor.tif")
+    surfaces(ours, dtm=folder / "ours.tif")
     vendor = Raster(folder / "vendor.tif")
     differences = vendor.read([1], vendor.grid) - Raster(folder / "ours.tif").read([1], vendor.grid)
     return float(np.sqrt(np.nanmean(differences**2)))

@@ -15,7 +15,7 @@ from ..core.geo.arrays import Array
 from ..core.geo.gdal import gdal
 from ..core.shapes import Shapes
 from ..core.simulation import demo
-from ..core.simulation.layers import write_layer
+from ..core.simulation.layers import write_simulated
 from ..core.simulation.plantation import Plantation
 from ..core.simulation.region import write_bands, write_region
 from ..core.simulation.scanner import Scanner
@@ -49,7 +49,9 @@ def _write_plots(
         {"plot": f"P{number}", "age": 15 + number % 40, **dict(zip(table, row, strict=True))}
         for number, row in enumerate(cells)
     ]
-    write_layer(path, Shapes.of_points(land.grid.centres(columns, rows), land.grid.crs), records)
+    write_simulated(
+        path, Shapes.of_points(land.grid.centres(columns, rows), land.grid.crs), records
+    )
 
 
 def _write_trees(path: Path, plots: int, rng: np.random.Generator) -> None:
@@ -73,7 +75,7 @@ def _write_estate(scale: float, folder: Path) -> None:
     outlines = land.stands.geometries()
     for outline in outlines:
         outline.Segmentize(8)
-    write_layer(
+    write_simulated(
         folder / "stands.gpkg",
         Shapes([bytes(outline.ExportToWkb()) for outline in outlines], land.grid.crs),
         [{"block": name, "age": 15 + n % 40} for n, name in enumerate(land.compartments)],
@@ -95,7 +97,9 @@ def _write_lidar(scale: float, folder: Path) -> None:
     demo.write_demo(folder, size, _SEED)
     xy = demo.ORIGIN + np.random.default_rng(_SEED).uniform(15, size - 15, (round(500 * scale), 2))
     rows = [{"plot": number} for number in range(len(xy))]
-    write_layer(folder / "many.gpkg", Shapes.of_points(xy, crs_tools.horizontal(demo.CRS)), rows)
+    write_simulated(
+        folder / "many.gpkg", Shapes.of_points(xy, crs_tools.horizontal(demo.CRS)), rows
+    )
 
 
 def _lidar(scale: float) -> Path:

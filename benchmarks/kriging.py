@@ -16,13 +16,13 @@ import numpy as np
 from ..core.geo import crs as crs_tools
 from ..core.geo.gdal import ogr
 from ..core.geo.grid import Grid
-from ..core.geostat.siteindex import site_index
+from ..core.geostat.siteindex import fit_site_index
 from ..core.geostat.sites import prepare_sites
 from ..core.rasters.reading import Raster
 from ..core.runtime.run import Run
 from ..core.shapes import Shapes
 from ..core.simulation.fields import exponential_field, smooth_field
-from ..core.simulation.layers import write_layer
+from ..core.simulation.layers import write_simulated
 from ..core.simulation.region import write_bands, write_region
 from ..core.tables import Table
 from ..core.variograms.pairs import sample_variograms
@@ -62,7 +62,7 @@ def _beside_gstat(folder: Path) -> Iterator[list[Any]]:
     np.savetxt(
         folder / "points.csv", np.column_stack([xy, z]), delimiter=",", header="x,y,z", comments=""
     )
-    write_layer(
+    write_simulated(
         folder / "points.gpkg",
         Shapes.of_points(xy, grid.crs),
         [{"z": value} for value in z.tolist()],
@@ -106,7 +106,7 @@ def _ensemble_row(name: str, points: Path, response: str, raster: Path) -> list[
     sites, inside = prepare_sites(table, shapes, response, [raster]), []
     errors: dict[str, list[float]] = {}
     for seed in range(1, 6):
-        scores = site_index(sites, seed=seed).scores()
+        scores = fit_site_index(sites, seed=seed).scores()
         for method, rmse in zip(scores["method"], scores["rmse"], strict=True):
             errors.setdefault(method, []).append(rmse)
         inside.append(scores["within_pct"][scores["method"].index("ensemble")])
@@ -143,7 +143,7 @@ def _national(folder: Path) -> Iterator[list[Any]]:
                 {name: float(cell) for name, cell in row.items()} for row in csv.DictReader(file)
             ]
         xy = np.array([[row["lon"], row["lat"]] for row in rows])
-        write_layer(folder / "all.gpkg", Shapes.of_points(xy, "EPSG:4326"), rows)
+        write_simulated(folder / "all.gpkg", Shapes.of_points(xy, "EPSG:4326"), rows)
         run = algorithm(
             "krige", 1, POINTS=folder / "all.gpkg", RESPONSE="si50_m", OUTPUT=folder / "all.tif"
         )

@@ -9,8 +9,7 @@ from typing import Any
 import laspy
 import numpy as np
 
-from ..core.lidar.delivery import Delivery
-from ..core.lidar.rewriting import normalize
+from ..core.api.lidar import normalize
 from ..core.simulation.demo import write_demo
 from .harness import DATA, SHARED
 
@@ -77,7 +76,7 @@ def elevations(across: int = 2, down: int = 2) -> Path:
 
 
 def heights() -> Path:
-    return built("heights", lambda folder: normalize(Delivery.open([elevations()]), folder))
+    return built("heights", lambda folder: normalize(elevations(), folder))
 
 
 def one_large_file() -> Path:

@@ -106,6 +106,7 @@ PROTOCOLS = {
     "paper": "Draw with replacement and score on all plots, which flatters forests and k-NN",
 }
 
+TRENDS = {"none": "Ordinary kriging", **METHODS}
 VARIOGRAMS = ("auto", "spherical", "exponential", "gaussian", "stein")
 
 ENSEMBLES = {

@@ -10,6 +10,7 @@ import numpy as np
 from .areas.estate import DEFAULT_K, Estate
 from .areas.estimates import Estimates, estimate
 from .errors import StandwiseError, listing
+from .findings import Finding
 from .geo import crs as crs_tools
 from .geo.arrays import Array, touching
 from .lidar.delivery import Delivery
@@ -22,7 +23,7 @@ from .lidar.options import LidarOptions
 from .lidar.points import TICKS, boxes_to_ticks
 from .models.method import Method
 from .models.model import Model
-from .models.prediction import predict_map
+from .models.prediction import write_map
 from .models.training import train
 from .plotcolumns import metric_columns, predictor_columns, sampled_columns
 from .rasters.mask import Mask, MaskSource
@@ -61,6 +62,7 @@ class InventoryRun:
     cell_size: float
     model: Model
     estimates: Estimates
+    findings: list[Finding]
 
 
 def run_inventory(
@@ -100,11 +102,11 @@ def run_inventory(
         model = train(plots, job.method, run=run.part(0.74, 0.86))
         rasters = [metrics_path, *job.rasters]
         if map_path:
-            predict_map(model, rasters, map_path, job.mask, run=run.part(0.86, 0.92))
+            write_map(model, rasters, map_path, job.mask, run=run.part(0.86, 0.92))
         k = min(DEFAULT_K, *(len(plots.rows_for(response)) for response in plots.responses))
         estate = Estate(model, rasters, job.stands, k, job.levels, job.mask, run.part(0.92, 0.98))
     estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
-    return InventoryRun(delivery, lattice.cell / TICKS, model, estimates)
+    return InventoryRun(delivery, lattice.cell / TICKS, model, estimates, run.findings)
 
 
 def _check_stands(stands: Shapes, delivery: Delivery) -> None:

@@ -50,8 +50,10 @@ def evident_clusters(xy: Array, crs: str, run: Run) -> Array:
                 best, clearest = clusters, apart
     if best is not None:
         labels[located] = best[each.ravel()].astype(str)
-        run.info(
+        run.note(
+            "plots",
             f"By their places, the plots lie in {best.max() + 1:,} clusters, and each is treated "
-            "as one unit. To group them otherwise, name a field in GROUP."
+            "as one unit.",
+            "To group them otherwise, name a field in GROUP.",
         )
     return labels

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .errors import StandwiseError
-from .tables import text_of
+from .tables.names import text_of
 
 FORMAT = 1
 _STORED_NAMES = ("metric", "min_height", "area", "role", "open_at", "labels")

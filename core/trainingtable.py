@@ -8,7 +8,7 @@ import numpy as np
 
 from . import limits
 from .errors import StandwiseError, listing
-from .geo.arrays import Array, is_nodata
+from .geo.arrays import Array
 from .models.plots import Observed, Plots, Predictor, all_zero, coded
 from .plotclusters import evident_clusters, group_numbers
 from .plotcolumns import PredictorColumns, predictor_columns
@@ -16,8 +16,10 @@ from .recipe import CLASS, class_label, open_ground_indicator
 from .runtime.run import Run
 from .shapes import Shapes
 from .tables import Table
+from .tables.missing import is_missing_code
 
 _MAX_MISSING_SHARE = 0.05  # of plots, for a default predictor
+_EXCLUDED, _SUMMARY = "excluded by you", "a summary of the rows above"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def training_table(
 ) -> Plots:
     """`measured` holds the predictors if they are not columns of the table."""
     run = run or Run()
+    if shapes is not None and len(shapes) != table.rows:
+        raise StandwiseError(f"{table.name} has {table.rows} rows, but {len(shapes)} geometries.")
     responses, labels = observed_in(table, roles), np.array(table.labels())
     if measured is None:
         measured = predictor_columns(table)
@@ -68,19 +72,15 @@ def training_table(
             f"{table.name} has no plot {listing(unknown)}. Its plots are {listing(labels)}."
         )
     reasons = np.array(measured.problems, object)
-    reasons[np.isin(labels, roles.excluded)] = "excluded by you"
-    reasons[table.summary_rows([r.values for r in responses])] = "a summary of the rows above"
+    reasons[np.isin(labels, roles.excluded)] = _EXCLUDED
+    reasons[table.summary_rows([r.values for r in responses])] = _SUMMARY
     unmeasured = np.isnan([r.values for r in responses]).all(axis=0)
     reasons[(reasons == "") & unmeasured] = f"no value for {listing(r.name for r in responses)}"
     predictors, x = _predictors(table, roles, measured, responses, reasons == "", run)
     for predictor, values in zip(predictors, x.T, strict=True):
         reasons[(reasons == "") & np.isnan(values)] = f"no value for {predictor.name}"
     usable = reasons == ""
-    for reason, count in Counter(reasons[~usable]).items():
-        run.warn(f"Left out {count} plots, {reason}: {listing(labels[reasons == reason], 30)}.")
-    for response in responses:
-        if (empty := usable & np.isnan(response.values)).any():
-            run.info(f"{response.name} is empty in {empty.sum()} plots: {listing(labels[empty])}.")
+    _report_left_out(labels, reasons, responses, run)
     if not usable.any():
         raise StandwiseError(f"No plot can be used: {listing(Counter(reasons))}.")
 
@@ -93,8 +93,11 @@ def training_table(
         is_open = measured.table.numbers(indicator[0])[usable] <= indicator[1]
         if (odd := is_open & stocked).any() and not all(r.is_size for r in responses):
             run.warn(
-                f"These plots have timber, but are open ground in the lidar, where every map shows "
-                f"none: {listing(labels[usable][odd])}. Check their positions and dates."
+                "plots",
+                "These plots have timber, but are open ground in the lidar, where every map shows "
+                f"none: {listing(labels[usable][odd])}.",
+                "Check their positions and dates.",
+                labels[usable][odd],
             )
     elif not zero_is_open:
         is_open = np.zeros(len(x), bool)
@@ -121,6 +124,22 @@ def training_table(
         zero_is_open,
         dict(zip(labels[~usable].tolist(), reasons[~usable].tolist(), strict=True)),
     )
+
+
+def _report_left_out(
+    labels: Array, reasons: Array, responses: Sequence[Observed], run: Run
+) -> None:
+    for reason, count in Counter(reasons[reasons != ""]).items():
+        named = labels[reasons == reason]
+        cause = f"Left out {count} plots, {reason}: {listing(named, 30)}."
+        if reason in (_EXCLUDED, _SUMMARY):
+            run.note("plots", cause, items=named)
+        else:
+            run.warn("plots", cause, "Check that the other plots cover such forest too.", named)
+    for response in responses:
+        if len(empty := labels[(reasons == "") & np.isnan(response.values)]):
+            cause = f"{response.name} is empty in {len(empty)} plots: {listing(empty)}."
+            run.note("plots", cause, items=empty)
 
 
 def _predictors(
@@ -152,10 +171,11 @@ def _predictors(
             classes, values = coded(name, list(map(class_label, source.texts(name))))
         else:
             classes, values = (), source.numbers(name)
-            values[is_nodata(values)] = np.nan
+            values[is_missing_code(values, whole_column=True)] = np.nan
         missing = np.isnan(values[usable]).sum()
         if not chosen and name not in categories and missing > _MAX_MISSING_SHARE * usable.sum():
-            run.warn(f"{name} is not used as a predictor: {missing} plots have no value for it.")
+            cause = f"{name} is not used as a predictor: {missing} plots have no value for it."
+            run.warn("predictors", cause, "To use it anyway, name it in PREDICTORS.", [name])
         else:
             columns[Predictor(band, recipe, classes)] = values
     return tuple(columns), np.array(list(columns.values())).reshape(len(columns), table.rows).T

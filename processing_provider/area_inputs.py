@@ -4,17 +4,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core import limits
-from ..core.runtime.run import Run
 from . import parameters as p
 from . import styles
 from .destinations import Destinations
-from .inputs import Inputs
-from .layers import Features
 from .text import tr
 
 if TYPE_CHECKING:
-    from ..core.areas.estate import Estate
-    from ..core.areas.estimates import Estimates
+    from ..core.api.results import StandResult
 
 
 def model_and_areas() -> list[Any]:
@@ -38,19 +34,6 @@ def level_options(layer: str) -> list[Any]:
             p.flag("PROBABILITY_SAMPLE", "The plots are a probability sample", hint=sample)
         ),
     ]
-
-
-def levels(given: Inputs, layer: str) -> dict[str, list[str]]:
-    table = given[layer].table
-    return {table.field(name): table.texts(name) for name in given.get("LEVELS", [])}
-
-
-def estate(given: Inputs, k: int, run: Run) -> "Estate":
-    from ..core.areas.estate import Estate
-    from ..core.models.modelfile import load_model
-
-    model, shapes = load_model(given["MODEL"]), given["AREAS"].shapes
-    return Estate(model, given["RASTERS"], shapes, k, levels(given, "AREAS"), given["MASK"], run)
 
 
 def aliases(responses: Sequence[str]) -> dict[str, str]:
@@ -78,9 +61,13 @@ def aliases(responses: Sequence[str]) -> dict[str, str]:
     }
 
 
-def write_estimates(found: "Estimates", areas: Features, results: Destinations) -> None:
-    responses = [response.name for response in found.estate.model.responses]
-    results.table("OUTPUT", found.areas, areas, aliases(responses))
-    results.show("OUTPUT", tr("Stand estimates"), styles.stands(responses))
-    results.table("TOTALS", found.totals, aliases=aliases(responses))
-    results.show("TOTALS", tr("Totals"))
+def responses_in(columns: Sequence[str]) -> list[str]:
+    """Those whose estimates stand in an area table, after the user's own fields."""
+    ours = columns[list(columns).index("status") :]
+    return [name.removesuffix("_hi") for name in ours if name.endswith("_hi")]
+
+
+def show_estimates(done: "StandResult", outputs: Destinations) -> None:
+    responses = responses_in(done.stands.columns)
+    outputs.show("OUTPUT", tr("Stand estimates"), styles.stands(responses), aliases(responses))
+    outputs.show("TOTALS", tr("Totals"), aliases=aliases(responses))

@@ -1,5 +1,6 @@
 """What every algorithm shares: reading inputs, progress, errors, and publishing results."""
 
+from collections.abc import Sequence
 from functools import partial
 from html import escape
 from inspect import cleandoc
@@ -8,6 +9,7 @@ from typing import Any, ClassVar
 from qgis.core import QgsApplication, QgsProcessingAlgorithm, QgsProcessingException
 
 from ..core.errors import StandwiseError
+from ..core.findings import WARNING, Finding
 from ..core.runtime.background import BackgroundWork
 from ..core.runtime.compiling import on_first_compile
 from ..core.runtime.outputs import Outputs
@@ -34,12 +36,14 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
     section: ClassVar[str]
     keywords: ClassVar[str]
     needs_packages: ClassVar[bool] = True
+    findings: Sequence[Finding] = ()  # of its last run, for the dialogs
 
     def parameters(self) -> list[Any]:
         """The parameters, and any outputs that are no destinations."""
         raise NotImplementedError
 
-    def work(self, given: Inputs, results: Destinations, run: Run) -> None:
+    def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
+        """Call the API with the arguments, say how to show the outputs, and return the result."""
         raise NotImplementedError
 
     def name(self) -> str:
@@ -94,29 +98,40 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
         try:
             if isinstance(self._given, StandwiseError):
                 raise self._given
-            given, background = self._given, feedback_work(feedback, context.maximumThreads())
-            run = background.run
-            compiling = tr("Compiling for this computer. This takes up to a minute, and only once.")
-            with on_first_compile(partial(run.on_info, compiling)), Outputs() as outputs:
-                results = Destinations(self, parameters, context, given, outputs, run)
-                given.read_layers(run)
-                background.call(partial(self.work, given, results, run), tidy=outputs.discard)
-                feedback.setProgress(100)
-                run.stop_if_cancelled()
-                return results.finish()
+            given = self._given
+            with Outputs() as outputs:
+                background = background_work(feedback, context, given, outputs)
+                run, destinations = background.run, Destinations(self, parameters, context, given)
+                paths = {name.lower(): path for name, path in destinations.paths.items()}
+                work = partial(self.work, given.arguments(run) | paths | {"run": run}, destinations)
+                with on_first_compile(partial(_say_compiling, run)):
+                    result = background.call(work, tidy=outputs.discard)
+                self.findings = getattr(result, "findings", [])
+                return destinations.finish(result, run)
         except (StandwiseError, OSError, MemoryError) as error:
             raise QgsProcessingException(explanation(error)) from None
         finally:
             self.__dict__.pop("_given")  # Closes the input files.
 
 
-def feedback_work(feedback: Any, threads: int) -> BackgroundWork:
+def _say_compiling(run: Run) -> None:
+    run.on_info(tr("Compiling for this computer. This takes up to a minute, and only once."))
+
+
+def background_work(
+    feedback: Any, context: Any, given: Inputs, outputs: Outputs | None = None
+) -> BackgroundWork:
+    def report(finding: Finding) -> None:
+        (feedback.pushWarning if finding.severity == WARNING else feedback.pushInfo)(str(finding))
+
     run = Run(
-        lambda share: feedback.setProgress(100 * share),
-        feedback.pushInfo,
-        feedback.pushWarning,
-        feedback.isCanceled,
-        threads if threads > 0 else Run.threads,
+        on_progress=lambda share: feedback.setProgress(100 * share),
+        on_info=feedback.pushInfo,
+        on_finding=report,
+        is_cancelled=feedback.isCanceled,
+        threads=context.maximumThreads() if context.maximumThreads() > 0 else Run.threads,
+        settings=given.settings,
+        outputs=outputs,
     )
     # qgis_process hears of Ctrl-C only while events are being processed.
     is_headless = QgsApplication.platform() == "qgis_process"

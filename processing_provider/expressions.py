@@ -1,51 +1,84 @@
-"""Users' QGIS expressions, as functions on arrays."""
+"""Users' QGIS expressions, as the functions that the Python API takes."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
-from qgis.core import QgsExpression, QgsExpressionContext, QgsExpressionContextScope, QgsFeature
+from qgis.core import (
+    QgsExpression,
+    QgsExpressionContext,
+    QgsExpressionContextScope,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsField,
+    QgsFields,
+)
 
 from ..core.errors import StandwiseError, listing
 from ..core.runtime.run import Run
-from .layers import Features, plain
+from .layers import plain
+
+if TYPE_CHECKING:
+    from ..core.tables.rows import Rows
 
 
-def evaluate(
-    text: str | None,
+def of_rows(text: str, parameter: str, run: Run, *variables: str) -> Callable[..., list[float]]:
+    """A function of a table's rows, and then of an array for each of the @variables."""
+    return lambda rows, *values: _evaluate(
+        text, parameter, run, dict(zip(variables, values, strict=True)), rows
+    )
+
+
+def site_curve(text: str, run: Run) -> Callable[..., list[float]]:
+    return lambda height, age, base_age: _evaluate(
+        text, "EXPRESSION", run, {"height": height, "age": age, "base_age": [base_age] * len(age)}
+    )
+
+
+def _evaluate(
+    text: str,
     parameter: str,
     run: Run,
-    variables: Mapping[str, Iterable[float]] | None = None,
-    layer: Features | None = None,
-    rows: Iterable[int] | None = None,
+    variables: Mapping[str, Iterable[float]],
+    rows: "Rows | None" = None,
 ) -> list[float]:
-    """The expression for each of some rows of a layer, or of the @variables; NaN for NULL."""
-    expression, variables = QgsExpression(text or ""), variables or {}
-    if not text or expression.hasParserError():
+    """NaN for NULL."""
+    expression = QgsExpression(text)
+    if expression.hasParserError():
         raise StandwiseError(
-            f"{parameter} is no valid expression: "
-            f"{expression.parserErrorString() or 'it is empty'}."
+            f"{parameter} is no valid expression: {expression.parserErrorString()}."
         )
     if unknown := set(expression.referencedVariables()) - set(variables):
         known = listing(f"@{name}" for name in variables) or "none"
         raise StandwiseError(f"{parameter} uses @{listing(unknown)}. Its variables are: {known}.")
-    context, scope, feature = QgsExpressionContext(), QgsExpressionContextScope(), QgsFeature()
+    used = expression.referencedColumns()
+    every = QgsFeatureRequest.ALL_ATTRIBUTES in used
+    names = [] if rows is None else list(rows) if every else [n for n in used if n in rows]
+    fields = QgsFields()
+    for name in names:
+        fields.append(QgsField(name))
+    context, scope, feature = (
+        QgsExpressionContext(),
+        QgsExpressionContextScope(),
+        QgsFeature(fields),
+    )
     context.appendScope(scope)
-    if layer:
-        context.setFields(layer.fields)
-        feature.setFields(layer.fields)
-    columns: list[Any] = [*variables.values(), *([rows] if layer else [])]
+    context.setFields(fields)
+    columns: list[Any] = list(variables.values())
+    if rows is not None:
+        columns += [[None if c != c else c for c in rows[name].tolist()] for name in names]
+        columns.append(rows.positions.tolist())
     values = []
     for number, cells in enumerate(zip(*columns, strict=True)):
         if number % 1000 == 0:
             run.stop_if_cancelled()
         for name, value in zip(variables, cells, strict=False):
             scope.setVariable(name, float(value))
-        if layer:
-            feature.setAttributes(layer.typed_rows[cells[-1]])
+        if rows is not None:
+            feature.setAttributes(list(cells[len(variables) : -1]))
             context.setFeature(feature)
         result = plain(expression.evaluate(context))
         if expression.hasEvalError() or not isinstance(result, (int, float, type(None))):
-            where = f" in row {cells[-1] + 1}" if layer else ""
+            where = "" if rows is None else f" in row {cells[-1] + 1}"
             raise StandwiseError(
                 f"{parameter} fails{where}: {expression.evalErrorString() or 'it gives no number'}."
             )

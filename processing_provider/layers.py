@@ -1,11 +1,11 @@
 """QGIS layers as the plain data that core takes."""
 
-from functools import cached_property
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import Qgis, QgsFeatureRequest, QgsProviderRegistry
-from qgis.PyQt.QtCore import QVariant
+from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime, QVariant
 
 from ..core import limits
 from ..core.errors import StandwiseError
@@ -14,8 +14,23 @@ from ..core.runtime.run import Run
 if TYPE_CHECKING:
     from ..core.lidar.delivery import LidarSource
     from ..core.rasters.reading import RasterFile
-    from ..core.shapes import Shapes
-    from ..core.tables import Table
+    from ..core.tables.layer import Layer
+
+# By core's kinds of column
+FIELD_TYPES = {
+    "text": QMetaType.Type.QString,
+    "integer": QMetaType.Type.Int,
+    "integer64": QMetaType.Type.LongLong,
+    "real": QMetaType.Type.Double,
+    "boolean": QMetaType.Type.Bool,
+    "date": QMetaType.Type.QDate,
+    "time": QMetaType.Type.QTime,
+    "datetime": QMetaType.Type.QDateTime,
+    "binary": QMetaType.Type.QByteArray,
+}
+TIME_TYPES = {"date": QDate, "time": QTime, "datetime": QDateTime}
+_KINDS = {int(field_type): kind for kind, field_type in FIELD_TYPES.items()}
+_PLAIN_TYPES = frozenset([str, int, float, bool, type(None)])
 
 
 def wkt_of(crs: Any) -> str:
@@ -31,67 +46,71 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, QVariant) and value.isNull() else value
 
 
+def table_of(layer: Any) -> list[str]:
+    """The layer's file with its name there, if it is in a file."""
+    if layer.providerType() != "ogr":
+        return []
+    name = plain(QgsProviderRegistry.instance().decodeUri("ogr", layer.source()).get("layerName"))
+    return [file_of(layer) + (f"|layername={name}" if name else "")]
+
+
 class Features:
-    """A vector layer, as it is when `read` is called."""
+    """A loaded vector layer, with its filter, its selection and its unsaved edits."""
 
     def __init__(
         self,
         source: Any,
-        name: str,
+        layer: Any,
         is_selection: bool = False,
         limit: limits.Limit = limits.FEATURES,
     ) -> None:
-        limit.check(source.featureCount(), f"{name} has")
-        self._source, self.name, self.is_selection = source, name, is_selection
-        self.fields, self.crs, self.wkb_type = source.fields(), source.sourceCrs(), source.wkbType()
-        self.rows: list[tuple[Any, list[Any]]] = []  # geometries with attributes
-        self.ids: list[int] = []
+        self._name, self._path = layer.name(), file_of(layer)
+        limit.check(source.featureCount(), f"{self._name} has")
+        self._source, self._is_selection = source, is_selection
+        self._fields, self._crs = source.fields(), wkt_of(source.sourceCrs())
+        self.ids: list[int] = []  # of the features that were read
 
-    def read(self, run: Run) -> None:
+    def read(self, run: Run) -> "Layer":
         """A spreadsheet's blank rows are no features."""
+        from ..core.shapes import Shapes
+        from ..core.tables import Table
+        from ..core.tables.layer import Layer
+
+        rows, wkb = [], []
         # Invalid polygons are repaired later, and say so in their status.
         unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
         for number, feature in enumerate(self._source.getFeatures(QgsFeatureRequest(), unchecked)):
             if number % 100 == 0:
                 run.stop_if_cancelled()
             cells = feature.attributes()
-            if QVariant in map(type, cells):
-                cells = [plain(cell) for cell in cells]
-            if feature.hasGeometry() or any(
-                cell is not None and str(cell).strip() for cell in cells
-            ):
-                self.rows.append((feature.geometry(), cells))
+            if not _PLAIN_TYPES.issuperset(map(type, cells)):
+                cells = list(map(_python_value, cells))
+            if feature.hasGeometry() or any(c is not None and str(c).strip() for c in cells):
+                rows.append(cells)
+                wkb.append(bytes(feature.geometry().asWkb()) or None)
                 self.ids.append(feature.id())
         self._source = None  # Closes the file.
-
-    @cached_property
-    def table(self) -> "Table":
-        from ..core.tables import Table
-
-        names = self.fields.names()
-        columns = list(zip(*(cells for _, cells in self.rows), strict=True)) or [()] * len(names)
-        return Table(self.name, dict(zip(names, columns, strict=True)), len(self.rows))
-
-    @cached_property
-    def typed_rows(self) -> list[list[Any]]:
-        """The attributes with numbers for text that holds numbers, as expressions need them."""
-        columns = []
-        for name, cells in self.table.columns.items():
-            try:
-                is_text = any(isinstance(cell, str) for cell in cells)
-                numbers = self.table.numbers(name).tolist() if is_text else cells
-                columns.append([None if number != number else number for number in numbers])
-            except StandwiseError:
-                columns.append(list(cells))
-        return [list(row) for row in zip(*columns, strict=True)]
-
-    @cached_property
-    def shapes(self) -> "Shapes":
-        from ..core.shapes import Shapes
-
-        return Shapes(
-            [bytes(geometry.asWkb()) or None for geometry, _ in self.rows], wkt_of(self.crs)
+        names = self._fields.names()
+        columns = list(zip(*rows, strict=True)) or [()] * len(names)
+        return Layer(
+            Table(self._name, dict(zip(names, columns, strict=True)), len(rows)),
+            Shapes(wkb, self._crs),
+            {f.name(): _KINDS[int(f.type())] for f in self._fields if int(f.type()) in _KINDS},
+            {field.name(): field.alias() for field in self._fields},
+            Path(self._path) if self._path else None,
+            self._is_selection,
         )
+
+
+def _python_value(cell: Any) -> Any:
+    cell = plain(cell)
+    if type(cell) in TIME_TYPES.values():
+        return cell.toString(Qt.DateFormat.ISODateWithMs) or None
+    if isinstance(cell, QByteArray):
+        return bytes(cell.data())
+    if isinstance(cell, (list, dict)):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return cell if type(cell) in _PLAIN_TYPES else str(cell)
 
 
 def raster_file(layer: Any) -> "RasterFile":

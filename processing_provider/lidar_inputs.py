@@ -1,7 +1,6 @@
-"""The parameters that lidar algorithms share, and what core makes of them."""
+"""The parameters that lidar algorithms share."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qgis.core import (
     QgsMapLayer,
@@ -12,16 +11,9 @@ from qgis.core import (
 )
 
 from ..core.choices import GROUND_FILTERS, HEIGHTS
-from ..core.runtime.run import Run
 from . import parameters as p
-from .destinations import Destinations
-from .inputs import Inputs, listed
+from .inputs import listed
 from .text import tr
-
-if TYPE_CHECKING:
-    from ..core.lidar.delivery import Delivery
-    from ..core.lidar.metrics.definitions import MetricSet
-    from ..core.lidar.options import LidarOptions
 
 
 class _Lidar(QgsProcessingParameterMultipleLayers):
@@ -77,10 +69,10 @@ def lidar_options(ground_filter: bool = True) -> list[Any]:
         ]
         * ground_filter,
         p.flag("DROP_ISOLATED", "Noise: leave out isolated points", True),
-        p.number("MAX_HEIGHT", "Noise: greatest height above the ground (m)", 1.0, 150, 120),
-        p.number("MAX_DEPTH", "Noise: greatest depth below the ground (m)", 0.0, 50, 10),
-        p.number("LOWEST_Z", "Noise: lowest elevation (m)", -1000.0, 9000),
-        p.number("HIGHEST_Z", "Noise: highest elevation (m)", -1000.0, 9000),
+        p.number("MAX_HEIGHT", "Noise: greatest height above the ground (m)", 120),
+        p.number("MAX_DEPTH", "Noise: greatest depth below the ground (m)", 10),
+        p.number("LOWEST_Z", "Noise: lowest elevation (m)"),
+        p.number("HIGHEST_Z", "Noise: highest elevation (m)"),
         p.scheduler(),
     )
 
@@ -95,12 +87,12 @@ def metric_options() -> list[Any]:
     )
     return [
         p.text("METRICS", "Metrics", "standard", presets),
-        p.number("MIN_HEIGHT", "Height cut-off (m)", 0.0, 100, hint=cut_off),
+        p.number("MIN_HEIGHT", "Height cut-off (m)", hint=cut_off),
     ]
 
 
 def cell_size(hint: str) -> Any:
-    return p.number("CELL_SIZE", "Cell size (m)", 0.1, 500, hint=hint)
+    return p.number("CELL_SIZE", "Cell size (m)", hint=hint)
 
 
 def snap() -> Any:
@@ -110,40 +102,3 @@ def snap() -> Any:
 def tile_outputs(label: str) -> list[Any]:
     """A model cannot hand a folder to the next step's LIDAR, so the files are listed too."""
     return [p.folder_output(label), QgsProcessingOutputMultipleLayers("OUTPUT_FILES", tr("Files"))]
-
-
-def tile_folder(tiles: "Delivery", results: Destinations) -> Path:
-    from ..core.lidar.rewriting import output_names
-
-    targets = [Path(results.values["OUTPUT"], name) for name in output_names(tiles)]
-    results.refuse_inputs("OUTPUT", targets, [tile.path for tile in tiles.tiles])
-    results.values["OUTPUT_FILES"] = [str(target) for target in targets]
-    return results.path("OUTPUT")
-
-
-def delivery(given: Inputs, run: Run) -> "Delivery":
-    from ..core.lidar.delivery import Delivery
-
-    return Delivery.open(given["LIDAR"], given.get("LIDAR_CRS", ""), run)
-
-
-def engine_options(given: Inputs, filter_parameter: str = "GROUND_FILTER") -> "LidarOptions":
-    from ..core.lidar.options import LidarOptions
-
-    return LidarOptions(
-        heights=given["HEIGHTS"],
-        terrain=given["TERRAIN"],
-        ground_filter=given[filter_parameter],
-        max_height=given["MAX_HEIGHT"],
-        max_depth=given["MAX_DEPTH"],
-        lowest_z=given["LOWEST_Z"],
-        highest_z=given["HIGHEST_Z"],
-        drop_isolated=given["DROP_ISOLATED"],
-        scheduler=given.get("SCHEDULER", ""),
-    )
-
-
-def metrics(given: Inputs) -> "MetricSet":
-    from ..core.lidar.metrics.definitions import MetricSet
-
-    return MetricSet(given["METRICS"], given["MIN_HEIGHT"])

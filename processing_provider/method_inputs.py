@@ -1,13 +1,9 @@
-"""The parameters that choose a learner and its settings, and what core makes of them."""
+"""The parameters that choose a learner and its settings."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core.choices import KERNELS, METHODS, SELECTIONS, SVM_KERNELS, TRANSFORMS
 from . import parameters as p
-from .inputs import Inputs
-
-if TYPE_CHECKING:
-    from ..core.models.method import Method
 
 
 def method_choice() -> Any:
@@ -15,25 +11,21 @@ def method_choice() -> Any:
 
 
 def tree_count(hint: str = "By default 500, and 200 for boosting.") -> Any:
-    return p.number("N_TREES", "Number of trees", 1, 10_000, hint=hint)
+    return p.number("N_TREES", "Number of trees", hint=hint)
 
 
 def method_options() -> list[Any]:
     tuned = "Tuned on held-out plots when left empty."
     return p.advanced(
-        p.number("K", "k-NN: number of neighbours", 1, 1000, hint=tuned),
+        p.number("K", "k-NN: number of neighbours", hint=tuned),
         p.choice("KERNEL", "k-NN: kernel", KERNELS, hint=tuned),
         p.number(
             "MINKOWSKI",
             "k-NN: Minkowski p",
-            1.0,
-            10,
             hint="2 if K and KERNEL are given, else tuned.",
         ),
         tree_count(),
-        p.number(
-            "MTRY", "Forests: predictors tried per split", 1, 2000, hint="By default a third."
-        ),
+        p.number("MTRY", "Forests: predictors tried per split", hint="By default a third."),
         p.choice(
             "TRANSFORM",
             "OLS: transform the response",
@@ -59,16 +51,4 @@ def method_options() -> list[Any]:
 
 
 def top() -> Any:
-    return p.number("TOP", "Keep at most so many predictors", 1, 2000, hint="Such as the top 5.")
-
-
-def method(given: Inputs, name: str) -> "Method":
-    from ..core.models.method import Method
-
-    settings = ("k", "kernel", "minkowski", "n_trees", "mtry", "transform", "svm_kernel", "tune")
-    values = {
-        setting: given.get(setting.upper()) for setting in (*settings, "selection", "top", "seed")
-    }
-    return Method(
-        name, **{setting: value for setting, value in values.items() if value is not None}
-    )
+    return p.number("TOP", "Keep at most so many predictors", hint="Such as the top 5.")

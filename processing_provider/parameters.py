@@ -24,6 +24,8 @@ from qgis.core import (
 )
 
 from ..core import limits
+from ..core.api import allowed
+from .inputs import is_file
 from .text import tr
 
 Source = Qgis.ProcessingSourceType
@@ -41,6 +43,13 @@ def advanced(*parameters: Any) -> list[Any]:
     return list(parameters)
 
 
+class _Features(QgsProcessingParameterFeatureSource):
+    """Leaves a file to core, so that QGIS does not read it too."""
+
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return is_file(value) or bool(super().checkValueIsAcceptable(value, context))
+
+
 def features(
     name: str,
     label: str,
@@ -49,7 +58,7 @@ def features(
     hint: str = "",
     limit: limits.Limit = limits.FEATURES,
 ) -> Any:
-    parameter = QgsProcessingParameterFeatureSource(name, tr(label), list(kinds), optional=optional)
+    parameter = _Features(name, tr(label), list(kinds), optional=optional)
     parameter.setMetadata({"limit": list(astuple(limit))})
     return explained(parameter, hint)
 
@@ -71,14 +80,14 @@ def field(
 
 
 class _Number(QgsProcessingParameterNumber):
-    """Leaves the check to Inputs, whose message states the valid range."""
+    """Leaves the check to the API, whose message states the valid range."""
 
     def checkValueIsAcceptable(self, _value: Any, _context: Any = None) -> bool:
         return True
 
 
 class _Choice(QgsProcessingParameterEnum):
-    """Leaves the check to Inputs, whose message lists the choices."""
+    """Leaves the check to the API, whose message lists the choices."""
 
     def checkValueIsAcceptable(self, _value: Any, _context: Any = None) -> bool:
         return True
@@ -87,15 +96,14 @@ class _Choice(QgsProcessingParameterEnum):
 def number(
     name: str,
     label: str,
-    low: float,
-    high: float,
     default: float | None = None,
     hint: str = "",
     optional: bool = True,
+    within: allowed.Between | None = None,
 ) -> Any:
-    """Whole if `low` is an int. One without a default may be left empty, unless not `optional`."""
-    kinds = Qgis.ProcessingNumberParameterType
-    kind = kinds.Integer if isinstance(low, int) else kinds.Double
+    """One without a default may be left empty, unless not `optional`."""
+    within, kinds = within or allowed.rule_for(name), Qgis.ProcessingNumberParameterType
+    kind, low, high = kinds.Integer if within.is_whole else kinds.Double, within.low, within.high
     parameter = _Number(name, tr(label), kind, default, optional and default is None, low, high)
     # Spin boxes round to their decimals, so unbounded coefficients keep QGIS's six.
     parameter.setMetadata({"widget_wrapper": {"decimals": 2}} if high <= 10_000 else {})
@@ -161,7 +169,7 @@ def model_input() -> Any:
 
 def seed() -> Any:
     hint = "The same seed and inputs always give the same result."
-    return number("SEED", "Random seed", 0, 2**31 - 1, 1, hint)
+    return number("SEED", "Random seed", 1, hint)
 
 
 def scheduler() -> Any:

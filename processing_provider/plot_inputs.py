@@ -1,16 +1,9 @@
-"""The parameters that describe plots, and what core makes of them."""
+"""The parameters that describe plots."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core import limits
-from ..core.errors import StandwiseError
-from ..core.runtime.run import Run
 from . import parameters as p
-from .inputs import Inputs
-
-if TYPE_CHECKING:
-    from ..core.models.plots import Plots
-    from ..core.trainingtable import Roles
 
 
 def located_plots() -> list[Any]:
@@ -23,7 +16,7 @@ def located_plots() -> list[Any]:
             hint="Polygons, or points with a radius.",
             limit=limits.PLOTS,
         ),
-        p.number("RADIUS", "Plot radius (m)", 0.01, 500, hint="For points. 11.28 m gives 400 m²."),
+        p.number("RADIUS", "Plot radius (m)", hint="For points. 11.28 m gives 400 m²."),
         p.field("RADIUS_FIELD", "Or a field with each plot's radius (m)", "PLOTS"),
     ]
 
@@ -77,55 +70,3 @@ def training_plots() -> list[Any]:
 def class_bands() -> Any:
     hint = "Names of bands or fields whose numbers are class codes, with commas between."
     return p.text("CATEGORIES", "Class predictors", hint=hint)
-
-
-def names(given: Inputs, parameter: str) -> list[str]:
-    """From a list of fields, or from text with commas."""
-    value = given.get(parameter, [])
-    return (
-        [name.strip() for name in value.split(",") if name.strip()]
-        if isinstance(value, str)
-        else value
-    )
-
-
-def radii(given: Inputs, layer: str = "PLOTS") -> Any:
-    if given["RADIUS_FIELD"] and given["RADIUS"]:
-        raise StandwiseError("Give either RADIUS or RADIUS_FIELD, not both.")
-    return (
-        given[layer].table.numbers(given["RADIUS_FIELD"])
-        if given["RADIUS_FIELD"]
-        else given["RADIUS"]
-    )
-
-
-def roles(given: Inputs) -> "Roles":
-    from ..core.trainingtable import Roles
-
-    table = given["PLOTS"].table
-
-    def fields(parameter: str) -> list[str]:
-        """Lists are often typed with commas, which a field's name may have too."""
-        typed = given.get(parameter, [])
-        return [
-            part.strip()
-            for name in typed
-            for part in ([name] if table.find(name) else name.split(","))
-        ]
-
-    categories = [*names(given, "CATEGORIES"), *filter(None, [given.get("STRATUM")])]
-    return Roles(
-        fields("RESPONSES"),
-        fields("SIZES"),
-        fields("PREDICTORS"),
-        given.get("GROUP"),
-        categories,
-        given.get("WEIGHT"),
-        names(given, "EXCLUDE"),
-    )
-
-
-def plots(given: Inputs, run: Run) -> "Plots":
-    from ..core.trainingtable import training_table
-
-    return training_table(given["PLOTS"].table, roles(given), given["PLOTS"].shapes, run=run)

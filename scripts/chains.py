@@ -14,6 +14,7 @@ from qgis.core import (
 from qgis.core import QgsProcessingModelChildParameterSource as Source
 from qgis.PyQt.QtCore import QPointF
 
+from ..core.api import allowed
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.text import PLUGIN_FOLDER
@@ -93,7 +94,7 @@ def inventory() -> Chain:
         p.features("STANDS", "Stands", p.POLYGONS),
         method_inputs.method_choice(),
     ]
-    inputs.append(p.number("CELL_SIZE", "Cell size (m)", 1.0, 500, 20))
+    inputs.append(p.number("CELL_SIZE", "Cell size (m)", 20, within=allowed.Between(1.0, 500)))
     chain = Chain(
         "inventorychain",
         "The inventory from its single steps: metrics, a model, a map and stand estimates.",
@@ -111,7 +112,7 @@ def inventory() -> Chain:
 
 
 def sample_size() -> Chain:
-    inputs = [*plots_on_lidar(), p.number("DRAWS", "Draws of each size", 1, 10_000, 500)]
+    inputs = [*plots_on_lidar(), p.number("DRAWS", "Draws of each size", 500)]
     description = (
         "Plantation metrics, five predictors by correlation and PCA, and the sample-size study "
         "with ten methods."

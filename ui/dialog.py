@@ -32,6 +32,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ..core.reports import figures
 from ..processing_provider.text import icon, tr
+from .findinglist import FindingList
 from .tasks import Task
 
 
@@ -107,6 +108,7 @@ class Dialog(QDialog):
         self.resize(1100, 760)
         QgsGui.enableAutoGeometryRestore(self)
         self.messages = QgsMessageBar()
+        self.findings = FindingList()
         self.form = QFormLayout()
         self.body = QVBoxLayout()
         self.buttons = QHBoxLayout()
@@ -118,6 +120,7 @@ class Dialog(QDialog):
         layout = QVBoxLayout(self)
         layout.addWidget(self.messages)
         layout.addLayout(self.form)
+        layout.addWidget(self.findings)
         layout.addLayout(self.body, 1)
         layout.addLayout(self.buttons)
 
@@ -178,6 +181,7 @@ class Dialog(QDialog):
         def end(then: Callable[[Any], None], value: Any) -> None:
             self.task = None
             self.progress.reset()
+            self.findings.show_all(task.findings)
             then(value)
             self.update_buttons()
 

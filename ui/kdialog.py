@@ -11,13 +11,12 @@ from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QComboBox, QHBoxLayout, QLabel, QSlider
 
-from ..core.areas.kstudy import KStudy, k_studies
+from ..core.api.stands import k_study
+from ..core.areas.kstudy import KStudy
 from ..core.choices import PALETTE
+from ..core.findings import Finding
 from ..core.geo.arrays import Array
 from ..core.reports import areachecks, figures
-from ..core.runtime.run import Run
-from ..processing_provider import area_inputs
-from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 from .dialog import Dialog, RasterList, command_line, layer_box, loaded
 
@@ -29,6 +28,7 @@ class Search:
     parameters: dict[str, Any]
     studies: list[KStudy]
     outlines: list[Path]
+    findings: list[Finding]
 
 
 def _outline(edges: Array) -> Path:
@@ -39,10 +39,11 @@ def _outline(edges: Array) -> Path:
     return Path(edges.reshape(-1, 2)[kept], codes[kept])
 
 
-def _search(parameters: dict[str, Any], given: Inputs, run: Run) -> Search:
-    estate = area_inputs.estate(given, _KS[-1], run.part(0, 0.8))
-    outlines = [_outline(edges) for edges in estate.land.edges[: estate.land.count]]
-    return Search(parameters, k_studies(estate, _KS, run.part(0.8, 1)), outlines)
+def _search(parameters: dict[str, Any], arguments: dict[str, Any]) -> Search:
+    done = k_study(**arguments | {"k_min": _KS[0], "k_max": _KS[-1]})
+    land = done.estate.land
+    outlines = [_outline(edges) for edges in land.edges[: land.count]]
+    return Search(parameters, done.studies, outlines, done.findings)
 
 
 class KDialog(Dialog):
@@ -115,7 +116,7 @@ class KDialog(Dialog):
         }
         self.remember(model=parameters["MODEL"], rasters=rasters, stands=parameters["AREAS"])
         task = self.start(tr("Finding neighbours"), self._show)
-        task.compute("kstudy", parameters, lambda given, run: _search(parameters, given, run))
+        task.compute("kstudy", parameters, lambda arguments, _: _search(parameters, arguments))
 
     def _show(self, search: Search) -> None:
         self.search = None

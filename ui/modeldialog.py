@@ -16,13 +16,13 @@ from qgis.PyQt.QtWidgets import (
     QTableWidgetItem,
 )
 
+from ..core.api.models import compare_models
 from ..core.choices import METHODS, PALETTE, USUAL_METHODS
+from ..core.findings import Finding
 from ..core.models.plots import Plots
-from ..core.models.studies.comparison import ValidatedMethod, compare, importance, recommendation
+from ..core.models.studies.comparison import ValidatedMethod, importance, recommendation
 from ..core.reports import figures
 from ..core.reports.page import number
-from ..core.runtime.run import Run
-from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.text import tr
 from .dialog import Dialog, RasterList, checklist, command_line, layer_box, loaded, refill
@@ -38,17 +38,14 @@ class Comparison:
     trials: list[ValidatedMethod]
     importances: dict[str, dict[str, float]]
     feature_ids: dict[str, int]
+    findings: list[Finding]
 
 
-def _compare(parameters: dict[str, Any], given: Inputs, run: Run) -> Comparison:
-    plots, layer = plot_inputs.plots(given, run), given["PLOTS"]
-    trials = compare(
-        plots, [method_inputs.method(given, name) for name in given["METHODS"]], run=run
-    )
-    merits = {response.name: importance(plots, response, run) for response in plots.responses}
-    return Comparison(
-        parameters, plots, trials, merits, dict(zip(layer.table.labels(), layer.ids, strict=True))
-    )
+def _compare(parameters: dict[str, Any], arguments: dict[str, Any], given: Inputs) -> Comparison:
+    done = compare_models(**arguments)
+    merits = {r.name: importance(done.plots, r, arguments["run"]) for r in done.plots.responses}
+    ids = dict(zip(arguments["plots"].table.labels(), given.values["PLOTS"].ids, strict=True))
+    return Comparison(parameters, done.plots, done.trials, merits, ids, done.findings)
 
 
 class _Score(QTableWidgetItem):
@@ -194,7 +191,7 @@ class ModelDialog(Dialog):
         task.compute(
             "comparemodels",
             parameters | {"METHODS": methods},
-            lambda given, run: _compare(parameters, given, run),
+            lambda arguments, given: _compare(parameters, arguments, given),
         )
 
     def _show(self, comparison: Comparison) -> None:

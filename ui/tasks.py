@@ -1,7 +1,7 @@
 """Work in the background, so that QGIS never waits for it."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from qgis.core import (
@@ -17,8 +17,8 @@ from qgis.core import (
 )
 
 from ..core.errors import StandwiseError
-from ..core.runtime.run import Run
-from ..processing_provider.base import explanation, feedback_work
+from ..core.findings import Finding
+from ..processing_provider.base import background_work, explanation
 from ..processing_provider.inputs import Inputs
 
 
@@ -45,6 +45,7 @@ class Task(QgsTask):
         self.feedback.progressChanged.connect(self.setProgress)
         self._work: Callable[[], Any] = lambda: None
         self._finish: Callable[[Any], Any] = lambda result: result
+        self.findings: Sequence[Finding] = ()
         self._result: Any = None
         self._error: str | None = None
 
@@ -52,19 +53,21 @@ class Task(QgsTask):
         return QgsApplication.processingRegistry().createAlgorithmById(f"standwise:{name}")
 
     def compute(
-        self, name: str, parameters: dict[str, Any], work: Callable[[Inputs, Run], Any]
+        self, name: str, parameters: dict[str, Any], work: Callable[[dict[str, Any], Inputs], Any]
     ) -> None:
-        """Read the inputs as the algorithm would, and hand them to `work`."""
+        """Hand `work` the API's arguments, as the algorithm would. Its result has `findings`."""
         try:
             given = Inputs(self._algorithm(name), parameters, self.context)
         except StandwiseError as error:
             self._failed(str(error))
             return
-        background = feedback_work(self.feedback, self.context.maximumThreads())
+        background = background_work(self.feedback, self.context, given)
 
         def read_and_work() -> Any:
-            given.read_layers(background.run)
-            return background.call(lambda: work(given, background.run))
+            arguments = given.arguments(background.run) | {"run": background.run}
+            result = background.call(lambda: work(arguments, given))
+            self.findings = result.findings
+            return result
 
         self._start(read_and_work)
 
@@ -76,6 +79,7 @@ class Task(QgsTask):
         def finish(results: dict[str, Any]) -> dict[str, Any]:
             algorithm.postProcess(self.context, self.feedback)
             self._load_outputs()
+            self.findings = algorithm.findings
             return results
 
         self._finish = finish

@@ -15,7 +15,11 @@ def design_based(estate: Estate, run: Run) -> dict[str, Any]:
     """Estimates that rest on the sampling design: from the plots alone, and with the map's help."""
     plots, groups = estate.model.plots, estate.land.groups
     if np.isnan(plots.xy).all():
-        run.warn("The plots have no coordinates, so they are all taken to sample the whole estate.")
+        run.warn(
+            "plots",
+            "The plots have no coordinates, so they are all taken to sample the whole estate.",
+            "For such estimates by level, train the model on plots with coordinates.",
+        )
     plots_in = defaultdict(list)
     for plot, areas in enumerate(estate.areas_of_plots):
         for area in areas:

@@ -62,19 +62,14 @@ class Estate:
         run = run or Run()
         self.model, self._run = model, run.silent()
         self.references = [References(model, number) for number in range(len(model.fits))]
-        fewest = min(self.references, key=lambda reference: len(reference.y))
-        if not 2 <= k <= MAX_K:
-            raise StandwiseError(f"K is {k}. The k-NN variance needs from 2 to {MAX_K} neighbours.")
-        if k > len(fewest.y):
-            raise StandwiseError(
-                f"K = {k} needs at least {k} plots, and the model has {len(fewest.y)} for "
-                f"{fewest.response.name}."
-            )
+        self._check_k(k)
         source = PredictorCells(model.plots, rasters, mask)
         self.grid = source.grid
         if not self.grid.crs and areas.crs:
             run.warn(
-                f"The rasters have no CRS, and are taken to be in {crs_tools.name(areas.crs)}."
+                "predictors",
+                f"The rasters have no CRS, and are taken to be in {crs_tools.name(areas.crs)}.",
+                "If that is wrong, assign them their CRS.",
             )
         self.land = land = Land(areas, self.grid.crs, levels or {}, run)
         self.predictions = predict_cells(
@@ -94,6 +89,27 @@ class Estate:
         cells = self.area_cells.total(self.area_cells.shares)
         usual = np.full(len(cells), cell_areas.max())
         self.cell_areas = np.divide(self.covered, cells, out=usual, where=cells > 0)
+
+    def _check_k(self, k: int) -> None:
+        fewest = min(self.references, key=lambda reference: len(reference.y))
+        if not isinstance(k, (int, np.integer)) or not 2 <= k <= MAX_K:
+            raise StandwiseError(f"K is {k}. The k-NN variance needs from 2 to {MAX_K} neighbours.")
+        if k > len(fewest.y):
+            raise StandwiseError(
+                f"K = {k} needs at least {k} plots, and the model has {len(fewest.y)} for "
+                f"{fewest.response.name}."
+            )
+
+    def neighbours(self, number: int, k: int) -> Array:
+        """Each cell's nearest plots, of which a kernel may safely read the first k."""
+        self._check_k(k)
+        found = self.predictions.neighbours[number]
+        if k > found.shape[1]:
+            raise StandwiseError(
+                f"K is {k}, but only {found.shape[1]} neighbours were found for each cell. Give "
+                "the Estate the largest k that will be used."
+            )
+        return found
 
     def with_groups(self, by_polygon: Array) -> Array:
         """Values by polygon, followed by their sums by group."""
@@ -159,7 +175,7 @@ class Estate:
             area_cells.cells,
             self.on_canopy.weights,
             sigmas,
-            self.predictions.neighbours[number],
+            self.neighbours(number, k),
             k,
         )
 
@@ -173,7 +189,7 @@ class Estate:
     def knn_variance(self, number: int, k: int, correlation: Array = _NONE) -> Array:
         """McRoberts' variance of the mean. Open ground is not predicted, and adds none."""
         reference, predicted = self.references[number], self.predictions.predicted[number]
-        neighbours = self.predictions.neighbours[number]
+        neighbours = self.neighbours(number, k)
         sigmas = neighbour_sigmas(
             predicted, neighbours, k, reference.y, reference.places, correlation
         )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..geo.arrays import Array
+from ..models.plots import lowest_possible
 from ..runtime.run import Run
 from .columns import AREA_COLUMNS, response_columns
 from .designbased import design_based
@@ -16,6 +17,14 @@ from .sums import DISTANCES
 
 _HECTARE = 10_000
 _COVERED_ENOUGH = 99.0  # percent
+_ADVICE = {
+    "no geometry": "They have no estimate. Mend their polygons.",
+    "outside": "They have no data, and are in no total.",
+    "partial": "Their means and totals are for the covered part: see covered_pct.",
+    "repaired": "Their polygons were invalid. Check their hectares.",
+    "overlap": "The totals count their shared land once.",
+    "tiny": "They are smaller than a cell, and take its value.",
+}
 
 
 @dataclass(frozen=True)
@@ -49,9 +58,8 @@ def estimate(
         response, mean = reference.response, estate.mean(number)
         intervals.append(interval(estate, number))
         se = intervals[-1].se
-        floor = -np.inf if (response.values < 0).any() else 0
         half_width = intervals[-1].multiplier * se
-        others, variance = reference.nearest_others(k), estate.knn_variance(number, k)
+        variance, others = estate.knn_variance(number, k), reference.nearest_others(k)
         tests.append(
             spatial_test(reference.y, reference.held_out, others, reference.places, run.silent())
         )
@@ -62,7 +70,7 @@ def estimate(
             "mean": mean,
             "total": mean * estate.covered / _HECTARE,
             "se": se,
-            "lo": np.maximum(mean - half_width, floor),
+            "lo": np.maximum(mean - half_width, lowest_possible(response.values)),
             "hi": mean + half_width,
             "knn_var": variance,
             "knn_rsd": relative_sd(variance, mean),
@@ -79,9 +87,7 @@ def estimate(
     if probability_sample:
         totals |= design_based(estate, run)
     areas = {name: values[: land.count] for name, values in columns.items()}
-    for flag in ("no geometry", "outside", "partial", "repaired", "overlap", "tiny"):
-        if count := sum(flag in status for status in areas["status"]):
-            run.info(f"{count:,} of {land.count:,} areas have the status '{flag}'.")
+    _report_statuses(areas["status"], run)
     return Estimates(estate, k, areas, totals, intervals, tests)
 
 
@@ -100,3 +106,11 @@ def _statuses(estate: Estate, covered_pct: Array) -> list[str]:
         ", ".join(name for name, raised in zip(flags, row, strict=True) if raised) or "ok"
         for row in np.column_stack(list(flags.values())).tolist()
     ]
+
+
+def _report_statuses(statuses: list[str], run: Run) -> None:
+    for flag, advice in _ADVICE.items():
+        if rows := [f"row {row}" for row, status in enumerate(statuses, 1) if flag in status]:
+            cause = f"{len(rows):,} of {len(statuses):,} areas have the status '{flag}'."
+            report = run.warn if flag in ("no geometry", "outside", "partial") else run.note
+            report("stands", cause, advice, rows)

@@ -70,13 +70,15 @@ def _independent_places(found: Estimates, shapes: Shapes, run: Run) -> Array:
         )[0]
         if reused := np.count_nonzero(distances < _SAME_PLACE):
             run.warn(
-                f"Left out {reused} plots that the model was trained on: they are not independent."
+                "plots",
+                f"Left out {reused} plots that the model was trained on: they are not independent.",
+                "Validate with plots that had no part in the model.",
             )
             xy[distances < _SAME_PLACE] = np.nan
     return xy
 
 
-def validate_areas(
+def agreements_with_plots(
     found: Estimates,
     table: Table,
     shapes: Shapes,

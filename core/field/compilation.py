@@ -164,7 +164,7 @@ def _plot_values(
     return {name: column.astype(float) for name, column in values.items()}
 
 
-def compile_plots(
+def plot_columns(
     trees: TreeList,
     design: PlotDesign,
     rule: VolumeRule | None = None,
@@ -180,7 +180,10 @@ def compile_plots(
     wanted = (plot >= 0) & (True if trees.wanted is None else trees.wanted)
     if (unmeasured := np.flatnonzero(wanted & np.isnan(dbh)) + 1).size:
         run.warn(
-            f"Left out {len(unmeasured)} trees without a diameter: rows {listing(unmeasured, 30)}."
+            "trees",
+            f"Left out {len(unmeasured)} trees without a diameter: rows {listing(unmeasured, 30)}.",
+            "If they stand in their plots, fill in their diameters.",
+            (f"row {row}" for row in unmeasured),
         )
     smallest = max(trees.min_dbh, min(design.nested)[0] if design.nested else 0)
     if thin := np.count_nonzero(wanted & (dbh < smallest - 1e-9)):
@@ -233,9 +236,12 @@ def compile_plots(
         columns |= {f"{name}_{key or 'unknown'}": values for name, values in part.items()}
     treeless = columns["stems"] == 0
     if treeless.any():
-        run.info(
-            "These plots have no trees, and are zeros: "
-            f"{listing(np.array(design.table.texts(design.id))[treeless])}."
+        empty = np.array(design.table.texts(design.id))[treeless]
+        run.note(
+            "plots",
+            f"These plots have no trees, and are zeros: {listing(empty)}.",
+            "If they were not measured, remove them from the plot table.",
+            empty,
         )
     return {
         "trees": np.bincount(plot, minlength=plots),

@@ -97,7 +97,7 @@ def _strata(scores: Array, cells: int, count: int) -> Array:
     return strata
 
 
-def design_plots(
+def draw_plots(
     stack: Stack,
     count: int,
     strata: int | None = None,

@@ -74,14 +74,13 @@ def _check_plausible(values: Array, curve: SiteCurve) -> None:
         )
 
 
-def plot_site_index(
-    table: Table, height: str, age: str, curve: SiteCurve, run: Run | None = None
-) -> Array:
+def plot_site_index(table: Table, height: str, age: str, curve: SiteCurve, run: Run) -> Array:
     values = curve(table.numbers(height), table.numbers(age))
     _check_plausible(values, curve)
     if np.isnan(values).any():
-        without = listing(np.array(table.labels())[np.isnan(values)])
-        (run or Run()).warn(f"Too young, or without a height or an age: {without}.")
+        without = np.array(table.labels())[np.isnan(values)]
+        cause = f"Too young, or without a height or an age: {listing(without)}."
+        run.warn("plots", cause, "They have no site index. Fill in what is missing.", without)
     return values
 
 

@@ -1,1 +1,1 @@
-"""Places: coordinate systems, grids, boxes and plot outlines, on top of GDAL."""
+"""Places: coordinate systems, grids and boxes, on top of GDAL."""

@@ -6,12 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
-HUGE = 1e37
-
-
-def is_nodata(values: Array) -> Array:
-    """No measurement has these values, though files often use them without saying so."""
-    return (values == -9999) | (np.abs(values) > HUGE)
 
 
 def touching(boxes: Array, box: ArrayLike, margin: float = 0) -> Array:

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..errors import StandwiseError
 from ..geo.arrays import Array
+from ..models.plots import lowest_possible
 from ..models.scores import score
 from ..rasters.maps import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
 from ..runtime.run import Run
 from .kriging import DEFAULT_NEIGHBOURS, VariogramChoice, fit_krigings
 from .members import Member, kriged_member, trend_member
-from .sitemaps import floor_of, map_sites
+from .sitemaps import map_sites
 from .sites import Sites
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def krige_map(
     )
     run.info(f"Variogram: {kriging.variogram}.")
     if kriging.note:
-        run.warn(kriging.note)
+        run.warn("model", kriging.note, "Look at the variogram in the report.")
     scores = score(sites.y, member.held_out[0])
     run.info(
         f"Leaving out one point at a time: RMSE {scores.rmse:.4g}, R² {scores.r2:.2f}, and "
@@ -71,7 +72,7 @@ def krige_map(
     ]
     map_sites(
         sites,
-        partial(_prediction_and_sd, member, floor_of(sites.y)),
+        partial(_prediction_and_sd, member, lowest_possible(sites.y)),
         files,
         scheduler,
         run.part(0.4, 1),

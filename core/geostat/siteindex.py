@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import StandwiseError
 from ..geo.arrays import Array
+from ..models.plots import lowest_possible
 from ..models.sample import Sample, folds
 from ..models.scores import score, score_columns
 from ..models.validation import spatial_blocks
@@ -20,7 +21,7 @@ from .candidates import Choices, choose, fit_candidates
 from .ensemble import Ensemble, lowest_error, predict_members, stacked
 from .krige import within_two_sd
 from .members import Member
-from .sitemaps import floor_of, map_sites
+from .sitemaps import map_sites
 from .sites import Sites
 
 FEWEST_POINTS = 40
@@ -113,11 +114,11 @@ class _Points:
                 values[:, rows] = predictions[
                     name if name in predictions else name.replace("top5", "opt")
                 ]
-                values[0] = np.maximum(values[0], floor_of(self.sample.y))
+                values[0] = np.maximum(values[0], lowest_possible(self.sample.y))
         return whole
 
 
-def site_index(
+def fit_site_index(
     sites: Sites, ensemble: str = "stack", seed: int = 1, run: Run | None = None
 ) -> SiteIndex:
     run, count, name = run or Run(), len(sites.y), ENSEMBLE_NAMES[ensemble]
@@ -127,7 +128,11 @@ def site_index(
     everything, nothing, was_split = np.arange(count), np.empty(0, int), count >= FEWEST_TO_SPLIT
     blocks = folds(spatial_blocks(sites.places, everything, None, _BLOCKS), 3, seed)
     if min(len(outside) for outside, _ in blocks) < FEWEST_POINTS // 2:
-        run.warn("The points lie too much in one place for spatial blocks to be held out.")
+        run.warn(
+            "points",
+            "The points lie too much in one place for spatial blocks to be held out.",
+            "Far from the points, expect larger errors than the scores show.",
+        )
         blocks = []
     if was_split:
         shuffled = np.random.default_rng(seed).permutation(count)
@@ -191,5 +196,5 @@ def map_site_index(
         (choice_path, {2: Band("choice", recipe=Recipe("", role=CLASS, labels=tuple(names)))}),
         (members_path, {number: Band(name) for number, name in enumerate(names, 3)}),
     ]
-    predict = partial(_bands, found.ensemble, found.members, floor_of(found.sites.y))
+    predict = partial(_bands, found.ensemble, found.members, lowest_possible(found.sites.y))
     map_sites(found.sites, predict, files, scheduler, run or Run())

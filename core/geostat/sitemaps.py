@@ -36,8 +36,3 @@ def map_sites(
         f"Mapped {mapped:,} cells."
         + f" {flagged:,} are unlike any point, and are extrapolation." * bool(sites.plots)
     )
-
-
-def floor_of(y: Array) -> float:
-    """What was never negative is never mapped negative."""
-    return 0.0 if y.min() >= 0 else -np.inf

@@ -140,15 +140,17 @@ def prepare_sites(
     places = crs_tools.in_metres(xy, grid.crs, grid.centre[None])
     usable = np.flatnonzero(np.isfinite(y) & np.isfinite(places).all(axis=1))
     if len(usable) < len(y):
-        run.warn(f"Left out {len(y) - len(usable):,} points without a value or a place.")
+        cause = f"Left out {len(y) - len(usable):,} points without a value or a place."
+        run.warn("points", cause, "To use them, fill in what is missing.")
     # Sorted by place, so that the order of the rows cannot matter.
     _, first, site = np.unique(
         places[usable].round(3), axis=0, return_index=True, return_inverse=True
     )
     site, rows = site.ravel(), usable[first]
     if len(rows) < len(usable):
-        run.info(
-            f"Averaged {len(usable) - len(rows):,} repeated points into others at the same place."
+        run.note(
+            "points",
+            f"Averaged {len(usable) - len(rows):,} repeated points into others at the same place.",
         )
     if len(rows) < fewest:
         raise StandwiseError(

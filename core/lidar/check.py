@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import listing
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array, touching
 from ..rasters.reading import Raster
@@ -16,9 +15,9 @@ from ..runtime.run import Run
 from ..shapes import Shapes
 from .delivery import Delivery
 from .engine.block import Block
+from .engine.job import Job
 from .engine.lidarpass import lidar_pass
 from .engine.mosaic import Mosaic, cropped
-from .engine.scheduler import exceeds_header
 from .gaps import enclosed_cells
 from .metrics.sorting import cells_of
 from .options import LidarOptions
@@ -31,7 +30,7 @@ _OVERVIEW_CELLS = 2_000
 _PULSES, _MISNUMBERED, _CELLS, _RETURNS = range(NO_TERRAIN + 1, NO_TERRAIN + 5)
 
 
-class _CheckJob:
+class _CheckJob(Job[Block]):
     def measure(self, block: Block) -> dict[str, Array]:
         lattice, points, counted = block.settings.lattice, block.points, block.counted
         side = lattice.cells_per_block
@@ -85,61 +84,56 @@ class LidarCheck:
     extent: tuple[float, ...]
     hectares: dict[str, float]  # covered, in gaps, sparse, and in more than one file
     classified: bool
-    wrong_bounds: list[str]
 
-    def verdict(self) -> list[str]:
-        """What to do next, and what to look out for."""
-        fates, area, advice = self.fates, self.hectares, []
+    @property
+    def is_sparse(self) -> bool:
+        return self.hectares["sparse"] > 0.2 * self.hectares["covered"]
+
+    def verdict(self) -> str:
+        """Whether the lidar can be used, and what to do next."""
+        if self.is_sparse:
+            return "Too sparse to trust."
         if self.heights == "normalized":
-            first = "Ready: the points are heights. Go on to Forest inventory or Grid metrics."
-        elif self.classified:
-            first = (
+            return "Ready: the points are heights. Go on to Forest inventory or Grid metrics."
+        if self.classified:
+            return (
                 "Usable, but a ground class is missing in all or part of the lidar. Forest "
-                "inventory and the metrics find the ground themselves; run Classify ground first "
-                "to see and keep it."
+                "inventory and the metrics find the ground themselves."
             )
-        else:
-            first = "Ready: elevations with terrain to measure from. Go on to Forest inventory."
-        if area["sparse"] > 0.2 * area["covered"]:
-            first = (
-                f"Too sparse to trust: {area['sparse'] / area['covered']:.0%} of the land has "
-                f"under {_SPARSE} pulses per m². Ask for denser lidar, or use large plots and "
-                "cells."
-            )
-        if not self.delivery.crs:
-            advice.append("The files declare no CRS. Set LIDAR_CRS, or it is taken from the plots.")
-        if area["gaps"] > 0.005 * area["covered"]:
-            advice.append(
-                f"{area['gaps']:,.1f} ha inside the lidar have no points. Unless that is water, "
-                "ask for the missing data: stand totals leave it out."
-            )
-        if fates[NO_TERRAIN]:
-            advice.append(
-                f"{fates[NO_TERRAIN]:,} points have no terrain under them, and are left out."
-            )
-        if misnumbered := sum(self.tiles["misnumbered"]):
-            advice.append(
-                f"{misnumbered:,} points have impossible return numbers. Cover needs them."
-            )
-        if self.wrong_bounds:
-            advice.append(
-                "Wrong header bounds cost time, and mislead other software: "
-                f"{listing(self.wrong_bounds)}."
-            )
-        if fates[DUPLICATE] or fates[WILD]:
-            advice.append(
-                f"{fates[DUPLICATE]:,} duplicates and {fates[WILD]:,} wild points need nothing "
-                "from you: every Standwise algorithm leaves them out."
-            )
-        return [first, *advice]
+        return "Ready: elevations with terrain to measure from. Go on to Forest inventory."
 
 
-def check_lidar(
-    delivery: Delivery, options: LidarOptions | None = None, run: Run | None = None
-) -> LidarCheck:
-    run, count = run or Run(), len(delivery.tiles)
+def _report_faults(check: LidarCheck, run: Run) -> None:
+    """Those that the pass has not reported already."""
+    area = check.hectares
+    if check.is_sparse:
+        run.warn(
+            "lidar",
+            f"{area['sparse'] / area['covered']:.0%} of the land has under {_SPARSE} pulses "
+            "per m².",
+            "Ask for denser lidar, or use large plots and cells.",
+        )
+    if not check.delivery.crs:
+        advice = "Set LIDAR_CRS, or it is taken from the plots."
+        run.warn("lidar", "The files declare no CRS.", advice)
+    if area["gaps"] > 0.005 * area["covered"]:
+        run.warn(
+            "lidar",
+            f"{area['gaps']:,.1f} ha inside the lidar have no points.",
+            "Unless that is water, ask for the missing data: stand totals leave it out.",
+        )
+    if misnumbered := sum(check.tiles["misnumbered"]):
+        run.warn(
+            "lidar",
+            f"{misnumbered:,} points have impossible return numbers, which cover needs.",
+            "Ask the vendor for the return numbers.",
+        )
+
+
+def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> LidarCheck:
+    count = len(delivery.tiles)
     counts, extents = np.zeros((count, _RETURNS + 16), np.int64), np.full((count, 4), np.nan)
-    lattice, options = Lattice.of_cells(CELL_SIZE), options or LidarOptions()
+    lattice = Lattice.of_cells(CELL_SIZE)
     with (
         lidar_pass(delivery, lattice, [_CheckJob()], options, run.part(0, 0.95)) as found,
         tempfile.TemporaryDirectory(prefix="standwise-") as folder,
@@ -174,12 +168,6 @@ def check_lidar(
     # Cells on a tile's rim are only partly its own, so the area is never more than its bounds'.
     spans = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1) * delivery.unit**2
     areas = np.maximum(np.minimum(counts[:, _CELLS] * CELL_SIZE**2, spans), 1)
-    declared = delivery.tick_boxes()
-    wrong = [
-        tile.name
-        for n, tile in enumerate(delivery.tiles)
-        if exceeds_header(declared[n], found.counts.boxes[n])
-    ]
     table = {
         "file": [tile.name for tile in delivery.tiles],
         "version": [f"{tile.version}, format {tile.point_format}" for tile in delivery.tiles],
@@ -193,7 +181,7 @@ def check_lidar(
         "duplicates": counts[:, DUPLICATE],
         "misnumbered": counts[:, _MISNUMBERED],
     }
-    return LidarCheck(
+    check = LidarCheck(
         delivery=delivery,
         footprints=Shapes.of_rings(rings, delivery.crs),
         tiles=table,
@@ -206,8 +194,9 @@ def check_lidar(
         extent=tuple(grid.box[[0, 2, 1, 3]]),
         hectares=hectares,
         classified=bool(found.counts.classified),
-        wrong_bounds=wrong,
     )
+    _report_faults(check, run)
+    return check
 
 
 def _shared_area(boxes: Array) -> float:

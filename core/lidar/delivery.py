@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..geo.arrays import Array, describe_box, joint_box, touching
 from ..runtime.run import Run
 from .io.georeference import Georeference
 from .io.headers import Tile, read_tile
+from .io.sources import LocalFile, TileSource
 from .points import boxes_to_ticks
 
 _SUFFIXES = (".las", ".laz")
@@ -27,8 +29,11 @@ _HOW_TO_REPROJECT = (
 class LidarSource:
     """A file, a folder or a .vpc. `crs` replaces whatever its files declare."""
 
-    path: str | Path
+    path: str | Path | TileSource
     crs: str = ""
+
+
+LidarInput: TypeAlias = LidarSource | TileSource | str | Path
 
 
 @dataclass(frozen=True)
@@ -39,20 +44,21 @@ class Delivery:
     @classmethod
     def open(
         cls,
-        sources: Sequence[LidarSource | str | Path],
+        sources: Sequence[LidarInput],
         crs: str = "",
         run: Run | None = None,
     ) -> "Delivery":
         """Read the headers. `crs` is for files that declare none."""
         run = run or Run()
         tiles = []
-        for source in _files(sources, run):
+        for source, assigned in _files(sources, run):
             run.stop_if_cancelled()
-            tile = read_tile(Path(source.path))
+            tile = read_tile(source)
             if tile.count:
-                tiles.append(_with_crs(tile, source.crs or ("" if tile.georeference.crs else crs)))
+                tiles.append(_with_crs(tile, assigned or ("" if tile.georeference.crs else crs)))
             else:
-                run.warn(f"{tile.name} holds no points.")
+                advice = "Unless it covers only water, ask for it again."
+                run.warn("lidar", f"{tile.name} holds no points.", advice, [tile.name])
         if not tiles:
             raise StandwiseError("The lidar holds no points.")
         delivery = cls(tuple(tiles), _common_crs(tiles, run))
@@ -62,6 +68,11 @@ class Delivery:
     @property
     def unit(self) -> float:
         return crs_tools.metres_per_unit(self.crs)
+
+    @property
+    def paths(self) -> list[Path]:
+        """Of the tiles that are files on this computer."""
+        return [tile.source.path for tile in self.tiles if isinstance(tile.source, LocalFile)]
 
     @property
     def boxes(self) -> Array:
@@ -92,7 +103,11 @@ class Delivery:
                 f"{describe_box(joint_box(boxes))} in {crs_tools.name(crs)}. Set the lidar's "
                 "CRS (LIDAR_CRS), and check that the plots' x and y are not swapped."
             )
-        run.warn(f"The lidar declares no CRS, so it takes the plots': {crs_tools.name(crs)}.")
+        run.warn(
+            "lidar",
+            f"The lidar declares no CRS, so it takes the plots': {crs_tools.name(crs)}.",
+            "If that is wrong, set LIDAR_CRS.",
+        )
         placed = replace(self, crs=crs_tools.horizontal(crs))
         placed._check_crs()
         return placed
@@ -133,37 +148,48 @@ def _common_crs(tiles: list[Tile], run: Run) -> str:
                 f"{examples[common].name} in {crs_tools.name(common)}. {_HOW_TO_REPROJECT}"
             )
     if unknown := [tile.name for tile in tiles if not tile.georeference.crs]:
-        run.warn(f"Without a CRS, and so taken to be in that of the others: {listing(unknown)}.")
+        run.warn(
+            "lidar",
+            f"Without a CRS, and so taken to be in that of the others: {listing(unknown)}.",
+            "If that is wrong, reproject them first.",
+            unknown,
+        )
     return common
 
 
-def _files(sources: Sequence[LidarSource | str | Path], run: Run) -> list[LidarSource]:
-    """Each file once, in an order that does not depend on how they were given."""
-    found: dict[tuple[Path, str], LidarSource] = {}
+def _files(sources: Sequence[LidarInput], run: Run) -> list[tuple[TileSource, str]]:
+    """Each file once with its assigned CRS, in an order that does not depend on the one given."""
+    found: dict[tuple[Path, str], tuple[TileSource, str]] = {}
     repeats = []
     for given in sources:
         source = given if isinstance(given, LidarSource) else LidarSource(given)
-        for path in lidar_files(Path(source.path)):
-            real = path.resolve()
+        for file, place in _tile_sources(source.path):
             # QGIS writes a.copc.laz beside a.laz when it loads it.
-            identity = (real.parent, real.name.lower().replace(".copc.laz", ".laz"))
+            identity = (place.parent, place.name.lower().replace(".copc.laz", ".laz"))
             if identity in found:
-                earlier = found[identity]
-                kept, dropped = sorted([Path(earlier.path), path], key=lambda p: len(p.name))
-                found[identity] = LidarSource(kept, earlier.crs or source.crs)
+                earlier, crs = found[identity]
+                kept, dropped = sorted([earlier, file], key=lambda each: len(each.name))
+                found[identity] = kept, crs or source.crs
                 repeats.append(dropped)
             else:
-                found[identity] = LidarSource(path, source.crs)
+                found[identity] = file, source.crs
     if repeats:
-        points = sum(read_tile(path).count for path in repeats)
-        names = listing(path.name for path in repeats)
-        run.info(f"Dropped {points:,} duplicate points in files that repeat others: {names}.")
+        points, names = sum(read_tile(file).count for file in repeats), [f.name for f in repeats]
+        cause = f"Dropped {points:,} duplicate points in files that repeat others"
+        run.note("lidar", f"{cause}: {listing(names)}.", items=names)
     if not found:
         raise StandwiseError("No lidar was given. Choose point cloud layers, files or a folder.")
     return [found[identity] for identity in sorted(found)]
 
 
-def lidar_files(path: Path) -> Iterator[Path]:
+def _tile_sources(given: str | Path | TileSource) -> list[tuple[TileSource, Path]]:
+    """Each with the place that tells it from other files."""
+    if isinstance(given, TileSource):
+        return [(given, Path(str(given)))]
+    return [(LocalFile(path), path.resolve()) for path in _lidar_files(Path(given))]
+
+
+def _lidar_files(path: Path) -> Iterator[Path]:
     if path.is_dir():
         files = [
             file

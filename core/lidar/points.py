@@ -65,7 +65,6 @@ class Lattice:
     cells_per_block: int
     east: float = 0.0
     south: float = 0.0
-    fringe: int = 0  # how far beyond a block a job needs heights
 
     @classmethod
     def of_cells(cls, metres: float, east: float = 0.0, south: float = 0.0) -> "Lattice":
@@ -88,6 +87,10 @@ class Lattice:
 
     def box(self, key: Key) -> tuple[int, int, int, int]:
         return (*self.corner(key), *self.corner((key[0] + 1, key[1] + 1)))
+
+    def size(self, key: Key) -> tuple[int, int]:
+        west, north, east, south = self.box(key)
+        return east - west, south - north
 
     def overhang(self, key: Key) -> tuple[float, float]:
         """How far the block's first cell starts before its corner: less than a tick."""

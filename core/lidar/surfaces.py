@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..choices import INTERPOLATIONS
-from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
 from ..rasters.reading import RasterFile
 from ..rasters.writing import Band
@@ -16,9 +14,9 @@ from ..runtime.jit import kernel
 from ..runtime.run import Run
 from .delivery import Delivery
 from .engine.block import Block
+from .engine.job import Job
 from .engine.lidarpass import lidar_pass
 from .engine.mosaic import Mosaic, cropped, lattice_for
-from .engine.noise import MARGIN
 from .options import LidarOptions
 from .points import TICKS, USABLE
 from .terrain.cloud import widened
@@ -31,12 +29,13 @@ _LARGEST_PIT_CELL = 2.5 * TICKS  # a larger cell that is low is a true gap
 
 
 @dataclass(frozen=True)
-class SurfaceJob:
+class SurfaceJob(Job[Block]):
     natural: bool
+    margin = 15 * TICKS // 2  # enough to fill a gap on the block's edge
 
     def measure(self, block: Block) -> dict[str, Array]:
         lattice = block.settings.lattice
-        cell, side, rim = lattice.cell, lattice.cells_per_block, int(lattice.fringe / lattice.cell)
+        cell, side, rim = lattice.cell, lattice.cells_per_block, int(self.margin / lattice.cell)
         origin = [-rim * cell - overhang for overhang in lattice.overhang(block.key)]
         tops = _tops(
             block.points, block.heights, block.fates, origin[0], origin[1], cell, side + 2 * rim
@@ -47,7 +46,7 @@ class SurfaceJob:
         if rim:
             if cell <= _LARGEST_PIT_CELL:
                 tops[1] = _without_pits(_without_pits(tops[1]))
-            self._fill_gaps(tops, east, south, block.box(lattice.fringe), cell)
+            self._fill_gaps(tops, east, south, block.box(self.margin), cell)
         own = (slice(rim, rim + side),) * 2
         east, south, surface, canopy = east[own], south[own], tops[0][own], tops[1][own]
         covered, ground = surface != NO_VALUE, np.empty_like(surface)
@@ -109,22 +108,23 @@ def _without_pits(canopy: Array) -> Array:
 
 def write_surfaces(
     delivery: Delivery,
-    paths: Mapping[str, str | Path],
-    cell_size: float | None = None,
-    interpolation: str = "natural",
-    snap: RasterFile | None = None,
-    options: LidarOptions | None = None,
-    run: Run | None = None,
+    paths: Mapping[str, Path],
+    cell_size: float | None,
+    interpolation: str,
+    snap: RasterFile | None,
+    options: LidarOptions,
+    run: Run,
 ) -> None:
     """`paths` says where to write any of "dtm", "dsm" and "chm". Values are metres."""
-    run = run or Run()
-    if interpolation not in INTERPOLATIONS or not set(paths) <= set(SURFACES):
-        raise StandwiseError(f"Ask for any of {listing(SURFACES)}, by {listing(INTERPOLATIONS)}.")
-    lattice = replace(lattice_for(delivery, cell_size, snap, 1.0), fringe=MARGIN * 3 // 4)
+    lattice = lattice_for(delivery, cell_size, snap, 1.0)
     job = SurfaceJob(interpolation == "natural")
-    with lidar_pass(delivery, lattice, [job], options or LidarOptions(), run.part(0, 0.9)) as found:
+    with lidar_pass(delivery, lattice, [job], options, run.part(0, 0.9)) as found:
         if found.settings.heights == "normalized" and set(paths) != {"chm"}:
-            run.warn("The lidar is normalised, so the terrain is 0 and the surface is the canopy.")
+            run.warn(
+                "lidar",
+                "The lidar is normalised, so the terrain is 0 and the surface is the canopy.",
+                "For a true terrain model, use the tiles with elevations.",
+            )
         mosaic, writing = Mosaic(found), run.part(0.9, 1)
         inner = writing.within_task()
         list(

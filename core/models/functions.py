@@ -1,4 +1,4 @@
-"""FittedResponse models as plain arrays. All prediction runs from these, fresh or read from a file.
+"""Fitted models as plain arrays. All prediction runs from these, fresh or read from a file.
 
 Stored models must give the same numbers in every release: add functions, and never change one.
 """

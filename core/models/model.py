@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import StandwiseError
 from ..geo.arrays import Array
 from .functions import FittedFunction
-from .plots import Observed, Plots
+from .plots import Observed, Plots, lowest_possible
 from .scores import Scores, score
 
 
@@ -44,8 +45,14 @@ class Model:
 
     def predict(self, x: Array, is_open: Array | None = None) -> Array:
         """Values of shape (responses, rows), for finite predictors in the model's order."""
+        if x.shape[1:] != (len(self.plots.predictors),):
+            raise StandwiseError(
+                f"The model needs a column for each of its {len(self.plots.predictors)} predictors."
+            )
         is_open = np.zeros(len(x), bool) if is_open is None else is_open
         wooded = self.plots.encode(x[~is_open] if is_open.any() else x)
+        if not np.isfinite(wooded).all():
+            raise StandwiseError("A predictor is empty or not a finite number.")
         values = np.zeros((len(self.fits), len(x)))
         for row, response, fit in zip(values, self.responses, self.fits, strict=True):
             row[~is_open] = fit.function.predict(wooded)
@@ -55,6 +62,5 @@ class Model:
 
 def plausible(predicted: Array, is_open: Array, response: Observed) -> Array:
     """Open ground has no timber and no tree size, and what was never negative is not."""
-    if not (response.values < 0).any():
-        predicted = np.maximum(predicted, 0)
+    predicted = np.maximum(predicted, lowest_possible(response.values))
     return np.where(is_open, np.nan if response.is_size else 0.0, predicted)

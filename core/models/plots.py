@@ -126,3 +126,8 @@ def coded(name: str, labels: list[str]) -> tuple[tuple[str, ...], Array]:
         )
     positions = {label: float(position) for position, label in enumerate(classes)}
     return classes, np.array([positions.get(label, np.nan) for label in labels])
+
+
+def lowest_possible(observed: Array) -> float:
+    """What was never measured negative is never predicted negative, nor is its interval."""
+    return -np.inf if (observed < 0).any() else 0.0

@@ -27,7 +27,7 @@ def _predict(model: Model, source: PredictorCells, window: Window, run: Run) -> 
     return cells.positions, values
 
 
-def predict_map(
+def write_map(
     model: Model,
     rasters: Sequence[RasterFile | str | Path],
     path: str | Path,

@@ -7,6 +7,7 @@ from .model import FittedResponse, Model
 from .modelrecords import SETTING_NAMES
 from .plots import Plots
 from .scores import score
+from .studies.suspects import report_suspects
 from .validation import Validation, validate
 
 
@@ -43,6 +44,7 @@ def train(
         if fit.dropped:
             names = listing(plots.predictor_names(fit.dropped), 30)
             run.info(f"{response.name}: dropped as collinear or of no use: {names}.")
+    report_suspects(plots, [fit.held_out for fit in fits], run)
     settings = {name: getattr(method, name) for name in SETTING_NAMES}
     settings |= {"stratum": stratum, "validation": validation.describe(plots)}
     return Model(plots, tuple(fits), settings)

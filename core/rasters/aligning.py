@@ -29,7 +29,7 @@ def _attribute(table: Table, name: str, is_class: bool) -> tuple[Band, Array]:
     return band, np.array([codes.get(label, np.nan) for label in labels])
 
 
-def stack_predictors(
+def write_stack(
     stack: Stack,
     path: str | Path,
     grid: Grid | None = None,

@@ -10,9 +10,10 @@ import numpy as np
 
 from ..errors import StandwiseError
 from ..geo import crs as crs_tools
-from ..geo.arrays import Array, is_nodata
+from ..geo.arrays import Array
 from ..geo.gdal import explained, gdal, quiet
 from ..geo.grid import Grid, Window
+from ..tables.missing import is_missing_code
 
 _CACHED_ROWS = 256
 
@@ -142,7 +143,7 @@ class Raster:
         ).reshape(len(numbers), window.rows, window.columns)
         for number, layer in zip(numbers, values, strict=True):
             band = self.dataset.GetRasterBand(number)
-            missing = is_nodata(layer)
+            missing = is_missing_code(layer)
             nodata = band.GetNoDataValue()
             masked = band.GetMaskFlags() != gdal.GMF_ALL_VALID and number not in self.file.all_valid
             if masked and not (nodata and np.isnan(nodata)):

@@ -11,8 +11,9 @@ from ..errors import StandwiseError
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
 from ..geo.grid import Grid, Window
+from ..plotoutlines import Circle, Polygon, plot_outlines
 from ..runtime.run import Run
-from ..shapes import Shapes, boxes, edges, valid_polygon
+from ..shapes import Shapes
 from .coverage import covered_cells, in_cells
 from .reading import Raster
 from .stack import StackBand
@@ -48,16 +49,13 @@ def sample_bands(
 ) -> Sampled:
     """Points without a radius take the value of the cell that they lie in."""
     run, values = run or Run(), np.full((len(bands), len(plots)), np.nan)
-    each_radius = np.nan_to_num(np.broadcast_to(0 if radii is None else radii, len(plots)))
-    if (each_radius < 0).any():
-        raise StandwiseError(f"A plot has the radius {each_radius.min():g}. It cannot be negative.")
     rasters = list(dict.fromkeys(band.raster for band in bands))
-    located: dict[str, _Outlines] = {}
+    located: dict[str, _PlotEdges] = {}
     for number, raster in enumerate(rasters):
         rows = [row for row, band in enumerate(bands) if band.raster is raster]
         crs = raster.grid.crs or plots.crs
         if crs not in located:
-            located[crs] = _outlines(plots, each_radius, crs)
+            located[crs] = _as_edges(plots, radii, crs)
         step = run.share(number, len(rasters))
         values[rows] = _sample(raster, [bands[row] for row in rows], located[crs], step)
         if np.isnan(values[rows]).all():
@@ -71,28 +69,31 @@ def sample_bands(
 
 
 @dataclass(frozen=True)
-class _Outlines:
+class _PlotEdges:
     boxes: Array
     edges: dict[int, Array]  # of the plots that are more than a point
 
 
-def _outlines(plots: Shapes, radii: Array, crs: str) -> _Outlines:
-    geometries = plots.geometries(crs)
-    spans, outlines = boxes(geometries), {}
-    centres = (spans[:, :2] + spans[:, 2:]) / 2
-    scales = crs_tools.axis_scales(centres, crs) if radii.any() else centres
-    for plot, shape in enumerate(geometries):
-        if shape is not None and shape.GetDimension() == 2:
-            if polygon := valid_polygon(shape)[0]:
-                outlines[plot] = edges(polygon)
-        elif shape is not None and radii[plot]:
-            ring = centres[plot] + _CIRCLE * radii[plot] / scales[plot]
-            outlines[plot] = np.hstack([ring[:-1], ring[1:]])
+def _as_edges(plots: Shapes, radii: Array | float | None, crs: str) -> _PlotEdges:
+    outlines = plot_outlines(plots, radii, crs)
+    spans, edges, circles = np.full((len(plots), 4), np.nan), {}, {}
+    for plot, outline in enumerate(outlines):
+        if isinstance(outline, Polygon):
+            spans[plot], edges[plot] = outline.box, outline.edges
+        elif isinstance(outline, Circle):
+            spans[plot, :2] = spans[plot, 2:] = outline.centre
+            if outline.radius > 0:
+                circles[plot] = outline
+    if circles:
+        scales = crs_tools.axis_scales(spans[list(circles), :2], crs)
+        for (plot, circle), scale in zip(circles.items(), scales, strict=True):
+            ring = circle.centre + _CIRCLE * circle.radius / scale
+            edges[plot] = np.hstack([ring[:-1], ring[1:]])
             spans[plot] = *ring.min(axis=0), *ring.max(axis=0)
-    return _Outlines(spans, outlines)
+    return _PlotEdges(spans, edges)
 
 
-def _sample(raster: Raster, bands: list[StackBand], plots: _Outlines, run: Run) -> Array:
+def _sample(raster: Raster, bands: list[StackBand], plots: _PlotEdges, run: Run) -> Array:
     grid, numbers = raster.grid, [band.number for band in bands]
     values = np.full((len(bands), len(plots.boxes)), np.nan)
     first = np.floor(grid.in_cells(plots.boxes[:, [0, 3]]))

@@ -10,7 +10,7 @@ from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
 from ..geo.grid import Window, check_cell_count
 from ..recipe import CLASS, Recipe, class_label
-from ..tables import find_name
+from ..tables.names import find_name
 from .reading import Raster, RasterFile
 from .writing import RECIPE_KEY
 

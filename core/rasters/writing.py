@@ -66,7 +66,7 @@ def raster_writer(
         written = gdal.Open(str(path))
         for window, checksum in checksums.items():
             if _checksum(written.ReadAsArray(*window)) != checksum:
-                raise StandwiseError(f"{failure}. Is the disk full?")
+                raise StandwiseError(f"{failure} whole.")
             written.FlushCache()
 
 
@@ -97,3 +97,12 @@ def write_raster(
     with raster_writer(path, grid, bands, double) as write:
         for window, values in pieces:
             write(window, values)
+
+
+def require_geotiff(path: Path) -> Path:
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        raise StandwiseError(
+            "Rasters are written as GeoTIFF, which keeps their band names and recipe. "
+            f"End the name {path.name} in .tif."
+        )
+    return path

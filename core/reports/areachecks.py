@@ -58,7 +58,7 @@ def held_out_fit(axes: Any, study: KStudy) -> None:
 
 
 def k_report(studies: Sequence[KStudy]) -> Page:
-    page = Page("SampleSizeStudy of k")
+    page = Page("Study of k")
     for study in studies:
         page.verdict(study.reason())
     page.text(

@@ -36,6 +36,7 @@ def _unit(metres: float) -> str:
 def check_report(check: LidarCheck) -> Page:
     page, delivery, fates, area = Page("Lidar check"), check.delivery, check.fates, check.hectares
     points, pulses, ground = map(number, check.median_densities.tolist())
+    page.verdict(check.verdict())
     page.heading("The delivery")
     page.facts(
         {
@@ -80,8 +81,4 @@ def check_report(check: LidarCheck) -> Page:
         )
     page.heading("Files")
     page.table(dict(zip(_TITLES, check.tiles.values(), strict=True)))
-    page.heading("Verdict")
-    first, *advice = check.verdict()
-    page.verdict(first)
-    page.items(advice)
     return page

@@ -15,6 +15,7 @@ from jinja2 import Environment
 from matplotlib.figure import Figure
 
 from .. import __version__
+from ..findings import Finding, gravest_first
 from ..geo.gdal import gdal
 
 MAX_ROWS = 5_000
@@ -85,9 +86,16 @@ class Page:
         self._parts.append(("figure", {"png": png, "width": width, "caption": caption}))
 
     def save(
-        self, path: str | Path, log: Sequence[str] = (), settings: Mapping[str, Any] | None = None
+        self,
+        path: str | Path,
+        findings: Sequence[Finding] = (),
+        log: Sequence[str] = (),
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
-        """End with what is needed to repeat the run, and write the file."""
+        """Put the findings under the opening verdict, end with how to repeat the run, and write."""
+        opening = next((n for n, (kind, _) in enumerate(self._parts) if kind != "verdict"), 0)
+        if findings:
+            self._parts.insert(opening, ("findings", gravest_first(findings)))
         if log:
             self.heading("Log")
             self.items(log)

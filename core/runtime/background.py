@@ -38,7 +38,7 @@ class BackgroundWork:
             caller,
             on_progress=self._queued(caller.on_progress),
             on_info=self._queued(caller.on_info),
-            on_warning=self._queued(caller.on_warning),
+            on_finding=self._queued(caller.on_finding),
             # Work that was left behind must not touch the caller, which may be gone.
             is_cancelled=lambda: self._left_behind.is_set() or caller.is_cancelled(),
         )

@@ -41,7 +41,7 @@ def map_on_dask(
 ) -> Iterator[Result]:
     """Results in the items' order. Dask reruns the tasks of a worker that dies."""
     if not client.nthreads():
-        run.warn("The Dask scheduler has no workers. Waiting for one to start.")
+        run.warn("dask", "The Dask scheduler has no workers.", "Start one: the job waits for it.")
     shared = client.submit(_unpacked, [task], pure=False)  # A large model travels once.
     futures = deque(client.submit(_on_worker, shared, item, pure=False) for item in items)
     while futures:

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -58,13 +59,13 @@ class Outputs:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 source.replace(target)
 
-    def _blame_full_disk(self, failure: object) -> None:
-        """Drivers have many words for it, and few are plain."""
+    def _refuse_full_disk(self, failure: object = None) -> None:
+        """Drivers have many words for it, few are plain, and some say nothing at all."""
         for folder in self._staging:
-            if folder.exists() and shutil.disk_usage(folder).free < _FULL_BYTES:
+            if folder.exists() and shutil.disk_usage(folder).free < (_FULL_BYTES if failure else 1):
                 raise StandwiseError(
                     f"The disk of {folder} is full, and nothing was written. Make room, or write "
-                    f"elsewhere. ({failure})"
+                    f"elsewhere.{f' ({failure})' if failure else ''}"
                 )
 
     def __enter__(self) -> "Outputs":
@@ -75,9 +76,10 @@ class Outputs:
     ) -> None:
         try:
             if kind is None:
+                self._refuse_full_disk()
                 self._publish()
             elif issubclass(kind, Exception) and kind is not Cancelled:
-                self._blame_full_disk(failure)
+                self._refuse_full_disk(failure)
         except OSError as error:
             raise StandwiseError(
                 f"Cannot replace {error.filename2 or error.filename}: {error.strerror}. "
@@ -93,3 +95,21 @@ class Outputs:
         for folder in sorted(self._created, reverse=True):
             with suppress(OSError):  # It holds results, or is gone already.
                 folder.rmdir()
+
+
+def refuse_to_replace(parameter: str, targets: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Stop if an output is one of the inputs, under whatever name."""
+
+    def identity(path: Path) -> tuple[int, int]:
+        return path.stat().st_dev, path.stat().st_ino
+
+    # A shapefile's two main files are both layers, and writing one spoils the other.
+    endings = (".shp", ".dbf", ".SHP", ".DBF")
+    twins = [t.with_suffix(ending) for t in targets if t.suffix in endings for ending in endings]
+    existing = [target for target in (*targets, *twins) if target.exists()]
+    taken = {identity(path) for path in inputs if existing and path.exists()}
+    for target in existing:
+        if identity(target) in taken:
+            raise StandwiseError(
+                f"{parameter} would replace the input {target}. Choose another name."
+            )

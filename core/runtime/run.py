@@ -1,5 +1,6 @@
-"""What a job needs from its caller: progress, a log, cancelling and threads."""
+"""What a job needs from its caller: progress, a log, findings, cancelling and threads."""
 
+import logging
 import os
 import sys
 import threading
@@ -12,12 +13,15 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from ..errors import Cancelled
+from ..findings import NOTE, WARNING, Finding, Subject
+from .outputs import Outputs
 from .threads import Pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+_logger = logging.getLogger("standwise")
 _blas_users: list[Any] = []
 _blas_lock = threading.Lock()
 
@@ -43,20 +47,29 @@ def _one_blas_thread() -> Iterator[None]:
                 limiter.restore_original_limits()
 
 
+def _log_finding(finding: Finding) -> None:
+    _logger.log(logging.WARNING if finding.severity == WARNING else logging.INFO, "%s", finding)
+
+
 @dataclass(frozen=True)
 class Run:
-    """One run of a job. The default is silent and uses every core.
+    """One run of a job. The default uses every core, and reports to the logger "standwise".
 
     >>> list(Run(threads=2).map(abs, [-1, -2, 3]))
     [1, 2, 3]
     """
 
     on_progress: Callable[[float], None] = lambda _share: None
-    on_info: Callable[[str], None] = lambda _message: None
-    on_warning: Callable[[str], None] = lambda _message: None
+    on_info: Callable[[str], None] = _logger.info
+    on_finding: Callable[[Finding], None] = _log_finding
     is_cancelled: Callable[[], bool] = lambda: False
     threads: int = os.cpu_count() or 1
+    # What the caller wants said in the report, under "Versions and settings"
+    settings: dict[str, str] = field(default_factory=dict)
+    # A caller that has more to write gives its own, and publishes them all together.
+    outputs: Outputs | None = None
     log: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     span: tuple[float, float] = (0.0, 1.0)
 
     def _overall(self, share: float) -> float:
@@ -97,9 +110,20 @@ class Run:
         self.log.append(message)
         self.on_info(message)
 
-    def warn(self, message: str) -> None:
-        self.log.append(message)
-        self.on_warning(message)
+    def note(
+        self, subject: Subject, cause: str, advice: str = "", items: Iterable[object] = ()
+    ) -> None:
+        """A check found something, and dealt with it."""
+        self._found(Finding(NOTE, subject, cause, advice, tuple(map(str, items))))
+
+    def warn(self, subject: Subject, cause: str, advice: str, items: Iterable[object] = ()) -> None:
+        """A check found something that may change what the result means."""
+        self._found(Finding(WARNING, subject, cause, advice, tuple(map(str, items))))
+
+    def _found(self, finding: Finding) -> None:
+        self.log.append(str(finding))
+        self.findings.append(finding)
+        self.on_finding(finding)
 
     def pool(self) -> Pool:
         """Threads, never processes: a child of QGIS can be another QGIS."""

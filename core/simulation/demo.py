@@ -10,7 +10,7 @@ from ..geo import crs as crs_tools
 from ..geo.arrays import Array
 from ..runtime.run import Run
 from ..shapes import Shapes
-from .layers import write_layer
+from .layers import write_simulated
 from .plantation import Plantation
 from .region import write_region
 from .scanner import Scanner
@@ -67,7 +67,7 @@ def _write_stands(plantation: Plantation, folder: Path, crs: str) -> None:
             }
         )
     rings = [corners + ORIGIN for corners in plantation.stands]
-    write_layer(folder / "stands.gpkg", Shapes.of_rings(rings, crs), rows)
+    write_simulated(folder / "stands.gpkg", Shapes.of_rings(rings, crs), rows)
 
 
 def _plot_centres(plantation: Plantation, rng: np.random.Generator) -> Array:
@@ -98,4 +98,4 @@ def _write_plots(plantation: Plantation, folder: Path, crs: str, rng: np.random.
             for order, tree in enumerate(inside):  # Every fourth tree has its height measured.
                 height = "" if order % 4 else f"{trees.height[tree]:.1f}"
                 tree_list.writerow([name, "Sitka spruce", f"{trees.dbh[tree]:.2f}", height])
-    write_layer(folder / "plots.gpkg", Shapes.of_points(centres + ORIGIN, crs), rows)
+    write_simulated(folder / "plots.gpkg", Shapes.of_points(centres + ORIGIN, crs), rows)

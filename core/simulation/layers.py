@@ -4,32 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..geo import crs as crs_tools
-from ..geo.gdal import explained, ogr
+from ..runtime.run import Run
 from ..shapes import Shapes
+from ..tables.layer import Layer
+from ..tables.writing import write_layer
 
 
-def write_layer(path: Path, shapes: Shapes, rows: Sequence[Mapping[str, Any]]) -> None:
-    kinds = {str: ogr.OFTString, int: ogr.OFTInteger, float: ogr.OFTReal}
-    geometries = shapes.geometries()
-    with explained(f"Cannot write {path.name}"):
-        package = ogr.GetDriverByName("GPKG").CreateDataSource(str(path))
-        layer = package.CreateLayer(
-            path.stem,
-            crs_tools.reference(shapes.crs),
-            geometries[0].GetGeometryType(),
-            ["DESCRIPTION=Simulated by Standwise"],
-        )
-        for name, value in rows[0].items():
-            kind = next(code for kind, code in kinds.items() if isinstance(value, kind))
-            layer.CreateField(ogr.FieldDefn(name, kind))
-        layer.StartTransaction()
-        for geometry, row in zip(geometries, rows, strict=True):
-            feature = ogr.Feature(layer.GetLayerDefn())
-            feature.SetGeometry(geometry)
-            for name, value in row.items():
-                if value == value:  # NaN stays empty.
-                    feature[name] = round(value, 3) if isinstance(value, float) else value
-            layer.CreateFeature(feature)
-        layer.CommitTransaction()
-        package.FlushCache()
+def write_simulated(path: Path, shapes: Shapes, rows: Sequence[Mapping[str, Any]]) -> None:
+    columns = {
+        name: [round(row[name], 3) if isinstance(row[name], float) else row[name] for row in rows]
+        for name in rows[0]
+    }
+    layer = Layer.of(path.name, columns, shapes)
+    write_layer(layer, path, Run(), ["DESCRIPTION=Simulated by Standwise"])

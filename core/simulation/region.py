@@ -10,7 +10,7 @@ from ..geo.grid import Grid, Window
 from ..rasters.writing import Band, write_raster
 from ..shapes import Shapes
 from .fields import exponential_field, smooth_field
-from .layers import write_layer
+from .layers import write_simulated
 
 
 def write_region(
@@ -49,7 +49,7 @@ def write_region(
         {"plot_id": f"R{n:05}", "site_index": float(value)} for n, value in enumerate(measured, 1)
     ]
     xy = places * [90, -90] + [grid.left, grid.top]
-    write_layer(folder / "site_plots.gpkg", Shapes.of_points(xy.round(2), grid.crs), rows)
+    write_simulated(folder / "site_plots.gpkg", Shapes.of_points(xy.round(2), grid.crs), rows)
     write_bands(folder / "covariates.tif", grid, bands)
     write_bands(folder / "true_site_index.tif", grid, {"site_index": truth})
 

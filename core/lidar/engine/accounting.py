@@ -1,4 +1,4 @@
-"""What became of a delivery's points, told in the log."""
+"""What became of a delivery's points, told in the log and in findings."""
 
 from collections import Counter
 from typing import Any
@@ -10,8 +10,8 @@ from ...geo.arrays import Array
 from ...runtime.run import Run
 from ..delivery import Delivery
 from ..points import DUPLICATE, FLAGGED, NO_TERRAIN, USABLE, WATER, WILD, Key
-from .block import PassSettings
-from .scheduler import BlockResults, PassCounts, exceeds_header
+from .results import BlockResults, PassCounts
+from .scheduler import PassPlan, exceeds_header
 
 # So few points, with no others within this many blocks, are strays.
 _STRAY_POINTS, _STRAY_BLOCKS = 50, 25
@@ -44,15 +44,8 @@ def without_strays(counts: PassCounts, results: BlockResults) -> Array:
     return total
 
 
-def account_for_points(
-    delivery: Delivery,
-    settings: PassSettings,
-    counts: PassCounts,
-    fates: Array,
-    needs_heights: bool,
-    run: Run,
-) -> None:
-    tiles = delivery.tiles
+def account_for_points(plan: PassPlan, counts: PassCounts, fates: Array, run: Run) -> None:
+    settings, needs_heights = plan.settings, plan.needs_heights
     if needs_heights and mostly(WILD, fates):
         raise StandwiseError(
             f"{fates[WILD]:,} of {fates.sum():,} points lie outside the limits for noise, such as "
@@ -69,22 +62,39 @@ def account_for_points(
         run.info(sources[settings.heights])
         if counts.classified:
             share = len(counts.classified) / len(counts.fates)
-            run.info(f"The ground was classified in the {share:.0%} of blocks that lacked it.")
+            run.note(
+                "lidar",
+                f"The ground was classified in the {share:.0%} of blocks that lacked it.",
+                "Run Classify ground to see it and keep it.",
+            )
+    _report_left_out(fates, run)
+    _report_tiles(plan.delivery, counts, run)
+
+
+def _report_left_out(fates: Array, run: Run) -> None:
     for fate, kind in (
         (FLAGGED, "points that are withheld or classed as noise (7, 18)"),
         (DUPLICATE, "duplicate points that another file also holds"),
         (WILD, "wild points: isolated, or far above or below the ground"),
     ):
         if fates[fate]:
-            run.info(f"Left out {fates[fate]:,} {kind}.")
+            run.note("lidar", f"Left out {fates[fate]:,} {kind}.")
     if fates[NO_TERRAIN]:
-        run.warn(f"Left out {fates[NO_TERRAIN]:,} points with no terrain under them.")
-    declared = delivery.tick_boxes()
-    if wrong := [
-        tiles[n].name for n, box in counts.boxes.items() if exceeds_header(declared[n], box)
-    ]:
-        run.warn(f"Points lie outside the header's bounds in {listing(wrong)}.")
-    if lakes := [
-        tiles[n].name for n, seen in counts.classes.items() if seen[WATER] == seen.sum() > 0
-    ]:
-        run.info(f"All water: {listing(lakes)}.")
+        run.warn(
+            "lidar",
+            f"Left out {fates[NO_TERRAIN]:,} points with no terrain under them.",
+            "To keep them, give a TERRAIN that covers them.",
+        )
+
+
+def _report_tiles(delivery: Delivery, counts: PassCounts, run: Run) -> None:
+    names, declared = [tile.name for tile in delivery.tiles], delivery.tick_boxes()
+    if wrong := [names[n] for n, box in counts.boxes.items() if exceeds_header(declared[n], box)]:
+        run.warn(
+            "lidar",
+            f"Points lie outside the header's bounds in {listing(wrong)}.",
+            "The result is right, but wrong bounds cost time and mislead other software.",
+            wrong,
+        )
+    if lakes := [names[n] for n, seen in counts.classes.items() if seen[WATER] == seen.sum() > 0]:
+        run.note("lidar", f"All water: {listing(lakes)}.", items=lakes)

@@ -13,7 +13,8 @@ from ...geo.arrays import Array, compact_groups, touching
 from ...runtime.dask import dask_client, map_on_dask
 from ...runtime.run import Run
 from ..points import Key
-from .scheduler import BlockResults, PassCounts, PassPlan, reach_of, schedule
+from .results import BlockResults, PassCounts
+from .scheduler import PassPlan, schedule
 
 _TILES_PER_TASK = 64
 
@@ -25,7 +26,7 @@ def schedule_on_dask(plan: PassPlan, results: BlockResults, run: Run) -> PassCou
         size = min(_TILES_PER_TASK, math.ceil(len(plan.order) / workers))
         corners = np.nan_to_num(plan.boxes[plan.order, :2], posinf=0, neginf=0)
         shares = [_share_of(plan, plan.order[rows]) for rows in compact_groups(corners, size)]
-        for seen, measured in map_on_dask(client, _sweep_share, shares, run):
+        for seen, measured in map_on_dask(client, _run_share, shares, run):
             counts.update(seen)
             for key, name, array in measured:
                 results.add(key, {name: array})
@@ -33,16 +34,16 @@ def schedule_on_dask(plan: PassPlan, results: BlockResults, run: Run) -> PassCou
 
 
 def _share_of(plan: PassPlan, group: Array) -> PassPlan:
-    distance = plan.settings.lattice.side + 2 * reach_of(plan.settings.margins)
+    distance = plan.settings.lattice.side + 2 * plan.settings.margins.reach
     near = np.any([touching(plan.boxes, box, distance) for box in plan.boxes[group]], axis=0)
     return replace(plan, order=plan.order[near[plan.order]], share=frozenset(group.tolist()))
 
 
-def _sweep_share(plan: PassPlan, run: Run) -> tuple[PassCounts, list[tuple[Key, str, Any]]]:
+def _run_share(plan: PassPlan, run: Run) -> tuple[PassCounts, list[tuple[Key, str, Any]]]:
     results = BlockResults()
     try:
         counts = schedule(plan, results, run)
-        names = [] if plan.rewriter else list(results.blocks)
+        names = [] if plan.writer else list(results.blocks)
         return counts, [
             (k, name, results.take(name, k)) for name in names for k in results.keys_of(name)
         ]

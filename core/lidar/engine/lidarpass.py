@@ -12,27 +12,23 @@ from typing import Any
 import numpy as np
 
 from ...errors import StandwiseError
-from ...geo.arrays import Array, joint_box, touching
+from ...geo.arrays import Array, joint_box
 from ...runtime.run import Run
 from ..delivery import Delivery
 from ..io.records import BASIC_FIELDS, check_complete, read_records
 from ..options import LidarOptions
 from ..points import TICKS, WILD, Lattice
+from ..terrain.filters import FILTER_MARGIN
 from .accounting import account_for_points, mostly, without_strays
-from .block import PassSettings, RestartError
 from .distributed import schedule_on_dask
-from .partition import Margins, partition
-from .scheduler import (
-    BlockResults,
-    Job,
-    PassCounts,
-    PassPlan,
-    Rewriter,
-    check_block,
-    reach_of,
-    schedule,
-)
+from .job import MAX_MARGIN, Job, TileWriter
+from .partition import partition
+from .plan import Margins, PassSettings, Reason, SecondPassError
+from .results import BlockResults, PassCounts
+from .scheduler import PassPlan, check_block, reading_order, schedule
 from .zkind import ELEVATIONS, HEIGHTS
+
+_MOST_PASSES = 8  # Each guess can be wrong once.
 
 
 @dataclass(frozen=True)
@@ -48,83 +44,114 @@ class LidarPass:
 def lidar_pass(
     delivery: Delivery,
     lattice: Lattice,
-    jobs: Sequence[Job],
+    jobs: Sequence[Job[Any]],
     options: LidarOptions,
     run: Run,
-    *,
-    reach: Array | None = None,
-    rewriter: Rewriter | None = None,
-    wide: bool = False,
-    needs_heights: bool = True,
+    writer: TileWriter | None = None,
 ) -> Iterator[LidarPass]:
-    """Run `jobs` on every block, or on those that touch the boxes in `reach` (in ticks)."""
-    z_unit = delivery.z_units()[0]
-    heights = "terrain" if options.terrain else options.heights
-    if heights == "auto":
-        lowest = np.median([tile.lowest for tile in delivery.tiles]) * z_unit
-        heights = "ground" if lowest > 2 and needs_heights else "normalized"
-    # A few stray points are no reason to start over, unless they are all there is.
-    fewest = 100 if sum(tile.count for tile in delivery.tiles) > 10_000 else 1
-    settings = PassSettings(
-        lattice, options, delivery.crs, (delivery.unit, z_unit), heights, wide, fewest
-    )
-    boxes, tried = delivery.tick_boxes(), set()
-    for tile, spans in zip(delivery.tiles, boxes[:, 2:] - boxes[:, :2], strict=True):
-        check_block(tile.count / np.maximum(spans / lattice.side, 1).prod(), lattice, tile.name)
-    for attempt in range(8):  # Each guess can be wrong once.
-        tried.add(settings.heights)
-        order = _reading_order(boxes, settings, reach)
-        for number in order if attempt == 0 else ():
-            run.stop_if_cancelled()
-            check_complete(delivery.tiles[number])
-        plan = PassPlan(delivery, settings, tuple(jobs), boxes, order, reach, rewriter=rewriter)
+    """Run the jobs on every block that they want. The results last until the `with` ends."""
+    plan = _first_plan(delivery, lattice, tuple(jobs), options, writer)
+    _check_tiles(plan, run)
+    tried_heights = set()
+    for _ in range(_MOST_PASSES):
+        tried_heights.add(plan.settings.heights)
         with closing(BlockResults()) as results:
             try:
-                counts = _sweep_whole(plan, results, run)
-                if needs_heights:
-                    _check_guess(settings, counts, tried)
-            except RestartError as restart:
-                changes: dict[str, Any] = dict(restart.changes)
-                if changes.pop("boxes", False) is None:
-                    boxes = _true_boxes(delivery, run)
-                settings = replace(settings, **changes)
-                continue
-            found = LidarPass(delivery, settings, results, counts, without_strays(counts, results))
-            account_for_points(delivery, settings, counts, found.fates, needs_heights, run)
-            yield found
-            return
+                counts = _run_blocks(plan, results, run)
+                reason = _wrong_heights(plan, counts, tried_heights)
+            except SecondPassError as error:
+                reason = error.reason
+            if reason is None:
+                fates = without_strays(counts, results)
+                account_for_points(plan, counts, fates, run)
+                yield LidarPass(delivery, plan.settings, results, counts, fates)
+                return
+        plan = _corrected(plan, reason, run)
     raise StandwiseError("The lidar files changed while they were being read.")
 
 
-def _sweep_whole(plan: PassPlan, results: BlockResults, run: Run) -> PassCounts:
+def _first_plan(
+    delivery: Delivery,
+    lattice: Lattice,
+    jobs: tuple[Job[Any], ...],
+    options: LidarOptions,
+    writer: TileWriter | None,
+) -> PassPlan:
+    """From the headers alone."""
+    margin, z_unit = max(job.margin for job in jobs), delivery.z_units()[0]
+    if margin > MAX_MARGIN:
+        raise ValueError(f"A job's margin can be at most {MAX_MARGIN / TICKS:g} m.")
+    heights = "terrain" if options.terrain else options.heights
+    if heights == "auto":
+        is_raised = np.median([tile.lowest for tile in delivery.tiles]) * z_unit > 2
+        needs_heights = any(job.needs_heights for job in jobs)
+        heights = "ground" if is_raised and needs_heights else "normalized"
+    settings = PassSettings(
+        lattice,
+        options,
+        delivery.crs,
+        (delivery.unit, z_unit),
+        heights,
+        job_margin=margin,
+        can_find_ground=margin >= FILTER_MARGIN,
+        # A few stray points are no reason to start over, unless they are all there is.
+        fewest_to_classify=100 if sum(tile.count for tile in delivery.tiles) > 10_000 else 1,
+    )
+    places = [job.boxes for job in jobs if job.boxes is not None]
+    wanted = np.concatenate(places) if len(places) == len(jobs) else None
+    boxes = delivery.tick_boxes()
+    order = reading_order(boxes, settings, wanted)
+    return PassPlan(delivery, settings, jobs, boxes, order, wanted, writer=writer)
+
+
+def _check_tiles(plan: PassPlan, run: Run) -> None:
+    """Find a file that is too dense or truncated before hours go into the others."""
+    tiles, lattice = plan.delivery.tiles, plan.settings.lattice
+    for tile, spans in zip(tiles, plan.boxes[:, 2:] - plan.boxes[:, :2], strict=True):
+        check_block(tile.count / np.maximum(spans / lattice.side, 1).prod(), lattice, tile.name)
+    for number in plan.order:
+        run.stop_if_cancelled()
+        check_complete(tiles[number])
+
+
+def _run_blocks(plan: PassPlan, results: BlockResults, run: Run) -> PassCounts:
     """Blocks that turn out to lack ground are read again alone, with the margins to find it."""
-    one_pass = schedule_on_dask if plan.settings.options.scheduler else schedule
-    counts = one_pass(plan, results, run)
+    run_plan = schedule_on_dask if plan.settings.options.scheduler else schedule
+    counts = run_plan(plan, results, run)
     if counts.deferred:
-        settings = replace(plan.settings, wide=True)
-        reach = np.array([settings.lattice.box(key) for key in counts.deferred]) + np.array(
-            [1, 1, -1, -1]
-        )
-        order = _reading_order(plan.boxes, settings, reach)
-        counts.update(
-            one_pass(replace(plan, settings=settings, reach=reach, order=order), results, run)
-        )
+        boxes = np.array([plan.settings.lattice.box(key) for key in counts.deferred])
+        only_those = replace(plan, wanted=boxes + np.array([1, 1, -1, -1]))
+        counts.update(run_plan(_corrected(only_those, Reason.NO_GROUND_CLASS, run), results, run))
     return counts
 
 
-def _reading_order(boxes: Array, settings: PassSettings, reach: Array | None) -> Array:
-    """Row by row across the narrow way, which leaves the fewest blocks waiting."""
-    needed = np.ones(len(boxes), bool)
-    if reach is not None:
-        margin = reach_of(settings.margins) + settings.wide * settings.lattice.side
-        needed = np.array([touching(reach, box, margin).any() for box in boxes])
-    finite = np.nan_to_num(boxes, posinf=0, neginf=0)
-    centres = (finite[:, :2] + finite[:, 2:]) / 2
-    along = int(np.argmax(np.ptp(centres, axis=0)))
-    step = max(float(np.median(finite[:, along + 2] - finite[:, along])), TICKS)
-    rows = np.rint((centres[:, along] - centres[:, along].min()) / step)
-    order = np.lexsort([centres[:, 1 - along], rows])
-    return order[needed[order]]
+def _wrong_heights(plan: PassPlan, counts: PassCounts, tried: set[str]) -> Reason | None:
+    """What only the whole delivery can tell about a guess at the meaning of Z."""
+    settings, kinds = plan.settings, set(counts.z_kinds.values())
+    if not plan.needs_heights or settings.options.heights != "auto":
+        return None
+    if settings.heights == "ground":
+        if HEIGHTS in kinds and ELEVATIONS not in kinds and "normalized" not in tried:
+            return Reason.HOLDS_HEIGHTS
+    elif settings.heights == "normalized":
+        if counts.fates and mostly(WILD, sum(counts.fates.values())):  # too sparse to be judged
+            return Reason.HOLDS_ELEVATIONS
+    return None
+
+
+def _corrected(plan: PassPlan, reason: Reason, run: Run) -> PassPlan:
+    settings, boxes = plan.settings, plan.boxes
+    match reason:
+        case Reason.WRONG_BOUNDS:
+            boxes = _true_boxes(plan.delivery, run)
+        case Reason.NO_GROUND_CLASS:
+            settings = replace(settings, can_find_ground=True)
+        case Reason.HOLDS_ELEVATIONS:
+            settings = replace(settings, heights="ground")
+        case Reason.HOLDS_HEIGHTS:
+            settings = replace(settings, heights="normalized")
+    order = reading_order(boxes, settings, plan.wanted)
+    return replace(plan, settings=settings, boxes=boxes, order=order)
 
 
 def _true_boxes(delivery: Delivery, run: Run) -> Array:
@@ -134,19 +161,7 @@ def _true_boxes(delivery: Delivery, run: Run) -> Array:
         parts = []
         for records in read_records(tile, BASIC_FIELDS):
             run.advance(number / len(delivery.tiles))
-            parts.append(
-                partition(records, 0, tile, (delivery.unit, z_unit), whole, Margins(0, 0)).box
-            )
+            units = (delivery.unit, z_unit)
+            parts.append(partition(records, 0, tile, units, whole, Margins(0, 0)).box)
         boxes.append(joint_box(np.array(parts)))
     return np.array(boxes)
-
-
-def _check_guess(settings: PassSettings, counts: PassCounts, tried: set[str]) -> None:
-    if settings.options.heights != "auto" or settings.heights == "terrain":
-        return
-    z_kinds = set(counts.z_kinds.values())
-    if settings.heights == "ground":
-        if HEIGHTS in z_kinds and ELEVATIONS not in z_kinds and "normalized" not in tried:
-            raise RestartError({"heights": "normalized"})
-    elif counts.fates and mostly(WILD, sum(counts.fates.values())):  # too sparse to be judged
-        raise RestartError({"heights": "ground"})

@@ -1,4 +1,4 @@
-"""Unpacks raw point records, and deals them out to the blocks whose margins reach them."""
+"""Unpacks raw point records, and copies them to the blocks whose margins reach them."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -10,6 +10,7 @@ from ...geo.arrays import Array
 from ...runtime.jit import i32, inline, kernel, u32, u64
 from ..io.headers import Tile, damaged
 from ..points import GROUND, LOW_NOISE, POINT, TICKS, WATER, Key, Lattice
+from .plan import Margins
 
 LOWEST_Z, HIGHEST_Z = -1_000 * TICKS, 9_000 * TICKS  # no land exceeds_header beyond
 _FARTHEST = 10**9 * TICKS
@@ -17,14 +18,6 @@ _NO_Z = -(2**31)  # written by some software for points outside its terrain mode
 _MAX_BLOCKS_PER_CHUNK = 20_000
 # Where the GPS time stands in a record, by point format.
 _TIME_POSITION = {1: 20, 3: 20, 4: 20, 5: 20} | dict.fromkeys(range(6, 11), 22)
-
-
-@dataclass(frozen=True)
-class Margins:
-    """How far beyond a block its points are gathered, in ticks. Less than half a block."""
-
-    points: int
-    ground: int
 
 
 @dataclass
@@ -53,7 +46,7 @@ def partition(
         records, layout, scales, offsets, frame, (margins.points, margins.ground)
     )
     if len(keys) >= _MAX_BLOCKS_PER_CHUNK:
-        raise damaged(tile.path, "its points are strewn at random over a vast area")
+        raise damaged(tile.source, "its points are strewn at random over a vast area")
     # A route is a block, and the sides of it that a point is near. Each leads to up to 4 blocks.
     taken = np.bincount(routes)
     numbers: dict[Key, int] = {}
@@ -67,7 +60,7 @@ def partition(
     visited = stops[..., 0] >= 0
     counts = np.bincount(stops[visited, 0], np.repeat(taken, visited.sum(axis=1))).astype(np.int64)
     ends = np.cumsum(counts)
-    points = _deal(unpacked, routes, stops, ends - counts, counts.sum())
+    points = _copy_to_blocks(unpacked, routes, stops, ends - counts, counts.sum())
     # Copies, so that a strip kept for a neighbour does not keep the whole chunk alive.
     pieces = {
         key: points[end - count : end].view(np.uint8).copy().view(POINT)
@@ -171,8 +164,10 @@ def _unpack(
 
 
 @kernel
-def _deal(points: Array, routes: Array, stops: Array, cursors: Array, total: int) -> Array:
-    dealt = np.empty(total, POINT)
+def _copy_to_blocks(
+    points: Array, routes: Array, stops: Array, cursors: Array, total: int
+) -> Array:
+    copied = np.empty(total, POINT)
     for row in range(len(points)):
         route = u64(routes[row])
         for stop in range(4):
@@ -181,7 +176,7 @@ def _deal(points: Array, routes: Array, stops: Array, cursors: Array, total: int
                 break
             position = u64(cursors[block])
             cursors[block] += 1
-            dealt[position] = points[row]
-            dealt[position]["east"] += stops[route, stop, 1]
-            dealt[position]["south"] += stops[route, stop, 2]
-    return dealt
+            copied[position] = points[row]
+            copied[position]["east"] += stops[route, stop, 1]
+            copied[position]["south"] += stops[route, stop, 2]
+    return copied

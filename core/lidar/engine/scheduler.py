@@ -1,11 +1,11 @@
-"""One pass over the tiles: each is decoded once, and a block runs when its last tile is in."""
+"""Reads the tiles in order, each once, and runs a block as soon as its last tile is in."""
 
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
@@ -16,91 +16,58 @@ from ...runtime.spill import SpillStore
 from ..delivery import Delivery
 from ..io.records import ALL_FIELDS, BASIC_FIELDS, TIMED_FIELDS, check_intact, read_records
 from ..points import GROUND, NO_TERRAIN, TICKS, USABLE, Key, Lattice, joined
-from .block import Block, PassSettings, RestartError
-from .partition import Margins, Partition, partition
+from . import stages
+from .block import Block, CleanBlock
+from .job import Job, TileWriter
+from .partition import Partition, partition
+from .plan import HEADER_SLACK, PassSettings, Reason, SecondPassError
+from .results import MEMORY_BUDGET, BlockResults, PassCounts
 
-MEMORY_BUDGET = 256 * 2**20
-HEADER_SLACK = TICKS  # bounds are often rounded
 _POINTS_AT_WORK = 12_000_000
-
-
-class Job(Protocol):
-    """Work on blocks. It must be picklable, to run on a cluster."""
-
-    def measure(self, block: Block) -> dict[str, Array]:
-        """Named results of one block."""
-
-
-class Rewriter(Protocol):
-    def write(self, tile: int, records: Iterator[Array], results: Iterator[Array]) -> None:
-        """Write a tile anew, from its raw records and the results named by its number."""
 
 
 @dataclass(frozen=True)
 class PassPlan:
     delivery: Delivery
     settings: PassSettings
-    jobs: tuple[Job, ...]
+    jobs: tuple[Job[Any], ...]
     boxes: Array  # each tile's bounds, in ticks
     order: Array  # the tiles to read
-    reach: Array | None = None  # if given, only blocks that touch these boxes are wanted
-    share: frozenset[int] | None = None  # on a cluster: the tiles that this task answers for
-    rewriter: Rewriter | None = None
+    wanted: Array | None = None  # if given, only blocks that touch these boxes are run
+    share: frozenset[int] | None = None  # on Dask: the tiles that this task answers for
+    writer: TileWriter | None = None
+
+    @property
+    def needs_heights(self) -> bool:
+        return any(job.needs_heights for job in self.jobs)
 
 
-@dataclass
-class PassCounts:
-    """What a pass saw, by block and by tile."""
-
-    fates: dict[Key, Array] = field(default_factory=dict)
-    z_kinds: dict[Key, int] = field(default_factory=dict)
-    classified: set[Key] = field(default_factory=set)
-    deferred: set[Key] = field(default_factory=set)  # until they are read with wider margins
-    classes: dict[int, Array] = field(default_factory=dict)
-    impossible: dict[int, int] = field(default_factory=dict)
-    boxes: dict[int, Array] = field(default_factory=dict)
-
-    def update(self, other: "PassCounts") -> None:
-        for name, seen in vars(other).items():
-            getattr(self, name).update(seen)
+def reading_order(boxes: Array, settings: PassSettings, wanted: Array | None) -> Array:
+    """Row by row across the narrow way, which leaves the fewest blocks waiting."""
+    needed = np.ones(len(boxes), bool)
+    if wanted is not None:
+        margin = settings.margins.reach + settings.can_find_ground * settings.lattice.side
+        needed = np.array([touching(wanted, box, margin).any() for box in boxes])
+    finite = np.nan_to_num(boxes, posinf=0, neginf=0)
+    centres = (finite[:, :2] + finite[:, 2:]) / 2
+    along = int(np.argmax(np.ptp(centres, axis=0)))
+    step = max(float(np.median(finite[:, along + 2] - finite[:, along])), TICKS)
+    rows = np.rint((centres[:, along] - centres[:, along].min()) / step)
+    order = np.lexsort([centres[:, 1 - along], rows])
+    return order[needed[order]]
 
 
-class BlockResults:
-    """The jobs' results by name and block, on disk if they outgrow memory."""
-
-    def __init__(self) -> None:
-        self._store = SpillStore(MEMORY_BUDGET // 2)
-        self.blocks: dict[str, set[Key]] = {}
-
-    def add(self, key: Key, results: dict[str, Array]) -> None:
-        for name, array in results.items():
-            self._store.add((name, key), array)
-            self.blocks.setdefault(name, set()).add(key)
-
-    def keys_of(self, name: str) -> list[Key]:
-        return sorted(self.blocks.get(name, ()))
-
-    def take(self, name: str, key: Key) -> Array:
-        (array,) = self._store.take((name, key))
-        return array
-
-    def take_all(self, name: str) -> Iterator[Array]:
-        return (self.take(name, key) for key in self.keys_of(name))
-
-    def close(self) -> None:
-        self._store.close()
+def schedule(plan: PassPlan, results: BlockResults, run: Run) -> PassCounts:
+    """Raises SecondPassError when the points contradict the plan."""
+    budget = MEMORY_BUDGET * (3 if plan.writer else 1)  # Raw records wait there too.
+    with closing(SpillStore(budget)) as store, run.pool() as pool:
+        return _Scheduler(plan, results, run, store, pool).run_all()
 
 
 @dataclass
 class _Waiting:
-    last_turn: int
+    last_turn: int  # of the last tile that can reach the block
     sizes: Counter[int] = field(default_factory=Counter)  # points by tile, in their order
-
-
-def schedule(plan: PassPlan, results: BlockResults, run: Run) -> PassCounts:
-    budget = MEMORY_BUDGET * (3 if plan.rewriter else 1)  # Raw records wait there too.
-    with closing(SpillStore(budget)) as store, run.pool() as pool:
-        return _Scheduler(plan, results, run, store, pool).go()
 
 
 class _Scheduler:
@@ -116,71 +83,66 @@ class _Scheduler:
         self.ordered_boxes = plan.boxes[plan.order]
         self.waiting: dict[Key, _Waiting] = {}
         self.unwanted: set[Key] = set()
-        self.released: set[Key] = set()
+        self.started: set[Key] = set()
         self.running: deque[tuple[Future[None], Key, int]] = deque()
         self.unwritten: dict[int, set[Key]] = {}  # by tile: its blocks that have yet to finish
         self.total = sum(plan.delivery.tiles[tile].count for tile in plan.order)
         self.decoded = 0
 
-    def go(self) -> PassCounts:
+    def run_all(self) -> PassCounts:
         for turn, tile in enumerate(self.plan.order.tolist()):
-            self._read(tile)
+            self._read_tile(tile)
+            self._check_bounds(tile)
             for key in sorted(key for key, w in self.waiting.items() if w.last_turn <= turn):
-                self._release(key)
+                self._start_block(key)
             self._write_finished_tiles()
         while self.running:
             self._finish_oldest()
         self._write_finished_tiles()
         return self.counts
 
-    def _read(self, number: int) -> None:
+    def _read_tile(self, number: int) -> None:
+        """Decode it on this thread, while the pool partitions the chunks."""
         plan, settings = self.plan, self.plan.settings
         tile = plan.delivery.tiles[number]
-        rewrites = plan.rewriter is not None and (plan.share is None or number in plan.share)
+        rewrites = plan.writer is not None and (plan.share is None or number in plan.share)
         # Times are needed only to tell duplicates, and so only where tiles can overlap.
         overlapped = touching(self.ordered_boxes, plan.boxes[number], HEADER_SLACK).sum() > 1
         fields = ALL_FIELDS if rewrites else TIMED_FIELDS if overlapped else BASIC_FIELDS
         if rewrites:
             self.unwritten[number] = set()
         units = (settings.units[0], self.z_units[number])
-        partitioning: deque[Future[Partition]] = deque()
+        chunks_at_work: deque[Future[Partition]] = deque()
         first_index = 0
         with closing(read_records(tile, fields)) as chunks:
             for records in chunks:
                 task = (records, first_index, tile, units, settings.lattice, settings.margins)
-                partitioning.append(self.pool.submit(partition, *task))
+                chunks_at_work.append(self.pool.submit(partition, *task))
                 if rewrites:
                     self.store.add(number, records)
                 first_index += len(records)
                 self.decoded += len(records)
                 self.run.advance(self.decoded / self.total)
-                while len(partitioning) > 3 or (partitioning and partitioning[0].done()):
-                    self._deal(number, self.run.result(partitioning.popleft()))
-        while partitioning:
-            self._deal(number, self.run.result(partitioning.popleft()))
-        if number in self.off_header or exceeds_header(
-            self.declared[number], self.counts.boxes[number]
-        ):
-            check_intact(tile, self.run.stop_if_cancelled)
-        if exceeds_header(plan.boxes[number], self.counts.boxes[number]):
-            if plan.reach is not None or plan.share is not None:  # Tiles left unread may lie too.
-                raise RestartError({"boxes": None})
+                while len(chunks_at_work) > 3 or (chunks_at_work and chunks_at_work[0].done()):
+                    self._take_chunk(number, self.run.result(chunks_at_work.popleft()))
+        while chunks_at_work:
+            self._take_chunk(number, self.run.result(chunks_at_work.popleft()))
 
-    def _deal(self, tile: int, parts: Partition) -> None:
+    def _take_chunk(self, tile: int, chunk: Partition) -> None:
         counts, settings = self.counts, self.plan.settings
-        if not counts.classes and not parts.classes[GROUND] and settings.heights == "ground":
-            if not settings.wide:  # The ground will most likely have to be found: start over now.
-                raise RestartError({"wide": True})
-        counts.classes[tile] = counts.classes.get(tile, 0) + parts.classes
-        counts.impossible[tile] = counts.impossible.get(tile, 0) + parts.impossible
-        if parts.off_header:
+        if not counts.classes and not chunk.classes[GROUND] and settings.heights == "ground":
+            if not settings.can_find_ground:  # Most blocks will lack it too: start over now.
+                raise SecondPassError(Reason.NO_GROUND_CLASS)
+        counts.classes[tile] = counts.classes.get(tile, 0) + chunk.classes
+        counts.impossible[tile] = counts.impossible.get(tile, 0) + chunk.impossible
+        if chunk.off_header:
             self.off_header.add(tile)
-        box = counts.boxes.get(tile, parts.box)
-        low, high = np.minimum(box, parts.box), np.maximum(box, parts.box)
+        box = counts.boxes.get(tile, chunk.box)
+        low, high = np.minimum(box, chunk.box), np.maximum(box, chunk.box)
         counts.boxes[tile] = np.concatenate([low[:2], high[2:]])
-        for key, piece in parts.pieces.items():
-            if key in self.released:
-                raise RestartError({"boxes": None})
+        for key, piece in chunk.pieces.items():
+            if key in self.started:
+                raise SecondPassError(Reason.WRONG_BOUNDS)
             if key in self.unwanted or (key not in self.waiting and not self._admit(key)):
                 continue
             self.waiting[key].sizes[tile] += len(piece)
@@ -191,11 +153,11 @@ class _Scheduler:
     def _admit(self, key: Key) -> bool:
         plan = self.plan
         box = plan.settings.lattice.box(key)
-        turns = np.flatnonzero(touching(self.ordered_boxes, box, reach_of(plan.settings.margins)))
-        wanted = plan.reach is None or bool(touching(plan.reach, box).any())
+        turns = np.flatnonzero(touching(self.ordered_boxes, box, plan.settings.margins.reach))
+        wanted = plan.wanted is None or bool(touching(plan.wanted, box).any())
         if plan.share is not None:
             # A block's results come from the task of its first tile; a tile needs all its blocks.
-            near = plan.order[turns if plan.rewriter else turns[:1]].tolist()
+            near = plan.order[turns if plan.writer else turns[:1]].tolist()
             wanted = wanted and not plan.share.isdisjoint(near)
         if wanted:
             self.waiting[key] = _Waiting(turns[-1] if len(turns) else len(plan.order) - 1)
@@ -203,40 +165,50 @@ class _Scheduler:
             self.unwanted.add(key)
         return wanted
 
-    def _release(self, key: Key) -> None:
+    def _check_bounds(self, tile: int) -> None:
+        plan, true = self.plan, self.counts.boxes[tile]
+        if tile in self.off_header or exceeds_header(self.declared[tile], true):
+            check_intact(plan.delivery.tiles[tile], self.run.stop_if_cancelled)
+        skips_tiles = plan.wanted is not None or plan.share is not None
+        if skips_tiles and exceeds_header(plan.boxes[tile], true):  # Theirs may be wrong too.
+            raise SecondPassError(Reason.WRONG_BOUNDS)
+
+    def _start_block(self, key: Key) -> None:
         sizes = self.waiting.pop(key).sizes
-        check_block(
-            sizes.total(), self.plan.settings.lattice, self.names[sizes.most_common(1)[0][0]]
-        )
-        self.released.add(key)
+        main_tile = self.names[sizes.most_common(1)[0][0]]
+        check_block(sizes.total(), self.plan.settings.lattice, main_tile)
+        self.started.add(key)
         while self.running and (
             len(self.running) > 2 * self.run.threads
             or sum(points for _, _, points in self.running) + sizes.total() > _POINTS_AT_WORK
         ):
             self._finish_oldest()
-        self.running.append((self.pool.submit(self._work, key, sizes), key, sizes.total()))
+        self.running.append((self.pool.submit(self._run_block, key, sizes), key, sizes.total()))
 
-    def _work(self, key: Key, sizes: Counter[int]) -> None:
-        points = joined(self.store.take(key), sizes.total())
-        block = Block(key, points, sizes, self.plan.settings, self.names)
-        if not block.own.any():
+    def _run_block(self, key: Key, sizes: Counter[int]) -> None:
+        """The stages and then the jobs, on one of the pool's threads."""
+        plan, points = self.plan, joined(self.store.take(key), sizes.total())
+        cleaned = stages.clean(key, points, sizes, plan.settings)
+        if not cleaned.own.any():
             return
-        try:
-            measured = [job.measure(block) for job in self.plan.jobs]
-        except RestartError as restart:
-            if self.plan.rewriter or "wide" not in restart.changes:
-                raise
+        block = stages.with_heights(cleaned, self.names) if plan.needs_heights else cleaned
+        if block is Reason.NO_GROUND_CLASS and not plan.writer:  # A tile is written only once.
             self.counts.deferred.add(key)
-            return
-        for results in measured:
-            self.results.add(key, results)
+        elif isinstance(block, Reason):
+            raise SecondPassError(block)
+        else:
+            for job in plan.jobs:
+                self.results.add(key, job.measure(block))
+            self._count(block)
+
+    def _count(self, block: CleanBlock) -> None:
         own_fates = block.fates[block.own]
-        counts = np.bincount(own_fates[own_fates != USABLE], minlength=NO_TERRAIN + 1)
-        counts[USABLE] = len(own_fates) - counts.sum()
-        self.counts.fates[key] = counts
-        self.counts.z_kinds[key] = block.z_kinds
-        if block.classified:
-            self.counts.classified.add(key)
+        by_fate = np.bincount(own_fates[own_fates != USABLE], minlength=NO_TERRAIN + 1)
+        by_fate[USABLE] = len(own_fates) - by_fate.sum()
+        self.counts.fates[block.key] = by_fate
+        self.counts.z_kinds[block.key] = block.z_kind
+        if isinstance(block, Block) and block.ground_was_found:
+            self.counts.classified.add(block.key)
 
     def _finish_oldest(self) -> None:
         future, key, _ = self.running.popleft()
@@ -246,13 +218,13 @@ class _Scheduler:
             blocks.discard(key)
 
     def _write_finished_tiles(self) -> None:
-        if self.plan.rewriter is None:
+        if self.plan.writer is None:
             return
         while self.running and self.running[0][0].done():
             self._finish_oldest()
         for tile in [tile for tile, blocks in self.unwritten.items() if not blocks]:
             del self.unwritten[tile]
-            self.plan.rewriter.write(tile, self._records(tile), self.results.take_all(str(tile)))
+            self.plan.writer.write(tile, self._records(tile), self.results.take_all(str(tile)))
 
     def _records(self, tile: int) -> Iterator[Array]:
         for records in self.store.take(tile):
@@ -262,11 +234,6 @@ class _Scheduler:
 
 def check_block(points: float, lattice: Lattice, tile: str) -> None:
     limits.POINTS_IN_BLOCK.check(points, f"A {lattice.side / TICKS:.0f} m square of {tile} holds")
-
-
-def reach_of(margins: Margins) -> int:
-    """How far from a block a tile's declared bounds can be, and still matter to it."""
-    return max(margins.points, margins.ground) + HEADER_SLACK + 1
 
 
 def exceeds_header(declared: Array, true: Array) -> bool:

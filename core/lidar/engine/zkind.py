@@ -15,9 +15,7 @@ _PADDING = 10  # columns; more than any margin
 
 
 @kernel
-def judge_levels(
-    points: Array, fates: Array, own: Array, size: tuple[int, int]
-) -> tuple[int, bool]:
+def judge_z(points: Array, fates: Array, own: Array, size: tuple[int, int]) -> tuple[int, bool]:
     """What the Zs are, and whether they are so far from zero that they cannot be heights."""
     usable = ground = off = far = 0
     for row in range(len(points)):

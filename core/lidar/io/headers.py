@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, BinaryIO
+from io import BufferedIOBase
+from typing import Any
 
 import laspy
 import numpy as np
@@ -13,11 +13,12 @@ import numpy as np
 from ... import limits
 from ...errors import StandwiseError
 from .georeference import Georeference, read_georeference
+from .sources import TileSource
 
 
 @dataclass(frozen=True)
 class Tile:
-    path: Path
+    source: TileSource
     count: int
     version: str
     point_format: int
@@ -34,61 +35,61 @@ class Tile:
 
     @property
     def name(self) -> str:
-        return self.path.name
+        return self.source.name
 
 
-def damaged(path: Path, cause: object) -> StandwiseError:
-    return StandwiseError(f"{path} is truncated or damaged: {cause}. Copy or download it again.")
+def damaged(source: TileSource, cause: object) -> StandwiseError:
+    return StandwiseError(f"{source} is truncated or damaged: {cause}. Copy or download it again.")
 
 
 @contextmanager
-def decoding(path: Path) -> Iterator[None]:
+def decoding(source: TileSource) -> Iterator[None]:
     try:
         yield
     except (StandwiseError, GeneratorExit, KeyboardInterrupt, SystemExit):
         raise
     except (FileNotFoundError, PermissionError) as error:
-        raise StandwiseError(f"Cannot read {path}: {error.strerror}.") from error
+        raise StandwiseError(f"Cannot read {source}: {error.strerror}.") from error
     except BaseException as error:  # A panic in lazrs is not an Exception.
-        raise damaged(path, error) from error
+        raise damaged(source, error) from error
 
 
-def _check_header(path: Path, file: BinaryIO) -> None:
+def _check_header(source: TileSource, file: BufferedIOBase) -> None:
     """Refuse counts that would have laspy loop or allocate without end."""
-    start, size = file.read(247), path.stat().st_size
+    start, size = file.read(247), source.size()
     file.seek(0)
     if start[:4] != b"LASF":
-        raise StandwiseError(f"{path} is not a LAS or LAZ file{'' if size else ': it is empty'}.")
+        raise StandwiseError(f"{source} is not a LAS or LAZ file{'' if size else ': it is empty'}.")
     points_start, records = struct.unpack_from("<II", start, 96)
     if points_start > size or 54 * records > points_start:
-        raise damaged(path, "its header is longer than the file")
+        raise damaged(source, "its header is longer than the file")
     position, extended = struct.unpack_from("<QI", start, 235) if start[25] >= 4 else (0, 0)
     for _ in range(extended):
         file.seek(min(position + 20, size))
         position += 60 + int.from_bytes(file.read(8), "little")
         if position > size:
-            raise damaged(path, "it ends before its last record")
+            raise damaged(source, "it ends before its last record")
     file.seek(0)
 
 
-def read_header(path: Path) -> Any:
-    with decoding(path), path.open("rb") as file:
-        _check_header(path, file)
+def read_header(source: TileSource) -> Any:
+    with decoding(source), source.open() as file:
+        _check_header(source, file)
         return laspy.LasHeader.read_from(file, read_evlrs=True)
 
 
-def read_tile(path: Path) -> Tile:
-    header = read_header(path)
+def read_tile(source: TileSource) -> Tile:
+    header = read_header(source)
     if not (np.isfinite([header.scales, header.offsets]).all() and (header.scales > 0).all()):
-        raise damaged(path, "its scales or offsets are not usable numbers")
-    limits.POINTS_IN_FILE.check(header.point_count, f"{path} declares")
+        raise damaged(source, "its scales or offsets are not usable numbers")
+    limits.POINTS_IN_FILE.check(header.point_count, f"{source} declares")
     laszip = header.vlrs.get("LasZipVlr")
     if header.are_points_compressed and header.point_count and not laszip:
-        raise damaged(path, "it does not say how it was compressed")
-    with decoding(path):
+        raise damaged(source, "it does not say how it was compressed")
+    with decoding(source):
         georeference = read_georeference(header)
     return Tile(
-        path,
+        source,
         header.point_count,
         str(header.version),
         header.point_format.id,

@@ -1,11 +1,11 @@
 """A tile's raw point records, a chunk at a time, and whether they are all there and sound."""
 
-import io
 import os
 import struct
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any, BinaryIO
+from io import BufferedIOBase, BytesIO
+from typing import Any
 
 import laspy
 import lazrs
@@ -24,49 +24,49 @@ TIMED_FIELDS = BASIC_FIELDS | _Fields.GPS_TIME
 ALL_FIELDS = _Fields.all()
 
 
-def _run_lengths(tile: Tile, file: BinaryIO) -> list[int]:
+def _run_lengths(tile: Tile, file: BufferedIOBase) -> list[int]:
     """The bytes in each compressed run of points. Checks that all points are there."""
-    path, size = tile.path, tile.path.stat().st_size
+    source, size = tile.source, tile.source.size()
     if tile.compression is None:
         held = (min(tile.end or size, size) - tile.start) // tile.record_size
         if held < tile.count:
-            raise damaged(path, f"it holds {held:,} of the {tile.count:,} points it declares")
+            raise damaged(source, f"it holds {held:,} of the {tile.count:,} points it declares")
         return []
     layout = lazrs.LazVlr(tile.compression)
     if layout.item_size() != tile.record_size:
-        raise damaged(path, "its point size and its compression do not match")
+        raise damaged(source, "its point size and its compression do not match")
     file.seek(tile.start)
     (table_start,) = struct.unpack("<q", file.read(8))
     if table_start == -1:  # Written to a pipe: the position stands at the end.
         file.seek(-8, os.SEEK_END)
         (table_start,) = struct.unpack("<q", file.read(8))
     if not tile.start < table_start <= size - 8:
-        raise damaged(path, "it ends before its last points")
+        raise damaged(source, "it ends before its last points")
     file.seek(table_start + 4)
     # lazrs aborts the whole process when asked for more memory than there is.
     if struct.unpack("<I", file.read(4))[0] > 1 + size // layout.item_size():
-        raise damaged(path, "its table of compressed chunks is too long")
+        raise damaged(source, "its table of compressed chunks is too long")
     file.seek(tile.start)
     table = lazrs.read_chunk_table(file, layout)
     counts, lengths = [count for count, _ in table], [length for _, length in table]
     if len(table) != 1:
         if sum(lengths) > size or max(counts, default=0) > tile.count:
-            raise damaged(path, "its table of compressed chunks does not fit its points")
+            raise damaged(source, "its table of compressed chunks does not fit its points")
         if sum(counts) < tile.count:
-            raise damaged(path, f"it holds fewer than the {tile.count:,} points it declares")
+            raise damaged(source, f"it holds fewer than the {tile.count:,} points it declares")
     return lengths
 
 
 def check_complete(tile: Tile) -> None:
-    """Find a truncated file before hours go into the others."""
-    with decoding(tile.path), tile.path.open("rb") as file:
+    """Refuse a truncated file, without decoding it."""
+    with decoding(tile.source), tile.source.open() as file:
         _run_lengths(tile, file)
 
 
 def read_records(tile: Tile, fields: Any, chunk: int = 0) -> Generator[Array, None, None]:
     """Bytes of shape (points, record size). laspy's reader would parse the header once more."""
     chunk = chunk or CHUNK_POINTS
-    with decoding(tile.path), tile.path.open("rb") as file:
+    with decoding(tile.source), tile.source.open() as file:
         runs, fill = len(_run_lengths(tile, file)), file.readinto
         file.seek(tile.start)
         if runs:
@@ -75,7 +75,7 @@ def read_records(tile: Tile, fields: Any, chunk: int = 0) -> Generator[Array, No
         for first in range(0, tile.count, chunk):
             records = np.empty((min(chunk, tile.count - first), tile.record_size), np.uint8)
             if fill(records.reshape(-1).data) not in (None, records.size):
-                raise damaged(tile.path, "it ends before its last points")
+                raise damaged(tile.source, "it ends before its last points")
             yield records
 
 
@@ -94,7 +94,7 @@ def check_intact(tile: Tile, stop_if_cancelled: Callable[[], None]) -> None:
     """
     if tile.compression is None:
         return
-    with decoding(tile.path), tile.path.open("rb") as file:
+    with decoding(tile.source), tile.source.open() as file:
         layout = lazrs.LazVlr(tile.compression)
         if layout.uses_variable_size_chunks() or not layout.chunk_size():
             return
@@ -102,8 +102,8 @@ def check_intact(tile: Tile, stop_if_cancelled: Callable[[], None]) -> None:
         for records in read_records(tile, ALL_FIELDS, max(1, CHUNK_POINTS // size) * size):
             stop_if_cancelled()
             packed = lazrs.compress_points(layout, records.reshape(-1), True)
-            again += [length for _, length in lazrs.read_chunk_table(io.BytesIO(packed), layout)]
+            again += [length for _, length in lazrs.read_chunk_table(BytesIO(packed), layout)]
     differing = sum(abs(first - second) > 4 for first, second in zip(lengths, again, strict=False))
     # If all of several chunks differ, another program's compression does.
     if differing and (differing < len(again) or len(again) == 1):
-        raise damaged(tile.path, f"{differing} of its {len(again)} chunks do not decode properly")
+        raise damaged(tile.source, f"{differing} of its {len(again)} chunks do not decode properly")

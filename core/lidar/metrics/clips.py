@@ -1,4 +1,4 @@
-"""The land that each plot covers, and how much of it the lidar does."""
+"""Clips points to a plot's outline, and tells how much of it they cover."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,11 @@ import numpy as np
 from ...errors import StandwiseError
 from ...geo import crs as crs_tools
 from ...geo.arrays import Array
+from ...plotoutlines import Circle, Polygon, impossible_radius, plot_outlines
 from ...runtime.jit import kernel
-from ...shapes import Shapes, boxes, edges, valid_polygon
+from ...shapes import Shapes
 from ..points import TICKS, to_ticks
 
-MAX_RADIUS = 500.0
 MAX_WIDTH = 2_000.0
 _NO_EDGES = np.empty((0, 4))
 _PROBES = 48  # across a plot, at least
@@ -56,45 +56,34 @@ class PlotClip:
         return 1 - float(in_gap.ravel()[inside].mean()) if inside.any() else 1.0
 
 
-def clips(shapes: Shapes, radii: Array | float | None, crs: str) -> list[PlotClip | str]:
-    """Each plot's footprint in `crs`, or the status of a plot that has none."""
-    unit = crs_tools.metres_per_unit(crs)
-    geometries = shapes.geometries(crs)
-    dimensions = {shape.GetDimension() for shape in geometries if shape is not None}
-    if 1 in dimensions:
-        raise StandwiseError("The plots are lines. They must be points or polygons.")
-    if 0 in dimensions and radii is None:
+def clips(plots: Shapes, radii: Array | float | None, crs: str) -> list[PlotClip | str]:
+    """Each plot's clip in `crs`, or the status of a plot that has none."""
+    unit, outlines = crs_tools.metres_per_unit(crs), plot_outlines(plots, radii, crs)
+    if radii is None and any(isinstance(outline, Circle) for outline in outlines):
         raise StandwiseError(
             "The plots are points, so give their RADIUS in metres or RADIUS_FIELD."
         )
     found: list[PlotClip | str] = []
-    each_radius = np.broadcast_to(np.nan if radii is None else radii, len(shapes))
-    for row, (shape, radius) in enumerate(zip(geometries, each_radius, strict=True)):
-        if shape is None:
-            found.append("no geometry")
-        elif shape.GetDimension():
-            found.append(_polygon(shape, unit, row))
-        elif shape.GetGeometryCount() > 1:
-            found.append("several points")
-        elif np.isnan(radius):
-            found.append("no radius")
-        elif 0 < radius <= MAX_RADIUS:
-            east, south = np.rint(to_ticks(boxes([shape])[0, :2], unit)).tolist()
-            area = np.pi * radius**2
-            found.append(PlotClip((int(east), int(south)), round(radius * TICKS), _NO_EDGES, area))
+    for row, outline in enumerate(outlines):
+        if isinstance(outline, Circle):
+            found.append(_of_circle(outline, unit, row))
         else:
-            raise StandwiseError(
-                f"The plot in row {row + 1} has a radius of {radius:g} m. It must be above 0 and "
-                f"at most {MAX_RADIUS:g} m."
-            )
+            found.append(outline if isinstance(outline, str) else _of_polygon(outline, unit, row))
     return found
 
 
-def _polygon(shape: object, unit: float, row: int) -> PlotClip | str:
-    polygon, _ = valid_polygon(shape)
-    if polygon is None:
-        return "no geometry"
-    outline = to_ticks(edges(polygon).reshape(-1, 2), unit)
+def _of_circle(circle: Circle, unit: float, row: int) -> PlotClip | str:
+    if np.isnan(circle.radius):
+        return "no radius"
+    if not circle.radius:
+        raise impossible_radius(row, 0)
+    east, south = np.rint(to_ticks(circle.centre, unit)).tolist()
+    area = np.pi * circle.radius**2
+    return PlotClip((int(east), int(south)), round(circle.radius * TICKS), _NO_EDGES, area)
+
+
+def _of_polygon(polygon: Polygon, unit: float, row: int) -> PlotClip:
+    outline = to_ticks(polygon.edges.reshape(-1, 2), unit)
     low, high = outline.min(axis=0), outline.max(axis=0)
     if (width := (high - low).max()) > MAX_WIDTH * TICKS:
         raise StandwiseError(
@@ -103,7 +92,7 @@ def _polygon(shape: object, unit: float, row: int) -> PlotClip | str:
         )
     east, south = np.rint((low + high) / 2).tolist()
     relative = np.rint(outline - [east, south]).reshape(-1, 4)
-    return PlotClip((int(east), int(south)), width / 2, relative, polygon.GetArea() * unit**2)
+    return PlotClip((int(east), int(south)), width / 2, relative, polygon.area * unit**2)
 
 
 @kernel

@@ -240,7 +240,7 @@ class MetricSet:
     def __init__(
         self, asked: str | Sequence[str] = "standard", min_height: float | None = None
     ) -> None:
-        text = asked if isinstance(asked, str) else ",".join(asked)
+        text = asked if isinstance(asked, str) else ",".join(map(str, asked))
         self._asked = re.findall(r"[^,;\s]+", text.lower().replace(".", "p")) or ["standard"]
         if min_height is not None and not 0 <= min_height <= 100:
             raise StandwiseError(f"The cut-off is {min_height:g} m. It must be from 0 to 100 m.")
@@ -275,8 +275,11 @@ class MetricSet:
         if unnumbered := [m.name for m in lacking if m.needs_return_numbers]:
             count = counts[self.names.index(unnumbered[0])]
             run.warn(
+                "lidar",
                 f"In {count:,} {places}, return numbers are 0 or above the number of returns, so "
-                f"these are nodata there: {listing(unnumbered)}."
+                f"these are nodata there: {listing(unnumbered)}.",
+                "Ask the vendor for the return numbers, or do without these metrics.",
+                unnumbered,
             )
         return [m.name for m in lacking]
 

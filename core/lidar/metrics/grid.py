@@ -1,6 +1,5 @@
 """Metrics for every cell of a grid."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from ...rasters.writing import Band
 from ...runtime.run import Run
 from ..delivery import Delivery
 from ..engine.block import Block
+from ..engine.job import Job
 from ..engine.lidarpass import LidarPass, lidar_pass
 from ..engine.mosaic import Mosaic, cropped, lattice_for
 from ..options import LidarOptions
@@ -23,7 +23,7 @@ DEFAULT_CELL_SIZE = 20.0
 
 
 @dataclass(frozen=True)
-class GridJob:
+class GridJob(Job[Block]):
     metrics: MetricSet
 
     def measure(self, block: Block) -> dict[str, Array]:
@@ -46,20 +46,17 @@ class GridJob:
         return self.metrics.explain_gaps(sum(found.results.take_all("unknown")), "cells", run)
 
 
-def grid_metrics(
+def write_grid_metrics(
     delivery: Delivery,
-    path: str | Path,
-    metrics: MetricSet | str | Sequence[str] = "standard",
-    cell_size: float | None = None,
-    snap: RasterFile | None = None,
-    options: LidarOptions | None = None,
-    run: Run | None = None,
+    path: Path,
+    metrics: MetricSet,
+    cell_size: float | None,
+    snap: RasterFile | None,
+    options: LidarOptions,
+    run: Run,
 ) -> None:
     """Write a GeoTIFF with a named band per metric. Cells without lidar are nodata."""
-    run = run or Run()
-    job = GridJob(metrics if isinstance(metrics, MetricSet) else MetricSet(metrics))
+    job = GridJob(metrics)
     lattice = lattice_for(delivery, cell_size, snap, DEFAULT_CELL_SIZE)
-    with lidar_pass(
-        delivery, lattice, [job], options or LidarOptions(), run.part(0, 0.97)
-    ) as found:
+    with lidar_pass(delivery, lattice, [job], options, run.part(0, 0.97)) as found:
         job.write(found, path, run.part(0.97, 1))

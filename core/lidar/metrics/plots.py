@@ -1,7 +1,6 @@
 """Metrics for field plots, from the points inside each."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -16,8 +15,9 @@ from ...runtime.spill import SpillStore
 from ...shapes import Shapes, boxes
 from ..delivery import Delivery
 from ..engine.block import Block
+from ..engine.job import Job
 from ..engine.lidarpass import LidarPass, lidar_pass
-from ..engine.scheduler import MEMORY_BUDGET
+from ..engine.results import MEMORY_BUDGET
 from ..options import LidarOptions
 from ..points import TICKS, Lattice, joined, rows_of
 from .clips import PlotClip, clips
@@ -38,7 +38,9 @@ class PlotMetrics:
     areas: list[float | None]
 
 
-class PlotJob:
+class PlotJob(Job[Block]):
+    boxes: Array
+
     def __init__(
         self,
         delivery: Delivery,
@@ -137,20 +139,16 @@ class PlotJob:
         return PlotMetrics(self.metrics, values, covered, status, areas)
 
 
-def plot_metrics(
+def measure_plots(
     delivery: Delivery,
     plots: Shapes,
-    radii: Array | float | None = None,
-    metrics: MetricSet | str | Sequence[str] = "standard",
-    options: LidarOptions | None = None,
-    run: Run | None = None,
+    radii: Array | float | None,
+    metrics: MetricSet,
+    options: LidarOptions,
+    run: Run,
 ) -> PlotMetrics:
     """Metrics for polygons, or for points with radii in metres. Only nearby tiles are read."""
-    run = run or Run()
-    metrics = metrics if isinstance(metrics, MetricSet) else MetricSet(metrics)
     job = PlotJob(delivery, plots, radii, metrics, run)
-    lattice, options = Lattice.of_cells(DEFAULT_CELL_SIZE), options or LidarOptions()
-    with lidar_pass(
-        job.delivery, lattice, [job], options, run.part(0, 0.9), reach=job.boxes
-    ) as found:
+    lattice = Lattice.of_cells(DEFAULT_CELL_SIZE)
+    with lidar_pass(job.delivery, lattice, [job], options, run.part(0, 0.9)) as found:
         return job.finish(found, run.part(0.9, 1))

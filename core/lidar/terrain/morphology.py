@@ -7,6 +7,7 @@ import numpy as np
 from ...geo.arrays import Array
 from ...runtime.jit import kernel
 from .cloud import Cloud, least_around, widened
+from .planes import fit_plane
 
 _LARGEST_RADIUS = 18  # metres; wider objects pass for ground
 _TERRAIN_SLOPE = 0.15
@@ -113,12 +114,10 @@ def _departures(cells: Array, known: Array, asked: Array, need: int) -> Array:
             if n < 4:
                 continue
             found[2, row, column], found[3, row, column] = np.sqrt((xx + yy) / n), -second
-            xx, xy, yy = xx - sx * sx / n + 0.1, xy - sx * sy / n, yy - sy * sy / n + 0.1
-            xz, yz, zz = xz - sx * sz / n, yz - sy * sz / n, zz - sz * sz / n
-            determinant = xx * yy - xy * xy
-            a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
-            found[0, row, column] = (a * sx + b * sy - sz) / n
-            found[1, row, column] = np.sqrt(max(zz - a * xz - b * yz, 0.0) / (n - 3))
+            x, y, z, a, b = fit_plane(n, (sx, sy, sz), (xx, xy, yy, xz, yz), 0.1 / n)
+            unexplained = zz - sz * z - a * (xz - sx * z) - b * (yz - sy * z)
+            found[0, row, column] = a * x + b * y - z
+            found[1, row, column] = np.sqrt(max(unexplained, 0.0) / (n - 3))
     return found
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...geo.arrays import Array
 from .cloud import Cloud
+from .planes import fit_plane
 
 _CELL = 2.0  # metres; each plane spans 5 × 5 cells
 _A, _B, _G, _W = 1.0, 4, -2.0, 2.5
@@ -29,12 +30,11 @@ def kraus_pfeifer(cloud: Cloud) -> Array:
 
     for _ in range(_ROUNDS):
         total = around(np.ones(len(z)))
-        terms = (x, y, z, x * x, x * y, y * y, x * z, y * z)
-        mx, my, mz, xx, xy, yy, xz, yz = (around(term) / np.maximum(total, 1e-9) for term in terms)
-        xx, xy, yy = xx - mx * mx + 0.2, xy - mx * my, yy - my * my + 0.2
-        xz, yz, determinant = xz - mx * mz, yz - my * mz, xx * yy - xy * xy
-        rise = (xz * yy - yz * xy) * (centre_x - mx) + (yz * xx - xz * xy) * (centre_y - my)
-        surface = np.where(total > 1e-9, mz + rise / determinant, surface)
+        sums = tuple(around(term) for term in (x, y, z))
+        products = tuple(around(term) for term in (x * x, x * y, y * y, x * z, y * z))
+        mx, my, mz, slope_x, slope_y = fit_plane(np.maximum(total, 1e-9), sums, products, 0.2)
+        level = mz + slope_x * (centre_x - mx) + slope_y * (centre_y - my)
+        surface = np.where(total > 1e-9, level, surface)
         residuals = cloud.above(surface, _CELL)
         weights = (residuals <= _G + _W) / (1 + (_A * np.maximum(residuals - _G, 0)) ** _B)
     return order[residuals <= _G + _W]

@@ -6,12 +6,12 @@ from ...geo.arrays import Array
 from ...runtime.jit import inline, kernel
 from ..points import TICKS
 from .delaunay import corners_of, following, in_circle, insertion_keys, locate, triangulate, turn
+from .planes import fit_plane
 
 NO_VALUE = -(2**31)
 _FEWEST_FITTED, _MOST_FITTED = 12, 64
 _MAX_NATURAL_NEIGHBOURS = 256
-# Slopes are shrunk by this much (m²), so that a few close points cannot tilt a far plane.
-_SLOPE_RIDGE = 0.02
+_SLOPE_RIDGE = 0.02  # m²
 # Exact halves are common with whole-number data. This rounds them all up.
 _ROUNDING = 0.5001414
 
@@ -285,7 +285,7 @@ def _plane_at(
     xy: Array, z: Array, near: Array, distances: Array, limit: float, x: int, y: int
 ) -> int:
     level = z[near[0]]
-    total = mean_x = mean_y = mean_z = xx = xy_sum = yy = xz = yz = 0.0
+    total = sx = sy = sz = xx = sxy = yy = xz = yz = 0.0
     for slot in range(len(distances)):
         if distances[slot] >= limit and slot:
             break
@@ -294,15 +294,11 @@ def _plane_at(
         east, south = (xy[point, 0] - x) / TICKS, (xy[point, 1] - y) / TICKS
         rise = z[point] - level
         total += weight
-        mean_x, mean_y = mean_x + weight * east, mean_y + weight * south
-        mean_z += weight * rise
+        sx, sy, sz = sx + weight * east, sy + weight * south, sz + weight * rise
         xx, yy = xx + weight * east * east, yy + weight * south * south
-        xy_sum += weight * east * south
+        sxy += weight * east * south
         xz, yz = xz + weight * east * rise, yz + weight * south * rise
-    mean_x, mean_y, mean_z = mean_x / total, mean_y / total, mean_z / total
-    xx, yy = xx / total - mean_x**2 + _SLOPE_RIDGE, yy / total - mean_y**2 + _SLOPE_RIDGE
-    xy_sum = xy_sum / total - mean_x * mean_y
-    xz, yz = xz / total - mean_x * mean_z, yz / total - mean_y * mean_z
-    determinant = xx * yy - xy_sum**2
-    slope_x, slope_y = (xz * yy - yz * xy_sum) / determinant, (yz * xx - xz * xy_sum) / determinant
+    mean_x, mean_y, mean_z, slope_x, slope_y = fit_plane(
+        total, (sx, sy, sz), (xx, sxy, yy, xz, yz), _SLOPE_RIDGE
+    )
     return level + int(np.floor(mean_z - slope_x * mean_x - slope_y * mean_y + _ROUNDING))

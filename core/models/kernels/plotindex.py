@@ -1,4 +1,4 @@
-"""Plots in small leaves with boxes around them, so that a search can pass over most.
+"""Plots in small boxes, so that a search can pass over most.
 
 Lidar metrics are many but much alike, so the boxes lie along their principal axes. scipy's and
 scikit-learn's trees cut along the metrics themselves, and can neither bar a group nor fix ties.
@@ -9,7 +9,7 @@ import numpy as np
 from ...geo.arrays import Array, compact_groups
 from . import search
 
-_LEAF_SIZE, _AXES = 64, 8
+_PLOTS_PER_BOX, _AXES = 64, 8
 _FEWEST_TO_INDEX = 256
 
 
@@ -20,7 +20,7 @@ class PlotIndex:
         if power == 2 and len(plots) >= _FEWEST_TO_INDEX and plots.size:
             # Only Euclidean distances survive a rotation.
             self._axes = np.linalg.eigh(plots.T @ plots)[1][:, -_AXES:]
-            groups = compact_groups(plots @ self._axes, _LEAF_SIZE)
+            groups = compact_groups(plots @ self._axes, _PLOTS_PER_BOX)
         sizes = np.array([len(rows) for rows in groups])
         rows = np.array([np.resize(rows, sizes.max()) for rows in groups], np.int32)
         turned = (plots @ self._axes)[rows]

@@ -27,8 +27,8 @@ def _keep_nearest(
 
 
 @inline
-def _score_leaf(
-    values: Array, leaf: int, size: int, queries: Array, row: int, power: float, scores: Array
+def _score_box(
+    values: Array, box: int, size: int, queries: Array, row: int, power: float, scores: Array
 ) -> None:
     width = values.shape[1]
     for plot in range(size):
@@ -38,25 +38,25 @@ def _score_leaf(
         a, b = queries[row, column], queries[row, column + 1]
         c, d = queries[row, column + 2], queries[row, column + 3]
         for plot in range(size):
-            first, second = values[leaf, column, plot] - a, values[leaf, column + 1, plot] - b
-            third, fourth = values[leaf, column + 2, plot] - c, values[leaf, column + 3, plot] - d
+            first, second = values[box, column, plot] - a, values[box, column + 1, plot] - b
+            third, fourth = values[box, column + 2, plot] - c, values[box, column + 3, plot] - d
             scores[plot] += (first**2 + second**2) + (third**2 + fourth**2)
     for column in range(done, width):
         value = queries[row, column]
         if power == 2:
             for plot in range(size):
-                scores[plot] += (values[leaf, column, plot] - value) ** 2
+                scores[plot] += (values[box, column, plot] - value) ** 2
         elif power == 1:
             for plot in range(size):
-                scores[plot] += abs(values[leaf, column, plot] - value)
+                scores[plot] += abs(values[box, column, plot] - value)
         else:
             for plot in range(size):
-                scores[plot] += min(abs(values[leaf, column, plot] - value) ** power, 1e300)
+                scores[plot] += min(abs(values[box, column, plot] - value) ** power, 1e300)
 
 
 @kernel
 def by_minkowski(
-    leaves: tuple[Array, ...],
+    boxes: tuple[Array, ...],
     groups: Array,
     queries: Array,
     turned: Array,
@@ -66,27 +66,27 @@ def by_minkowski(
 ) -> tuple[Array, Array]:
     """Rows and distances of the k nearest; -1 fills the rest if too few are left.
 
-    `leaves` are those of PlotIndex, and `turned` the queries along its axes.
+    `boxes` are those of PlotIndex, and `turned` the queries along its axes.
     """
-    values, plots, sizes, lows, highs = leaves
+    values, plots, sizes, lows, highs = boxes
     found, kept = np.full((len(queries), k), -1, np.int32), np.full((len(queries), k), np.inf)
     scores, bounds = np.empty(values.shape[2]), np.empty(len(sizes))
     for row in range(len(queries)):
         bounds[:] = 0
         for axis in range(len(lows)):
             along = turned[row, axis]
-            for leaf in range(len(bounds)):
-                gap = max(lows[axis, leaf] - along, along - highs[axis, leaf], 0.0)
-                bounds[leaf] += gap * gap
-        # The nearest leaves go first, so that their plots rule out most others.
+            for box in range(len(bounds)):
+                gap = max(lows[axis, box] - along, along - highs[axis, box], 0.0)
+                bounds[box] += gap * gap
+        # The nearest boxes go first, so that their plots rule out most others.
         closest, reach = bounds.min(), -1.0
         for share in (0.0, 0.1, 0.35, 1 + 1e-9):
             seen, reach = reach, max(reach, closest, share and share * kept[row, k - 1])
-            for leaf in range(len(bounds)):
-                if seen < bounds[leaf] <= min(reach, kept[row, k - 1] * (1 + 1e-9)):
-                    size = sizes[leaf]
-                    _score_leaf(values, leaf, size, queries, row, power, scores)
-                    _keep_nearest(scores, plots[leaf, :size], groups, barred[row], row, found, kept)
+            for box in range(len(bounds)):
+                if seen < bounds[box] <= min(reach, kept[row, k - 1] * (1 + 1e-9)):
+                    size = sizes[box]
+                    _score_box(values, box, size, queries, row, power, scores)
+                    _keep_nearest(scores, plots[box, :size], groups, barred[row], row, found, kept)
     return found, np.sqrt(kept) if power == 2 else kept ** (1 / power)
 
 

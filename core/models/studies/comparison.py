@@ -16,6 +16,7 @@ from ..plots import Observed, Plots
 from ..scores import Scores, score
 from ..training import stratum_number
 from ..validation import Validation, validate
+from .suspects import report_suspects
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def compare(
             held = validate(plots, response, learner, method.name, validation, method.seed, step)
             own.append(ValidatedMethod(response, method, held))
         trials += sorted(own, key=lambda trial: trial.scores.rmse)
+    report_suspects(plots, [best.held_out[0] for best in trials[:: len(methods)]], run)
     return trials
 
 

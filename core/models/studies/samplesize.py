@@ -161,6 +161,9 @@ def study(
         name for name, own in zip(names, scores, strict=True) if np.isnan(own[..., 0]).any()
     ]:
         run.warn(
-            f"The smallest samples have too few plots for {listing(short)}, and have no score."
+            "model",
+            f"The smallest samples have too few plots for {listing(short)}, and have no score.",
+            "Compare the methods on the larger samples.",
+            short,
         )
     return SampleSizeStudy(response, list(names), sizes, scores, np.array(with_all), alike_pct)

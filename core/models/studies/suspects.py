@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...errors import listing
 from ...geo.arrays import Array
 from ...recipe import HEIGHT
+from ...runtime.run import Run
 from ..plots import Plots
 
 _FAR = 4.0  # robust standard deviations
@@ -51,3 +53,13 @@ def suspects(plots: Plots, held_out: Sequence[Array]) -> list[tuple[str, str]]:
                     )
         found += [(plots.labels[plot], reason) for plot, reason in reasons.items()]
     return sorted(found)
+
+
+def report_suspects(plots: Plots, held_out: Sequence[Array], run: Run) -> None:
+    if labels := list(dict.fromkeys(label for label, _ in suspects(plots, held_out))):
+        run.note(
+            "plots",
+            f"These plots were used, but fit the others badly: {listing(labels, 30)}.",
+            "Check their positions, their values and their dates.",
+            labels,
+        )

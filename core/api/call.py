@@ -1,0 +1,193 @@
+"""One call of a function: it opens the inputs, and sees that the outputs appear together."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .. import limits
+from ..errors import StandwiseError
+from ..rasters.reading import Raster, RasterFile
+from ..rasters.writing import require_geotiff
+from ..runtime.outputs import Outputs, refuse_to_replace
+from ..runtime.run import Run
+from ..shapes import Shapes
+from ..tables.frames import is_frame, layer_of_frame
+from ..tables.layer import Layer
+from ..tables.reading import layer_names, read_layer
+from ..tables.writing import driver_for, write_layer
+from .files import ModelOutput, RasterOutput, ScratchFolder
+from .inputs import PathLike, crs_text, first_output, several
+from .results import Result
+
+if TYPE_CHECKING:
+    from ..lidar.delivery import Delivery
+    from ..lidar.options import LidarOptions
+    from ..models.model import Model
+    from ..reports.page import Page
+
+AnyResult = TypeVar("AnyResult", bound=Result)
+Paths = Mapping[str, PathLike | None]
+
+
+class Call:
+    """`tables`, `rasters` and `files` say where to save outputs, by the names in the result."""
+
+    def __init__(
+        self,
+        run: Run | None,
+        tables: Paths | None = None,
+        rasters: Paths | None = None,
+        files: Paths | None = None,
+    ) -> None:
+        self.run = run or Run()
+        self._targets = {
+            name: Path(path)
+            for paths in (tables, rasters, files)
+            for name, path in (paths or {}).items()
+            if path
+        }
+        for name in self._targets.keys() & (tables or {}).keys():
+            driver_for(self._targets[name])
+        for name in self._targets.keys() & (rasters or {}).keys():
+            require_geotiff(self._targets[name])
+        self._outputs = self.run.outputs or Outputs()
+        self._staged: dict[str, Path] = {}
+        self._rasters: dict[str, RasterOutput] = {}
+        self._scratch: ScratchFolder | None = None
+
+    def __enter__(self) -> Call:
+        with ExitStack() as stack:
+            if self.run.outputs is None:
+                stack.enter_context(self._outputs)
+            self._staged = {name: self._outputs.file(path) for name, path in self._targets.items()}
+            self._publishing = stack.pop_all()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: Any, trace: TracebackType | None
+    ) -> None:
+        if error is not None and self._scratch:
+            self._scratch.remove()
+        self._publishing.__exit__(kind, error, trace)
+        for name in self._rasters.keys() & self._targets.keys():
+            self._rasters[name].path = self._targets[name].absolute()
+
+    # Inputs
+
+    def layer(self, value: Any, name: str, limit: limits.Limit = limits.FEATURES) -> Layer:
+        value = first_output(value)
+        if isinstance(value, (str, os.PathLike)):
+            layer = read_layer(os.fspath(value), self.run, limit)
+        elif isinstance(value, Layer):
+            layer = value
+        elif is_frame(value):
+            layer = layer_of_frame(value, f"the table of {name.lower()}")
+        elif isinstance(value, Mapping):
+            layer = Layer.of(f"the table of {name.lower()}", value)
+        else:
+            raise _wrong_type(name, value, "a path, a DataFrame or a GeoDataFrame")
+        limit.check(len(layer), f"{layer.table.name} has")
+        self._refuse_to_replace([layer.path] if layer.path else [])
+        return layer
+
+    def optional_layer(self, value: Any, name: str) -> Layer | None:
+        return None if value is None else self.layer(value, name)
+
+    def raster(self, value: Any, name: str) -> RasterFile | None:
+        value = first_output(value)
+        if value is None:
+            return None
+        if not isinstance(value, (str, os.PathLike, RasterFile)):
+            raise _wrong_type(name, value, "the path of a raster")
+        file = value if isinstance(value, RasterFile) else RasterFile(os.fspath(value))
+        parts = Raster(file).dataset.GetFileList() or ()  # such as those of a VRT
+        self._refuse_to_replace(map(Path, [file.path, *parts]))
+        return file
+
+    def rasters(self, value: Any) -> list[RasterFile]:
+        return [file for item in several(value) if (file := self.raster(item, "RASTERS"))]
+
+    def mask(self, value: Any) -> Shapes | RasterFile | None:
+        value = first_output(value)
+        is_path = isinstance(value, (str, os.PathLike))
+        if value is None or isinstance(value, RasterFile):
+            return self.raster(value, "MASK")
+        if is_path and not layer_names(os.fspath(value)):
+            return self.raster(value, "MASK")
+        return self.layer(value, "MASK").shapes
+
+    def model(self, value: Any) -> Model:
+        from ..models.modelfile import load_model
+
+        value = getattr(value, "model", value) if isinstance(value, Result) else value
+        if isinstance(value, ModelOutput):
+            return value.fitted
+        if not isinstance(value, (str, os.PathLike)):
+            raise _wrong_type("MODEL", value, "a model file, or what train_model returned")
+        self._refuse_to_replace([Path(value)])
+        return load_model(Path(value))
+
+    def lidar(self, value: Any, options: Mapping[str, Any]) -> tuple[Delivery, LidarOptions]:
+        from ..lidar.delivery import Delivery, LidarSource
+        from ..lidar.io.sources import TileSource
+        from ..lidar.options import LidarOptions
+
+        settings = {name: option for name, option in options.items() if option is not None}
+        crs = crs_text(settings.pop("lidar_crs", ""))
+        settings["terrain"] = self.raster(settings.get("terrain"), "TERRAIN")
+        sources = several(getattr(value, "output_files", value))
+        for source in sources:
+            if not isinstance(source, (str, os.PathLike, LidarSource, TileSource)):
+                raise _wrong_type("LIDAR", source, "a file, a folder, or a list of them")
+        checked, delivery = LidarOptions(**settings), Delivery.open(sources, crs, self.run)
+        given = [Path(source) for source in sources if isinstance(source, (str, os.PathLike))]
+        self._refuse_to_replace([*given, *delivery.paths])
+        return delivery, checked
+
+    def _refuse_to_replace(self, inputs: Iterable[Path]) -> None:
+        paths = list(inputs)
+        for name, target in self._targets.items():
+            refuse_to_replace(name.upper(), [target], paths)
+
+    # Outputs
+
+    def wants(self, name: str) -> bool:
+        return name in self._targets
+
+    def raster_output(self, name: str) -> RasterOutput:
+        """Its path is where to write it now: a temporary file, if it is not to be saved."""
+        if name in self._staged:
+            self._rasters[name] = RasterOutput(self._staged[name])
+        else:
+            self._scratch = self._scratch or ScratchFolder()
+            self._rasters[name] = RasterOutput(self._scratch.path / f"{name}.tif", self._scratch)
+        return self._rasters[name]
+
+    def folder_output(self, path: PathLike) -> Path:
+        """Where to write the files that will appear in that folder."""
+        return self._outputs.folder(Path(path))
+
+    def done(self, result: AnyResult, draw_page: Callable[[], Page] | None = None) -> AnyResult:
+        """Complete the result, and write the tables, the model and the report that have paths."""
+        result.findings, result.log = self.run.findings, self.run.log
+        result.settings, result.draw_page = self.run.settings, draw_page
+        for name, output in result.outputs().items():
+            if name in self._staged and isinstance(output, Layer):
+                write_layer(output, self._staged[name], self.run)
+            elif name in self._staged and isinstance(output, ModelOutput):
+                from ..models.modelfile import save_model
+
+                save_model(output.fitted, self._staged[name])
+        if "report" in self._staged:
+            result.write_report(self._staged["report"])
+        self.run.advance(1)
+        return result
+
+
+def _wrong_type(name: str, value: Any, wanted: str) -> StandwiseError:
+    return StandwiseError(f"{name} is a {type(value).__name__}. It must be {wanted}.")

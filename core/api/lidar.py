@@ -1,0 +1,200 @@
+"""Checking, rewriting and measuring lidar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import limits
+from ..errors import listing
+from ..lidar.check import check_delivery
+from ..lidar.classify import write_classified
+from ..lidar.metrics.definitions import MetricSet
+from ..lidar.metrics.grid import write_grid_metrics
+from ..lidar.metrics.plots import measure_plots
+from ..lidar.normalize import write_normalized
+from ..lidar.rewriting import output_names
+from ..lidar.surfaces import write_surfaces
+from ..plotcolumns import metric_columns
+from ..runtime.outputs import refuse_to_replace
+from ..runtime.run import Run
+from ..tables.layer import Layer
+from . import allowed
+from .call import Call
+from .function import public
+from .inputs import Lidar, Names, PathLike, RasterInput, TableInput, radii
+from .results import CheckResult, FolderResult, RasterResult, SurfacesResult, TableResult
+from .shared import LIDAR_OPTIONS
+
+if TYPE_CHECKING:
+    from ..reports.page import Page
+
+
+@public(LIDAR_OPTIONS)
+def check_lidar(
+    lidar: Lidar,
+    *,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+    **options: Any,
+) -> CheckResult:
+    """Check a lidar delivery: its density, returns, classes, gaps, overlaps and noise.
+
+    The result has a `verdict`, and as its `output` each file's true footprint and figures.
+    """
+    with Call(run, tables={"output": output}, files={"report": report}) as call:
+        check = check_delivery(*call.lidar(lidar, options), call.run)
+        call.run.info(check.verdict())
+
+        def page() -> Page:
+            from ..reports.lidar import check_report
+
+            return check_report(check)
+
+        tiles = Layer.of("the tiles", check.tiles, check.footprints)
+        return call.done(CheckResult(tiles, check.verdict()), page)
+
+
+@public(
+    {name: value for name, value in LIDAR_OPTIONS.items() if name != "ground_filter"},
+    method=allowed.GROUND_FILTER,
+)
+def classify_ground(
+    lidar: Lidar, output: PathLike, *, method: str = "auto", run: Run | None = None, **options: Any
+) -> FolderResult:
+    """Find the ground in lidar, and write the tiles again with class 2 for it.
+
+    Args:
+        output: The folder for the new tiles, which keep their names.
+        method: The ground filter.
+    """
+    return _rewritten(write_classified, lidar, options | {"ground_filter": method}, output, run)
+
+
+@public(LIDAR_OPTIONS)
+def normalize(
+    lidar: Lidar, output: PathLike, *, run: Run | None = None, **options: Any
+) -> FolderResult:
+    """Write the tiles again with each point's height above the ground as its Z.
+
+    Args:
+        output: The folder for the new tiles, which keep their names.
+    """
+    return _rewritten(write_normalized, lidar, options, output, run)
+
+
+def _rewritten(
+    write: Callable[..., None],
+    lidar: Lidar,
+    options: dict[str, Any],
+    output: PathLike,
+    run: Run | None,
+) -> FolderResult:
+    with Call(run) as call:
+        delivery, lidar_options = call.lidar(lidar, options)
+        files = [Path(output, name) for name in output_names(delivery)]
+        refuse_to_replace("OUTPUT", files, delivery.paths)
+        write(delivery, call.folder_output(output), lidar_options, call.run)
+        return call.done(FolderResult(Path(output), files))
+
+
+@public(LIDAR_OPTIONS)
+def surfaces(
+    lidar: Lidar,
+    *,
+    cell_size: float | None = None,
+    interpolation: str = "natural",
+    snap: RasterInput | None = None,
+    dtm: PathLike | None = None,
+    dsm: PathLike | None = None,
+    chm: PathLike | None = None,
+    run: Run | None = None,
+    **options: Any,
+) -> SurfacesResult:
+    """Make a terrain model, a surface model and a canopy height model, in metres.
+
+    The result has the rasters `dtm`, `dsm` and `chm`. If you give paths, only those are made.
+
+    Args:
+        cell_size: The side of a cell (m). By default 1 m, or that of `snap`.
+        interpolation: How the terrain is drawn between ground points.
+        dtm: Where to save the terrain model.
+        dsm: Where to save the surface model.
+        chm: Where to save the canopy height model.
+    """
+    paths = {"dtm": dtm, "dsm": dsm, "chm": chm}
+    with Call(run, rasters=paths) as call:
+        delivery, lidar_options = call.lidar(lidar, options)
+        wanted = [name for name in paths if call.wants(name)] or paths
+        made = {name: call.raster_output(name) for name in wanted}
+        write_surfaces(
+            delivery,
+            {name: raster.path for name, raster in made.items()},
+            cell_size,
+            interpolation,
+            call.raster(snap, "SNAP"),
+            lidar_options,
+            call.run,
+        )
+        return call.done(SurfacesResult(*map(made.get, paths)))
+
+
+@public(LIDAR_OPTIONS)
+def grid_metrics(
+    lidar: Lidar,
+    *,
+    cell_size: float | None = None,
+    metrics: Names = "standard",
+    min_height: float | None = None,
+    snap: RasterInput | None = None,
+    output: PathLike | None = None,
+    run: Run | None = None,
+    **options: Any,
+) -> RasterResult:
+    """Compute lidar metrics for every cell of a grid, as a raster with a named band per metric.
+
+    Args:
+        cell_size: The side of a cell (m). By default 20 m, or that of `snap`.
+    """
+    with Call(run, rasters={"output": output}) as call:
+        metric_set, aligned_to = MetricSet(metrics, min_height), call.raster(snap, "SNAP")
+        (delivery, lidar_options), grid = call.lidar(lidar, options), call.raster_output("output")
+        write_grid_metrics(
+            delivery, grid.path, metric_set, cell_size, aligned_to, lidar_options, call.run
+        )
+        return call.done(RasterResult(grid))
+
+
+@public(LIDAR_OPTIONS)
+def plot_metrics(
+    lidar: Lidar,
+    plots: TableInput,
+    *,
+    radius: float | None = None,
+    radius_field: str | None = None,
+    metrics: Names = "standard",
+    min_height: float | None = None,
+    output: PathLike | None = None,
+    run: Run | None = None,
+    **options: Any,
+) -> TableResult:
+    """Compute lidar metrics for field plots, from the points inside each.
+
+    The result's `output` is the plots, with a column for each metric, and `covered_pct`, `status`
+    and `recipe`. Keep `recipe`: `train_model` finds its predictors by it.
+    """
+    with Call(run, tables={"output": output}) as call:
+        layer, metric_set = call.layer(plots, "PLOTS", limits.PLOTS), MetricSet(metrics, min_height)
+        delivery, lidar_options = call.lidar(lidar, options)
+        each_radius = radii(layer, radius, radius_field)
+        found = measure_plots(
+            delivery, layer.shapes, each_radius, metric_set, lidar_options, call.run
+        )
+        statuses = zip(layer.table.labels(), found.status, strict=True)
+        if flawed := {label: status for label, status in statuses if status != "ok"}:
+            named = listing((f"{label} ({status})" for label, status in flawed.items()), 30)
+            cause = f"These plots will be kept out of models: {named}."
+            call.run.warn("plots", cause, "Check their positions, and the lidar there.", flawed)
+        return call.done(TableResult(layer.with_columns(metric_columns(found), call.run)))

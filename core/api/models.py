@@ -1,0 +1,278 @@
+"""Choosing, training and applying models."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .. import limits
+from ..choices import USUAL_METHODS
+from ..models.plots import Plots
+from ..models.scores import score_columns
+from ..runtime.run import Run
+from ..tables.layer import Layer
+from ..trainingtable import Roles, training_table
+from . import allowed
+from .call import Call
+from .files import ModelOutput
+from .function import public
+from .inputs import MaskInput, ModelInput, Names, PathLike, Rasters, TableInput, names
+from .results import (
+    ComparisonResult,
+    RasterResult,
+    SampleSizeResult,
+    SelectionResult,
+    TrainingResult,
+)
+from .shared import METHOD_OPTIONS
+
+if TYPE_CHECKING:
+    from ..reports.page import Page
+
+
+def plot_roles(
+    plots: Layer,
+    responses: Names,
+    sizes: Names,
+    group: str | None,
+    categories: Names,
+    predictors: Names = (),
+    exclude: Names = (),
+    stratum: str | None = None,
+    weight: str | None = None,
+) -> Roles:
+    table = plots.table
+    return Roles(
+        names(responses, table),
+        names(sizes, table),
+        names(predictors, table),
+        group,
+        [*names(categories, table), *filter(None, [stratum])],
+        weight,
+        names(exclude),
+    )
+
+
+def _training_plots(call: Call, plots: TableInput, *roles: Any) -> Plots:
+    """`roles` are the arguments of plot_roles."""
+    layer = call.layer(plots, "PLOTS", limits.TRAINING_PLOTS)
+    return training_table(layer.table, plot_roles(layer, *roles), layer.shapes, run=call.run)
+
+
+@public(method=allowed.SELECTION)
+def select_predictors(
+    plots: TableInput,
+    *,
+    responses: Names = (),
+    sizes: Names = (),
+    predictors: Names = (),
+    group: str | None = None,
+    categories: Names = (),
+    exclude: Names = (),
+    method: str = "importance",
+    top: int | None = None,
+    seed: int = 1,
+    report: PathLike | None = None,
+    run: Run | None = None,
+) -> SelectionResult:
+    """Choose the predictors that matter. The result's `selected` lists them.
+
+    Predictors that were chosen on the same plots make later scores look too good. For fair scores,
+    give `selection` to `train_model` or `compare_models` instead.
+
+    Args:
+        plots: Plots with their predictors. A path, a DataFrame, or a result.
+        method: How to select.
+    """
+    from ..models.studies.comparison import select
+
+    with Call(run, files={"report": report}) as call:
+        roles = (responses, sizes, group, categories, predictors, exclude)
+        training = _training_plots(call, plots, *roles)
+        found = select(training, method, top, seed, call.run.part(0, 0.8))
+
+        def page() -> Page:
+            from ..reports.selection import selection_report
+
+            return selection_report(training, method, found, call.run)
+
+        selected = list(dict.fromkeys(name for _, chosen in found for name in chosen))
+        return call.done(SelectionResult(selected), page)
+
+
+@public(METHOD_OPTIONS)
+def compare_models(
+    plots: TableInput,
+    *,
+    responses: Names = (),
+    sizes: Names = (),
+    predictors: Names = (),
+    group: str | None = None,
+    categories: Names = (),
+    exclude: Names = (),
+    methods: Names = USUAL_METHODS,
+    validation: str = "kfold",
+    folds: int = 10,
+    repeats: int = 1,
+    block_size: float | None = None,
+    stratum: str | None = None,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+    **options: Any,
+) -> ComparisonResult:
+    """Score several methods on the same held-out plots, and recommend one.
+
+    The result's `output` is the table of scores, and `recommendations` says which to use.
+
+    Args:
+        plots: Plots with their predictors. A path, a DataFrame, or a result.
+        validation: How plots are held out. "spatial" shows the error far from any plot.
+        folds: The number of folds.
+        repeats: How often the folds are drawn anew.
+        block_size: The side of spatial blocks (m). By default there are two blocks a fold.
+    """
+    from ..models.method import Method
+    from ..models.studies.comparison import compare, recommendation
+    from ..models.validation import Validation
+
+    with Call(run, tables={"output": output}, files={"report": report}) as call:
+        roles = (responses, sizes, group, categories, predictors, exclude, stratum)
+        training = _training_plots(call, plots, *roles)
+        held_out = Validation(validation, folds, repeats, block_size)
+        each = [Method(name, **options) for name in methods]
+        trials = compare(training, each, held_out, stratum, call.run)
+        advice = [recommendation(trials, response) for response in training.responses]
+        for sentence in advice:
+            call.run.info(sentence)
+
+        def page() -> Page:
+            from ..reports.comparison import comparison_report
+
+            return comparison_report(training, trials, held_out)
+
+        scores = Layer.of("the scores", score_columns([trial.row for trial in trials]))
+        return call.done(ComparisonResult(scores, advice, training, trials), page)
+
+
+@public(METHOD_OPTIONS)
+def train_model(
+    plots: TableInput,
+    *,
+    responses: Names = (),
+    sizes: Names = (),
+    predictors: Names = (),
+    group: str | None = None,
+    categories: Names = (),
+    exclude: Names = (),
+    method: str = "auto",
+    stratum: str | None = None,
+    weight: str | None = None,
+    model: PathLike | None = None,
+    scores: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+    **options: Any,
+) -> TrainingResult:
+    """Fit a model that predicts the plots' measurements from their predictors.
+
+    The result has the `model`, and its `scores` on plots that were held out.
+
+    Args:
+        plots: Plots with their predictors. A path, a DataFrame, or a result.
+        model: Where to save the model file.
+    """
+    from ..models.method import Method
+    from ..models.training import train
+
+    with Call(run, tables={"scores": scores}, files={"model": model, "report": report}) as call:
+        roles = (responses, sizes, group, categories, predictors, exclude, stratum, weight)
+        training = _training_plots(call, plots, *roles)
+        fitted = train(training, Method(method, **options), stratum, call.run)
+
+        def page() -> Page:
+            from ..reports.model import model_report
+
+            return model_report(fitted)
+
+        table = Layer.of("the scores", score_columns(fitted.score_rows()))
+        return call.done(TrainingResult(ModelOutput(fitted), table), page)
+
+
+@public()
+def predict_map(
+    model: ModelInput,
+    rasters: Rasters,
+    *,
+    mask: MaskInput | None = None,
+    scheduler: str | None = None,
+    output: PathLike | None = None,
+    run: Run | None = None,
+) -> RasterResult:
+    """Map each response of a model from rasters of its predictors.
+
+    The raster has a band for each response. Its last band, extrapolation, is 1 where a cell is
+    unlike every plot.
+    """
+    from ..models.prediction import write_map
+
+    with Call(run, rasters={"output": output}) as call:
+        fitted, files, kept = call.model(model), call.rasters(rasters), call.mask(mask)
+        mapped = call.raster_output("output")
+        write_map(fitted, files, mapped.path, kept, scheduler or "", call.run)
+        return call.done(RasterResult(mapped))
+
+
+@public()
+def sample_size(
+    plots: TableInput,
+    *,
+    responses: Names = (),
+    sizes: Names = (),
+    predictors: Names = (),
+    group: str | None = None,
+    categories: Names = (),
+    exclude: Names = (),
+    methods: Names = ("auto",),
+    target_rmse: float = 15,
+    target_bias: float = 15,
+    draws: int = 500,
+    protocol: str = "undrawn",
+    n_trees: int = 1000,
+    seed: int = 1,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+) -> SampleSizeResult:
+    """Tell how few plots would have been enough, and with which method.
+
+    The result has the `answer`, and as its `output` the accuracy for each number of plots.
+
+    Args:
+        plots: Plots with their predictors. A path, a DataFrame, or a result.
+        target_rmse: The RMSE to meet, in percent of the mean.
+        target_bias: The bias to meet, in percent of the mean.
+        draws: How many samples of each size are drawn.
+        protocol: "undrawn" scores on the plots that were not drawn, and "paper" on all.
+        n_trees: The number of trees in rf and extratrees.
+    """
+    from ..models.studies.samplesize import study
+
+    with Call(run, tables={"output": output}, files={"report": report}) as call:
+        roles = (responses, sizes, group, categories, predictors, exclude)
+        training, target = _training_plots(call, plots, *roles), (target_rmse, target_bias)
+        count, settings = len(training.responses), (methods, draws, protocol, n_trees, seed)
+        studies = [
+            study(training, response, *settings, call.run.share(number, count))
+            for number, response in enumerate(training.responses)
+        ]
+        answer = " ".join(found.answer(*target) for found in studies)
+        call.run.info(answer)
+
+        def page() -> Page:
+            from ..reports.samplesize import sample_size_report
+
+            return sample_size_report(studies, protocol, *target)
+
+        rows = [row for found in studies for row in found.rows(*target)]
+        table = Layer.of("the study", {name: [row[name] for row in rows] for name in rows[0]})
+        return call.done(SampleSizeResult(table, answer), page)

@@ -1,0 +1,159 @@
+"""Estimates for stands and other areas, and checks of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .. import limits
+from ..areas.estate import DEFAULT_K, Estate
+from ..areas.estimates import estimate
+from ..areas.kstudy import k_studies, k_table
+from ..runtime.run import Run
+from ..tables.layer import Layer
+from . import allowed
+from .call import Call
+from .function import public
+from .inputs import MaskInput, ModelInput, Names, PathLike, Rasters, TableInput, level_labels, names
+from .results import KStudyResult, StandResult, TableResult
+
+if TYPE_CHECKING:
+    from ..reports.page import Page
+
+
+def _estate(
+    call: Call,
+    model: ModelInput,
+    rasters: Rasters,
+    areas: Layer,
+    mask: MaskInput | None,
+    k: int,
+    levels: Names = (),
+) -> Estate:
+    fitted, files, labels = call.model(model), call.rasters(rasters), level_labels(areas, levels)
+    return Estate(fitted, files, areas.shapes, k, labels, call.mask(mask), call.run.part(0, 0.8))
+
+
+@public(k=allowed.VARIANCE_K)
+def aoi_variance(
+    model: ModelInput,
+    rasters: Rasters,
+    areas: TableInput,
+    *,
+    levels: Names = (),
+    probability_sample: bool = False,
+    mask: MaskInput | None = None,
+    k: int = DEFAULT_K,
+    output: PathLike | None = None,
+    totals: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+) -> StandResult:
+    """Estimate the mean, the total and the 95% interval of every stand or other area.
+
+    The result has the tables `stands` and `totals`.
+
+    Args:
+        k: The number of neighbours for the k-NN variance. The interval does not depend on it.
+        output: Where to save the stand table.
+    """
+    with Call(run, tables={"output": output, "totals": totals}, files={"report": report}) as call:
+        layer = call.layer(areas, "AREAS", limits.AREAS)
+        estate = _estate(call, model, rasters, layer, mask, k, levels)
+        found = estimate(estate, k, probability_sample, call.run.part(0.8, 0.95))
+
+        def page() -> Page:
+            from ..reports.areas import area_report
+
+            return area_report(found, layer.table.labels())
+
+        stands = layer.with_columns(found.areas, call.run)
+        return call.done(StandResult(stands, Layer.of("the totals", found.totals)), page)
+
+
+@public()
+def k_study(
+    model: ModelInput,
+    rasters: Rasters,
+    areas: TableInput,
+    *,
+    k_min: int = 2,
+    k_max: int = 7,
+    levels: Names = (),
+    mask: MaskInput | None = None,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+) -> KStudyResult:
+    """Show how the k-NN variance of stands changes with k and with area, and recommend a k.
+
+    The result has `recommended_k`, and as its `output` a row for each response, k and area.
+
+    Args:
+        k_min: The smallest k to try.
+        k_max: The largest k to try.
+    """
+    with Call(run, tables={"output": output}, files={"report": report}) as call:
+        layer = call.layer(areas, "AREAS", limits.AREAS)
+        estate = _estate(call, model, rasters, layer, mask, k_max, levels)
+        studies = k_studies(estate, range(k_min, k_max + 1), call.run.part(0.8, 0.95))
+        for study in studies:
+            call.run.info(study.reason())
+
+        def page() -> Page:
+            from ..reports.areachecks import k_report
+
+            return k_report(studies)
+
+        table = Layer.of("the study of k", k_table(estate, studies, layer.table.labels()))
+        return call.done(KStudyResult(table, studies[0].recommended, studies, estate), page)
+
+
+@public()
+def validate_areas(
+    model: ModelInput,
+    rasters: Rasters,
+    areas: TableInput,
+    plots: TableInput,
+    *,
+    min_plots: int = 10,
+    mask: MaskInput | None = None,
+    responses: Names = (),
+    group: str | None = None,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+) -> TableResult:
+    """Check the estimates of areas against independent field plots.
+
+    The result's `output` is the areas, with their estimates, their plots' means, and whether the
+    two agree once both errors are counted.
+
+    Args:
+        plots: Plots that had no part in the model. A path or a GeoDataFrame.
+        min_plots: The fewest plots with which an area is checked.
+        responses: The plots' fields, in the model's order. By default those with its names.
+        group: The field that names clusters of plots, which are then the sampling units.
+    """
+    from ..areas.validation import agreements_with_plots
+
+    with Call(run, tables={"output": output}, files={"report": report}) as call:
+        layer = call.layer(areas, "AREAS", limits.AREAS)
+        checks = call.layer(plots, "PLOTS", limits.PLOTS)
+        estate = _estate(call, model, rasters, layer, mask, DEFAULT_K)
+        found, fields = (
+            estimate(estate, run=call.run.part(0.8, 0.9)),
+            names(responses, checks.table),
+        )
+        agreements = agreements_with_plots(
+            found, checks.table, checks.shapes, fields, min_plots, group, call.run
+        )
+
+        def page() -> Page:
+            from ..reports.areachecks import validation_report
+
+            return validation_report(agreements)
+
+        columns = {name: values for name, values in found.areas.items() if "_knn_" not in name}
+        for agreement in agreements:
+            columns |= agreement.columns()
+        return call.done(TableResult(layer.with_columns(columns, call.run)), page)

@@ -1,0 +1,132 @@
+"""The whole inventory, and data to try it on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import limits
+from ..runtime.run import Run
+from ..tables.layer import Layer
+from .call import Call
+from .files import ModelOutput
+from .function import public
+from .inputs import Lidar, MaskInput, Names, PathLike, Rasters, TableInput, level_labels, radii
+from .models import plot_roles
+from .results import FolderResult, InventoryResult
+from .shared import LIDAR_OPTIONS
+
+if TYPE_CHECKING:
+    from ..reports.page import Page
+
+
+@public(LIDAR_OPTIONS)
+def inventory(
+    lidar: Lidar,
+    plots: TableInput,
+    *,
+    stands: TableInput,
+    responses: Names = (),
+    sizes: Names = (),
+    radius: float | None = None,
+    radius_field: str | None = None,
+    group: str | None = None,
+    levels: Names = (),
+    probability_sample: bool = False,
+    mask: MaskInput | None = None,
+    method: str = "auto",
+    rasters: Rasters = (),
+    categories: Names = (),
+    weight: str | None = None,
+    cell_size: float | None = None,
+    metrics: Names = "standard",
+    min_height: float | None = None,
+    seed: int = 1,
+    output: PathLike | None = None,
+    totals: PathLike | None = None,
+    map: PathLike | None = None,
+    metric_grid: PathLike | None = None,
+    model: PathLike | None = None,
+    report: PathLike | None = None,
+    run: Run | None = None,
+    **options: Any,
+) -> InventoryResult:
+    """Make maps and a stand table with 95% intervals from lidar, field plots and stands.
+
+    The result has the tables `stands` and `totals`, the rasters `map` and `metric_grid`, and the
+    `model`.
+
+    Args:
+        stands: The stands' polygons. A path or a GeoDataFrame.
+        rasters: Other predictors, such as satellite bands or stand age.
+        cell_size: The side of a cell (m). By default, cells have about the plots' area.
+        output: Where to save the stand table.
+        map: Where to save the map, which has a band for each response.
+        metric_grid: Where to save the raster of lidar metrics.
+        model: Where to save the model file.
+    """
+    from ..inventory import Inventory, run_inventory
+    from ..lidar.metrics.definitions import MetricSet
+    from ..models.method import Method
+
+    with Call(
+        run,
+        tables={"output": output, "totals": totals},
+        rasters={"map": map, "metric_grid": metric_grid},
+        files={"model": model, "report": report},
+    ) as call:
+        plot_layer = call.layer(plots, "PLOTS", limits.PLOTS)
+        stand_layer = call.layer(stands, "STANDS", limits.AREAS)
+        delivery, lidar_options = call.lidar(lidar, options)
+        job = Inventory(
+            delivery,
+            plot_layer.table,
+            plot_layer.shapes,
+            plot_roles(plot_layer, responses, sizes, group, categories, weight=weight),
+            stand_layer.shapes,
+            radii=radii(plot_layer, radius, radius_field),
+            method=Method(method, seed=seed),
+            metrics=MetricSet(metrics, min_height),
+            options=lidar_options,
+            cell_size=cell_size,
+            rasters=call.rasters(rasters),
+            mask=call.mask(mask),
+            levels=level_labels(stand_layer, levels),
+            probability_sample=probability_sample,
+        )
+        mapped, grid = call.raster_output("map"), call.raster_output("metric_grid")
+        found = run_inventory(job, mapped.path, grid.path, call.run.part(0, 0.96))
+
+        def page() -> Page:
+            from ..reports.inventory import inventory_report
+
+            return inventory_report(found, mapped.path, stand_layer.table.labels())
+
+        result = InventoryResult(
+            stand_layer.with_columns(found.estimates.areas, call.run),
+            Layer.of("the totals", found.estimates.totals),
+            mapped,
+            grid,
+            ModelOutput(found.model),
+        )
+        return call.done(result, page)
+
+
+@public()
+def demo_data(
+    output: PathLike, *, size: int = 1_000, seed: int = 1, run: Run | None = None
+) -> FolderResult:
+    """Write a simulated spruce plantation whose true volumes are known.
+
+    Args:
+        output: The folder. It gets lidar/, plots.gpkg (radius 11.28 m), trees.csv, stands.gpkg and,
+            for site index, region/.
+        size: The side of the estate (m).
+    """
+    from ..simulation.demo import write_demo
+
+    with Call(run) as call:
+        folder = call.folder_output(output)
+        write_demo(folder, size, seed, call.run)
+        files = [Path(output, file.relative_to(folder)) for file in sorted(folder.rglob("*.*"))]
+        return call.done(FolderResult(Path(output), files))

@@ -1,0 +1,171 @@
+"""From a tree list to values per hectare."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import StandwiseError
+from ..field.compilation import PlotDesign, TreeList, VolumeRule, plot_columns
+from ..geo.arrays import Array
+from ..runtime.run import Run
+from ..tables import Table
+from ..tables.rows import Rows, one_number_each
+from .call import Call
+from .function import public
+from .inputs import PathLike, TableInput, radii, require_function, several
+from .results import TableResult
+
+
+@public()
+def compile_plots(
+    trees: TableInput,
+    plots: TableInput,
+    *,
+    plot_id: str,
+    dbh: str,
+    tree_plot_id: str | None = None,
+    dbh_unit: str = "cm",
+    min_dbh: float = 0,
+    height: str | None = None,
+    species: str | None = None,
+    radius: float | None = None,
+    radius_field: str | None = None,
+    volume: str = "none",
+    coefficients: str | float | Sequence[float] = (),
+    coefficient_table: TableInput | None = None,
+    expression: Callable[[Rows, Array, Array], Any] | None = None,
+    filter: Callable[[Rows], Any] | None = None,
+    count: str | None = None,
+    height_unit: str = "m",
+    height_model: str = "log",
+    area_field: str | None = None,
+    nested: str | Mapping[float, float] | None = None,
+    baf: float | None = None,
+    slope_field: str | None = None,
+    slope_unit: str = "degrees",
+    stand_field: str | None = None,
+    output: PathLike | None = None,
+    run: Run | None = None,
+) -> TableResult:
+    """Turn a tree list into stems, basal area, diameters, heights and volume for each plot.
+
+    The result's `output` is the plot table with these columns, per hectare, in all and by species.
+    Give the plots' size in one way: `radius`, `radius_field`, `area_field`, `nested` or `baf`.
+
+    Args:
+        trees: The tree list. A path or a DataFrame.
+        plots: The plot table. A path, a DataFrame or a GeoDataFrame.
+        plot_id: The plots' field of ids.
+        dbh: The trees' field of diameters at breast height.
+        tree_plot_id: The trees' field of plot ids. By default the one named like `plot_id`.
+        dbh_unit: The unit of diameters.
+        min_dbh: The smallest diameter to count (cm).
+        height: The trees' field of heights, which is empty or 0 where none was measured.
+        species: The trees' field of species.
+        volume: The kind of volume equation.
+        coefficients: The equation's, for all species: f; or b0, b1, b2; or c1, c2, c3.
+        coefficient_table: The same by species, with the field species. * serves all others.
+        expression: With volume="expression", a function that gives m³ from the trees' columns,
+            their diameters (cm) and their heights (m): `lambda trees, dbh, height: ...`.
+        filter: A function that says which trees count: `lambda trees: trees["alive"] == 1`.
+        count: The field with the number of trees in a row, for tallies by diameter class.
+        height_unit: The unit of heights.
+        height_model: The curve that fills in missing heights.
+        area_field: The field with each plot's area (m²).
+        nested: Radii (m) by the diameter (cm) from which each applies: `{7: 5.64, 20: 12.62}`.
+        baf: The prism factor (m²/ha per tree).
+        slope_field: The plots' slope, if they were laid out along it without correction.
+        slope_unit: The unit of slopes.
+        stand_field: Plots with one value in this field share a tariff.
+    """
+    require_function(filter, "FILTER", 'lambda trees: trees["alive"] == 1')
+    require_function(expression, "EXPRESSION", "lambda trees, dbh, height: dbh**2 * height / 25e3")
+    with Call(run, tables={"output": output}) as call:
+        tree_table, layer = call.layer(trees, "TREES").table, call.layer(plots, "PLOTS")
+        by_species = call.optional_layer(coefficient_table, "COEFFICIENT_TABLE")
+        tree_list = TreeList(
+            tree_table,
+            tree_plot_id or plot_id,
+            dbh,
+            height=height,
+            species=species,
+            count=count,
+            dbh_unit=dbh_unit,
+            height_unit=height_unit,
+            min_dbh=min_dbh,
+            wanted=_wanted_trees(tree_table, filter),
+        )
+        design = PlotDesign(
+            layer.table,
+            plot_id,
+            radii=radii(layer, radius, radius_field),
+            areas=layer.table.numbers(area_field) if area_field else None,
+            nested=_nested_circles(nested),
+            baf=baf,
+            slopes=layer.table.numbers(slope_field) if slope_field else None,
+            slope_unit=slope_unit,
+            stand=stand_field,
+            is_selection=layer.is_selection,
+        )
+        numbers = _numbers(coefficients, "COEFFICIENTS")
+        table = None if by_species is None else by_species.table
+        rule = _volume_rule(volume, numbers, table, expression, tree_table)
+        columns = plot_columns(tree_list, design, rule, height_model, call.run)
+        return call.done(TableResult(layer.with_columns(columns, call.run)))
+
+
+def _numbers(value: Any, parameter: str) -> list[float]:
+    try:
+        numbers = [float(w) for part in several(value) for w in re.findall(r"[^\s,;:]+", str(part))]
+    except ValueError as error:
+        raise StandwiseError(
+            f"{parameter} must hold numbers with decimal points: {error}."
+        ) from error
+    if not np.isfinite(numbers).all():
+        raise StandwiseError(f"{parameter} must hold finite numbers.")
+    return numbers
+
+
+def _nested_circles(nested: str | Mapping[float, float] | None) -> list[tuple[float, float]]:
+    pairs = nested.items() if isinstance(nested, Mapping) else ()
+    text = ",".join(f"{dbh}:{radius}" for dbh, radius in pairs) or str(nested or "")
+    numbers = _numbers(text, "NESTED")
+    if len(numbers) != 2 * text.count(":"):
+        raise StandwiseError(
+            "NESTED must be pairs of a diameter in cm and a radius in m, such as 7:5.64, 20:12.62."
+        )
+    return list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _wanted_trees(trees: Table, test: Callable[[Rows], Any] | None) -> Array | None:
+    if test is None:
+        return None
+    answers = test(Rows(trees, np.arange(trees.rows)))
+    return np.nan_to_num(one_number_each(answers, trees.rows, "FILTER")) != 0
+
+
+def _volume_rule(
+    method: str,
+    coefficients: list[float],
+    by_species: Table | None,
+    expression: Callable[[Rows, Array, Array], Any] | None,
+    trees: Table,
+) -> VolumeRule:
+    if method == "none" and (by_species or coefficients or expression):
+        raise StandwiseError(
+            "Coefficients or an expression are given, but VOLUME is none. Choose its method."
+        )
+    if method != "expression":
+        return VolumeRule(method, coefficients, by_species)
+    if expression is None:
+        raise StandwiseError("VOLUME is expression, but EXPRESSION is empty.")
+
+    def volumes(rows: Array, dbh: Array, height: Array) -> Array:
+        values = expression(Rows(trees, rows), dbh.copy(), height.copy())
+        return one_number_each(values, len(rows), "EXPRESSION")
+
+    return VolumeRule(method, expression=volumes)

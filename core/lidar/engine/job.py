@@ -1,0 +1,33 @@
+"""What the engine asks of the work that runs on its blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Generic, Protocol, TypeVar
+
+from ...geo.arrays import Array
+from ..terrain.filters import FILTER_MARGIN
+from .block import CleanBlock
+
+MAX_MARGIN = FILTER_MARGIN  # The kernels' working arrays have room for no more.
+
+BlockKind = TypeVar("BlockKind", bound=CleanBlock)
+
+
+class Job(ABC, Generic[BlockKind]):
+    """Work on one block at a time. It must be picklable, to run on Dask."""
+
+    # How far beyond a block the job needs points, and their heights, in ticks
+    margin: int = 0
+    # If not, it gets a CleanBlock rather than a Block, and no terrain is made for it.
+    needs_heights: bool = True
+    # Where it needs results, as boxes in ticks; None for everywhere. Other tiles are not read.
+    boxes: Array | None = None
+
+    @abstractmethod
+    def measure(self, block: BlockKind) -> dict[str, Array]:
+        """Named results of one block. The block is shared with other jobs: change nothing."""
+
+
+class TileWriter(Protocol):
+    def write(self, tile: int, records: Iterator[Array], results: Iterator[Array]) -> None:
+        """Write a tile anew, from its raw records and the results named by its number."""

@@ -1,0 +1,59 @@
+"""The land that each plot covers: a circle or a polygon. Lidar and rasters are both cut by it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .errors import StandwiseError
+from .geo.arrays import Array
+from .shapes import Shapes, boxes, edges, valid_polygon
+
+MAX_RADIUS = 500.0
+
+
+@dataclass(frozen=True)
+class Circle:
+    centre: Array
+    radius: float  # in metres; 0 or NaN for a bare point
+
+
+@dataclass(frozen=True)
+class Polygon:
+    edges: Array
+    box: Array
+    area: float  # in square map units
+
+
+def plot_outlines(
+    plots: Shapes, radii: Array | float | None, crs: str
+) -> list[Circle | Polygon | str]:
+    """Each plot's outline in `crs`, or the status of a plot that has none."""
+    geometries = plots.geometries(crs)
+    each_radius = np.broadcast_to(np.nan if radii is None else radii, len(plots)).tolist()
+    return [
+        _outline(row, *plot)
+        for row, plot in enumerate(zip(geometries, boxes(geometries), each_radius, strict=True))
+    ]
+
+
+def _outline(row: int, shape: Any, box: Array, radius: float) -> Circle | Polygon | str:
+    if shape is None:
+        return "no geometry"
+    if shape.GetDimension() == 1:
+        raise StandwiseError("The plots are lines. They must be points or polygons.")
+    if shape.GetDimension() == 2:
+        polygon, _ = valid_polygon(shape)
+        return Polygon(edges(polygon), box, polygon.GetArea()) if polygon else "no geometry"
+    if shape.GetGeometryCount() > 1:
+        return "several points"
+    if radius < 0 or radius > MAX_RADIUS:
+        raise impossible_radius(row, radius)
+    return Circle(box[:2], radius)
+
+
+def impossible_radius(row: int, radius: float) -> StandwiseError:
+    return StandwiseError(
+        f"The plot in row {row + 1} has a radius of {radius:g} m. It must be above 0 and at most "
+        f"{MAX_RADIUS:g} m."
+    )

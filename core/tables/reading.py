@@ -1,0 +1,149 @@
+"""Reads a table or a vector layer from a file."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .. import limits
+from ..errors import StandwiseError, listing
+from ..geo.gdal import explained, gdal, ogr, quiet
+from ..runtime.run import Run
+from ..shapes import Shapes
+from . import Table
+from .layer import (
+    BINARY,
+    BOOLEAN,
+    DATE,
+    DATETIME,
+    INTEGER,
+    INTEGER64,
+    REAL,
+    TEXT,
+    TIME,
+    Layer,
+    distinct_names,
+)
+from .names import find_name, split_layer_name
+
+# A field's type and subtype in GDAL
+OGR_TYPES = {
+    TEXT: (ogr.OFTString, ogr.OFSTNone),
+    INTEGER: (ogr.OFTInteger, ogr.OFSTNone),
+    INTEGER64: (ogr.OFTInteger64, ogr.OFSTNone),
+    REAL: (ogr.OFTReal, ogr.OFSTNone),
+    BOOLEAN: (ogr.OFTInteger, ogr.OFSTBoolean),
+    DATE: (ogr.OFTDate, ogr.OFSTNone),
+    TIME: (ogr.OFTTime, ogr.OFSTNone),
+    DATETIME: (ogr.OFTDateTime, ogr.OFSTNone),
+    BINARY: (ogr.OFTBinary, ogr.OFSTNone),
+}
+_KINDS = {types: kind for kind, types in OGR_TYPES.items()}
+_LISTS = (ogr.OFTIntegerList, ogr.OFTInteger64List, ogr.OFTRealList, ogr.OFTStringList)
+_QGIS_TABLES = ("layer_styles", "qgis_projects")
+_UNDEFINED_CRS = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
+
+
+def read_layer(source: str | Path, run: Run, limit: limits.Limit = limits.FEATURES) -> Layer:
+    """`source` is a path, perhaps with `|layername=NAME`. Blank rows are left out."""
+    path, wanted = split_layer_name(source)
+    if not path.exists() and not str(path).startswith("/vsi"):
+        raise StandwiseError(f"The file {path} does not exist.")
+    with explained(f"Cannot read {path}"), quiet():
+        dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR)
+        names = _layer_names(dataset)
+        if not names:
+            raise StandwiseError(f"{path} holds no table or vector layer.")
+        chosen = find_name(wanted, names, "layer", path.name) if wanted else names[0]
+        if chosen is None:
+            raise StandwiseError(f"{path} has no layer '{wanted}'. It has: {listing(names, 40)}.")
+        if len(names) > 1 and not wanted:
+            run.warn(
+                "table",
+                f"{path.name} holds {listing(names)}, and the first is used.",
+                "To use another, end the path in |layername=NAME.",
+                names,
+            )
+        return _read(dataset.GetLayerByName(chosen), path, limit, run)
+
+
+def layer_names(source: str | Path) -> list[str]:
+    """Of the tables and vector layers in a file; none if it is a raster or cannot be read."""
+    with quiet():
+        try:
+            return _layer_names(gdal.OpenEx(str(split_layer_name(source)[0]), gdal.OF_VECTOR))
+        except RuntimeError:
+            return []
+
+
+def _layer_names(dataset: Any) -> list[str]:
+    count = dataset.GetLayerCount() if dataset else 0
+    names = (dataset.GetLayer(number).GetName() for number in range(count))
+    return [name for name in names if name not in _QGIS_TABLES]
+
+
+def _read(layer: Any, path: Path, limit: limits.Limit, run: Run) -> Layer:
+    limit.check(layer.GetFeatureCount(), f"{path.name} has")
+    schema = layer.GetLayerDefn()
+    fields = [schema.GetFieldDefn(number) for number in range(schema.GetFieldCount())]
+    names, kinds = [_decoded(field.GetName()) for field in fields], list(map(_kind, fields))
+    getters = list(enumerate(map(_getter, fields)))
+    rows: list[list[Any]] = []
+    has_value, ids, wkb = ogr.Feature.IsFieldSetAndNotNull, [], []
+    for feature in layer:
+        if len(rows) % 500 == 0:
+            run.stop_if_cancelled()
+        cells = [get(feature, n) if has_value(feature, n) else None for n, get in getters]
+        geometry = feature.GetGeometryRef()
+        if geometry or any(cell is not None and str(cell).strip() for cell in cells):
+            rows.append(cells)
+            ids.append(feature.GetFID())
+            wkb.append(bytes(geometry.ExportToIsoWkb(ogr.wkbNDR)) if geometry else None)
+    columns: list[Any] = list(zip(*rows, strict=True)) or [()] * len(names)
+    for number in (number for number, kind in enumerate(kinds) if kind == TEXT):
+        columns[number] = [
+            cell if cell is None or cell.isascii() else _decoded(cell) for cell in columns[number]
+        ]
+    aliases = {n: _decoded(f.GetAlternativeName()) for n, f in zip(names, fields, strict=True)}
+    # A database's key is a field to its users, and may be the plots' id.
+    if (key := layer.GetFIDColumn()) and schema.GetFieldIndex(key) < 0:
+        names, kinds, columns = [key, *names], [INTEGER64, *kinds], [ids, *columns]
+    names = distinct_names(names)
+    table = Table(path.name, dict(zip(names, columns, strict=True)), len(rows))
+    by_name = dict(zip(names, kinds, strict=True))
+    return Layer(table, Shapes(wkb, _crs(layer)), by_name, aliases, path)
+
+
+def _kind(field: Any) -> str:
+    plain = _KINDS.get((field.GetType(), ogr.OFSTNone), TEXT)
+    return _KINDS.get((field.GetType(), field.GetSubType()), plain)
+
+
+def _getter(field: Any) -> Callable[[Any, int], Any]:
+    """GetField would find the type anew for every cell, and takes three times as long."""
+    kind = _kind(field)
+    if field.GetType() in _LISTS:
+        return lambda feature, number: json.dumps(feature.GetField(number), ensure_ascii=False)
+    if kind in (DATE, TIME, DATETIME):
+        to_iso = str.maketrans("/ ", "-T")
+        return lambda feature, number: feature.GetFieldAsString(number).translate(to_iso)
+    getters: dict[str, Callable[[Any, int], Any]] = {
+        TEXT: ogr.Feature.GetFieldAsString,
+        REAL: ogr.Feature.GetFieldAsDouble,
+        BOOLEAN: lambda feature, number: bool(feature.GetFieldAsInteger(number)),
+        BINARY: lambda feature, number: bytes(feature.GetFieldAsBinary(number)),
+    }
+    return getters.get(kind, ogr.Feature.GetFieldAsInteger64)
+
+
+def _decoded(text: str | bytes) -> str:
+    """GDAL passes on bytes that are not UTF-8. Table.texts refuses their stand-in."""
+    raw = text.encode(errors="surrogateescape") if isinstance(text, str) else text
+    return raw.decode(errors="replace")
+
+
+def _crs(layer: Any) -> str:
+    system = layer.GetSpatialRef()
+    if system is None or (system.GetName() or "").lower() in _UNDEFINED_CRS:
+        return ""
+    return str(system.ExportToWkt(["FORMAT=WKT2_2019"]))
