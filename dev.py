@@ -21,7 +21,9 @@ import subprocess
 import sys
 import tempfile
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
 ROOT = Path(__file__).resolve().parent
 WINDOWS = os.name == "nt"
@@ -144,12 +146,17 @@ def plugin_environment(versions: list[str], headless: bool = True) -> dict[str, 
     return env
 
 
-def run(command: list[str], env: dict[str, str], folder: Path | None = None) -> int:
+def run(
+    command: list[str],
+    env: dict[str, str],
+    folder: Path | None = None,
+    log: IO[bytes] | None = None,
+) -> int:
     program = shutil.which(command[0], path=env["PATH"])
     if program is None:
         print(f"{command[0]}: command not found", file=sys.stderr)
         return 127
-    with subprocess.Popen([program, *command[1:]], env=env, cwd=folder) as process:
+    with subprocess.Popen([program, *command[1:]], env=env, cwd=folder, stdout=log) as process:
         while True:
             try:
                 code = process.wait()
@@ -168,10 +175,18 @@ def test(arguments: list[str], env: dict[str, str]) -> int:
         ["mypy", "-p", "standwise"],
         ["bandit", "--quiet", "--recursive", *source],
     ]
-    for command in [pytest] if arguments else [*checks, pytest]:
+    if any(not argument.startswith("-") for argument in arguments):
+        return run(pytest, env, ROOT)
+    for command in [] if arguments else checks:
         if code := run(command, env, ROOT):
             return code
-    return 0
+    # Side by side, since most tests keep one core busy.
+    with ThreadPoolExecutor() as pool, tempfile.TemporaryFile() as log:
+        toolbox = pool.submit(run, [*pytest, "test/toolbox"], env, ROOT, log)
+        codes = [run([*pytest, "--without-qgis", "test/core"], env, ROOT), toolbox.result()]
+        log.seek(0)
+        shutil.copyfileobj(log, sys.stdout.buffer)
+    return max(codes)
 
 
 def package(folder: Path, env: dict[str, str]) -> int:

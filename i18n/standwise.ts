@@ -334,7 +334,6 @@
 <message><source>The trees&#x27; plot id</source><translation type="unfinished"/></message>
 <message><source>Their fields to add</source><translation type="unfinished"/></message>
 <message><source>There is not enough memory. Use fewer threads, larger cells or a smaller area.</source><translation type="unfinished"/></message>
-<message><source>These plots will be kept out of models: {}.</source><translation type="unfinished"/></message>
 <message><source>They are downloaded with pip into your QGIS profile, in versions that suit what QGIS already has. Nothing of QGIS&#x27;s own, such as numpy, is replaced. To remove them, delete the folder named in the log.</source><translation type="unfinished"/></message>
 <message><source>Tick the predictor rasters, such as the output of Grid metrics.</source><translation type="unfinished"/></message>
 <message><source>Tile footprints</source><translation type="unfinished"/></message>

@@ -10,6 +10,7 @@ from typing import Any
 
 from qgis.core import Qgis, QgsApplication
 
+from .. import __all__ as public_names
 from ..core.lidar.metrics.definitions import FAMILIES, PRESETS, MetricSet
 from ..processing_provider.base import GROUPS
 from ..processing_provider.provider import ALGORITHMS, CHAINS
@@ -44,10 +45,12 @@ def algorithm_page() -> Iterator[str]:
         "Lengths are metres, whatever the data's units. A parameter with the same name and "
         "meaning in several algorithms is explained where it first appears."
     )
-    explained = set()
+    explained, functions = set(), {name.replace("_", ""): name for name in public_names}
     for algorithm in _algorithms():
         yield f"\n## {algorithm.displayName()}: `{algorithm.id()}`\n"
         yield "\n\n".join(algorithm.paragraphs())
+        if function := functions.get(algorithm.name()):
+            yield f"\nIn Python, this is `standwise.{function}`."
         rows = {d.name(): _parameter_row(d) for d in algorithm.parameterDefinitions()}
         values = [o for o in algorithm.outputDefinitions() if o.name() not in rows]
         rows |= {o.name(): f"| `{o.name()}` | | Returned: {o.description()}. |" for o in values}

@@ -1,15 +1,16 @@
 import os
+import sys
 
 # An index out of range in a kernel would take QGIS down, so here it raises instead.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 import pytest
 from hypothesis import settings
-from qgis.core import QgsProject
+from osgeo import gdal
 
-from standwise.scripts.headless import start
-from standwise.test.helpers import run
+import standwise as sw
 
+gdal.UseExceptions()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -17,11 +18,12 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also test the installs")
     parser.addoption("--fuzz", type=float, default=0, help="seconds for each fuzzing test")
+    parser.addoption("--without-qgis", action="store_true", help="make importing QGIS or Qt fail")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def plugin():
-    return start()[1]
+def pytest_configure(config):
+    if config.getoption("without_qgis"):
+        sys.modules.update(dict.fromkeys(["qgis", "processing", "PyQt5", "PyQt6"]))
 
 
 @pytest.fixture(autouse=True)
@@ -30,42 +32,16 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def demo(plugin, tmp_path_factory):
+def demo(tmp_path_factory):
     """A simulated estate of 36 ha, with its metrics and a model."""
     folder = tmp_path_factory.mktemp("demo")
-    run("demodata", SIZE=600, SEED=3, OUTPUT=folder)
-    lidar = folder / "lidar"
-    run("gridmetrics", LIDAR=lidar, OUTPUT=folder / "metrics.tif")
-    run(
-        "plotmetrics",
-        LIDAR=lidar,
-        PLOTS=folder / "plots.gpkg",
-        RADIUS=11.28,
-        OUTPUT=folder / "metrics.gpkg",
-    )
-    run(
-        "trainmodel",
-        PLOTS=folder / "metrics.gpkg",
-        RESPONSES="volume",
-        SIZES="qmd",
-        MODEL=folder / "model.swm",
-    )
-    run(
-        "native:extractbyexpression",
-        INPUT=folder / "region/site_plots.gpkg",
-        EXPRESSION="$id <= 60",
-        OUTPUT=folder / "sites.gpkg",
-    )
-    run(
-        "native:translategeometry",
-        INPUT=folder / "plots.gpkg",
-        DELTA_X=3,
-        OUTPUT=folder / "checks.gpkg",
-    )
+    sw.demo_data(folder, size=600, seed=3)
+    lidar, plots = folder / "lidar", folder / "plots.gpkg"
+    sw.grid_metrics(lidar, output=folder / "metrics.tif")
+    measured = sw.plot_metrics(lidar, plots, radius=11.28, output=folder / "metrics.gpkg")
+    sw.train_model(measured, responses="volume", sizes="qmd", model=folder / "model.swm")
+    sites = str(folder / "region/site_plots.gpkg")
+    gdal.VectorTranslate(str(folder / "sites.gpkg"), sites, where="fid <= 60")
+    moved = ["-ct", "+proj=affine +xoff=3", "-t_srs", "EPSG:2157"]
+    gdal.VectorTranslate(str(folder / "checks.gpkg"), str(plots), options=moved)
     return folder
-
-
-@pytest.fixture
-def project():
-    yield QgsProject.instance()
-    QgsProject.instance().clear()

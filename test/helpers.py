@@ -1,8 +1,7 @@
-"""Running algorithms in real QGIS, and building and reading small files."""
+"""Building and reading small files, without QGIS."""
 
 import csv
-import json
-import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import laspy
@@ -10,9 +9,15 @@ import numpy as np
 import pyproj
 import pytest
 from osgeo import gdal, ogr, osr
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+
+import standwise as sw
 
 ROOT = Path(__file__).resolve().parents[1]
+SOURCES = [
+    path
+    for name in ("core", "processing_provider", "algorithms", "ui")
+    for path in (ROOT / name).rglob("*.py")
+]
 SHARED = ROOT.parent / "shared"
 DATA, REFERENCE = SHARED / "data", SHARED / "reference"
 needs_shared = pytest.mark.skipif(
@@ -22,44 +27,22 @@ UTM = "EPSG:32632"
 X0, Y0 = 500_000, 5_000_000
 
 
-def _plain(value):
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return str(value.absolute()) if isinstance(value, Path) else value
-
-
-def run(name, feedback=None, context=None, **parameters):
-    """The algorithm's results, and its log under "log"."""
-    import processing
-
-    feedback = feedback or QgsProcessingFeedback()
-    values = {key: _plain(value) for key, value in parameters.items()}
-    results = processing.run(
-        name if ":" in name else f"standwise:{name}", values, feedback=feedback, context=context
-    )
-    return {**results, "log": feedback.textLog()}
-
-
-def refused(name, message, **parameters):
-    """The algorithm stops with this message, and leaves nothing behind."""
+@contextmanager
+def nothing_left_behind():
     before = set(Path.cwd().rglob("*"))
-    with pytest.raises(QgsProcessingException, match=message) as caught:
-        run(name, **parameters)
-    assert "Traceback" not in str(caught.value)
-    assert {
-        path for path in Path.cwd().rglob("*") if path.suffix not in (".gpkg-wal", ".gpkg-shm")
-    } <= before
+    yield
+    after = {path for path in Path.cwd().rglob("*") if not path.name.endswith(("-wal", "-shm"))}
+    assert after <= before
 
 
-def qgis_process(name, env=None, **inputs):
-    request = json.dumps({"inputs": {key: _plain(value) for key, value in inputs.items()}})
-    command = [
-        "qgis_process",
-        "run",
-        name if ":" in name or "." in name else f"standwise:{name}",
-        "-",
-    ]
-    return subprocess.run(command, input=request, text=True, capture_output=True, env=env)
+def refused(function, message, **arguments):
+    """The function stops with this message, and leaves nothing behind."""
+    with nothing_left_behind(), pytest.raises(sw.StandwiseError, match=message):
+        function(**arguments)
+
+
+def log_of(result):
+    return "\n".join(result.log)
 
 
 def columns_of(rows):
@@ -73,6 +56,16 @@ def columns_of(rows):
 def read_table(path):
     source = ogr.Open(str(path))
     return columns_of([feature.items() for feature in source.GetLayer()])
+
+
+def read_frame(path):
+    """A GeoDataFrame, which no code of ours has read."""
+    import geopandas
+
+    source = ogr.Open(str(path))
+    layer = source.GetLayer()
+    features = [feature.ExportToJson(as_object=True) for feature in layer]
+    return geopandas.GeoDataFrame.from_features(features, layer.GetSpatialRef().ExportToWkt())
 
 
 def read_csv(path):
@@ -252,9 +245,9 @@ def write_tiles(folder, cloud, side=70, buffer=0, **options):
     return Path(folder)
 
 
-def grid_metrics(lidar, name="metrics.tif", **parameters):
+def grid_metrics(lidar, name="metrics.tif", **arguments):
     """The bands, with the log as an attribute."""
-    log = run("gridmetrics", LIDAR=lidar, OUTPUT=Path(name), **parameters)["log"]
+    log = log_of(sw.grid_metrics(lidar, output=name, **arguments))
     bands = read_raster(name)
     bands.log = log
     return bands

@@ -2,6 +2,16 @@
 
 from pathlib import Path
 
+import standwise as sw
+
+# By the algorithm's id
+FUNCTIONS = {name.replace("_", ""): getattr(sw, name) for name in sw.__all__ if name[0].islower()}
+
+
+def call(name, parameters):
+    """An algorithm's job, through the Python API."""
+    return FUNCTIONS[name](**{key.lower(): value for key, value in parameters.items()})
+
 
 def jobs(demo):
     """Inputs for every algorithm that writes, with its first output last."""

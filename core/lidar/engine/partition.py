@@ -12,7 +12,7 @@ from ..io.headers import Tile, damaged
 from ..points import GROUND, LOW_NOISE, POINT, TICKS, WATER, Key, Lattice
 from .plan import Margins
 
-LOWEST_Z, HIGHEST_Z = -1_000 * TICKS, 9_000 * TICKS  # no land exceeds_header beyond
+LOWEST_Z, HIGHEST_Z = -1_000 * TICKS, 9_000 * TICKS  # no land lies beyond
 _FARTHEST = 10**9 * TICKS
 _NO_Z = -(2**31)  # written by some software for points outside its terrain model
 _MAX_BLOCKS_PER_CHUNK = 20_000

@@ -12,7 +12,8 @@ from qgis.PyQt.QtWidgets import QApplication, QMainWindow, QTextEdit
 from standwise.core.models.modelfile import load_model
 from standwise.processing_provider.provider import ALGORITHMS
 from standwise.scripts.clicks import answer_file_dialog, click, click_point, tick, wait_for
-from standwise.test.helpers import read_csv, read_raster, read_table, run
+from standwise.test.helpers import read_csv, read_raster, read_table
+from standwise.test.toolbox.helpers import run
 from standwise.ui.kdialog import KDialog
 from standwise.ui.modeldialog import ModelDialog
 
@@ -167,3 +168,20 @@ def test_every_toolbox_dialog_opens_and_batch_mode_runs(layers, demo):
         60,
     )
     assert [read_raster(f"{tile.stem}.tif")["n"].shape for tile in tiles] == [(15, 15)] * 2
+
+
+def test_a_dialog_lists_the_findings(compared, layers):
+    assert not compared.findings.isVisible()
+    gaps = run(
+        "native:fieldcalculator",
+        INPUT=layers[0],
+        FIELD_NAME="volume",
+        FORMULA="if($id = 3, NULL, volume)",
+        OUTPUT="memory:",
+    )["OUTPUT"]
+    compared.plots.setLayer(QgsProject.instance().addMapLayer(gaps))
+    if not compared.fields["RESPONSES"].checkedItems():
+        tick(compared.fields["RESPONSES"], "volume")
+    finish(compared, compared.compare_button)
+    assert compared.findings.isVisible()
+    assert "P003" in compared.findings.item(0).text()

@@ -21,8 +21,9 @@ from standwise.core.runtime import outputs
 from standwise.core.runtime.background import BackgroundWork, wait_for_unfinished
 from standwise.core.runtime.run import Run
 from standwise.processing_provider.provider import ALGORITHMS
-from standwise.test.helpers import refused, run, write_raster
+from standwise.test.helpers import write_raster
 from standwise.test.jobs import first_output, jobs
+from standwise.test.toolbox.helpers import refused, run
 
 
 def files():
@@ -168,7 +169,7 @@ def test_a_read_only_folder_is_refused_for_outputs_and_fine_for_inputs(demo):
 from pathlib import Path
 from standwise.scripts.headless import start
 start()
-from standwise.test.helpers import refused, run
+from standwise.test.toolbox.helpers import refused, run
 from standwise.test.jobs import first_output, jobs
 for name, parameters in jobs(Path({str(demo)!r})).items():
     output = first_output(parameters)

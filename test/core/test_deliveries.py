@@ -8,8 +8,8 @@ from pathlib import Path
 import laspy
 import numpy as np
 import pytest
-from qgis.core import QgsCoordinateReferenceSystem, QgsPointCloudLayer, QgsProcessingContext
 
+import standwise as sw
 from standwise.core.lidar.engine import scheduler
 from standwise.core.lidar.io import records
 from standwise.test.helpers import (
@@ -20,12 +20,12 @@ from standwise.test.helpers import (
     assert_same_rasters,
     forest,
     grid_metrics,
+    log_of,
     needs_shared,
     part,
     points,
     read_table,
     refused,
-    run,
     terrain,
     with_points,
     write_las,
@@ -51,7 +51,7 @@ def same_as_clean(lidar, **parameters):
 
 
 def stops(lidar, message, **parameters):
-    refused("gridmetrics", message, LIDAR=lidar, OUTPUT=Path("out/metrics.tif"), **parameters)
+    refused(sw.grid_metrics, message, lidar=lidar, output="out/metrics.tif", **parameters)
 
 
 def set_bounds(path, *bounds):
@@ -65,9 +65,7 @@ def set_bounds(path, *bounds):
 def test_tiling_order_and_threads_change_nothing(cloud, side, buffer, threads):
     shuffled = part(cloud, np.random.default_rng(side).permutation(len(cloud["x"])))
     files = sorted(write_tiles("tiles", shuffled, side, buffer).iterdir(), reverse=True)
-    context = QgsProcessingContext()
-    context.setMaximumThreads(threads)
-    log = same_as_clean(files, context=context)
+    log = same_as_clean(files, run=sw.Run(threads=threads))
     extra = sum(laspy.read(file).header.point_count for file in files) - len(cloud["x"])
     assert (f"{extra:,} duplicate" in log) == bool(buffer)
 
@@ -142,8 +140,8 @@ def test_a_lone_tree_in_a_clear_cut_stays():
 
 def test_noise_limits_can_be_set():
     lidar = write_las("a.laz", forest(elevations=True))
-    assert grid_metrics(lidar, MAX_HEIGHT=15)["zmax"].max() <= 15
-    assert grid_metrics(lidar, HIGHEST_Z=450)["n"].sum() == np.sum(
+    assert grid_metrics(lidar, max_height=15)["zmax"].max() <= 15
+    assert grid_metrics(lidar, highest_z=450)["n"].sum() == np.sum(
         forest(elevations=True)["z"] <= 450 + 1e-9
     )
 
@@ -161,7 +159,7 @@ def test_wrong_header_bounds_change_nothing(cloud, bounds):
 def test_blocks_far_apart_take_no_room_between_them():
     cloud = forest(elevations=True)
     far = cloud | {"x": cloud["x"] + 30_000, "y": cloud["y"] + 30_000, "z": cloud["z"] + 500}
-    bands = grid_metrics([write_las("a.laz", cloud), write_las("b.laz", far)], METRICS="zmax")
+    bands = grid_metrics([write_las("a.laz", cloud), write_las("b.laz", far)], metrics="zmax")
     assert np.isfinite(bands["zmax"]).sum() == 2 * 78
     np.testing.assert_array_equal(bands["zmax"][:6, -13:], bands["zmax"][-6:, :13])
     assert Path("metrics.tif").stat().st_size < 50_000
@@ -187,12 +185,12 @@ def test_fewer_points_than_declared_stop(name, extra):
 @pytest.mark.parametrize("point_format", [1, 6])
 def test_damage_inside_a_laz_stops_or_changes_no_height(point_format):
     whole = write_las("a.laz", forest(), point_format=point_format).read_bytes()
-    grid_metrics(Path("a.laz"), "clean.tif", METRICS="zmax,zmean,n")
+    grid_metrics(Path("a.laz"), "clean.tif", metrics="zmax,zmean,n")
     stopped = 0
     for position in np.linspace(3000, len(whole) - 2000, 25).astype(int):
         Path("a.laz").write_bytes(whole[:position] + bytes(64) + whole[position + 64 :])
         try:
-            same_as_clean(Path("a.laz"), METRICS="zmax,zmean,n")
+            same_as_clean(Path("a.laz"), metrics="zmax,zmean,n")
         except Exception as error:
             if "a.laz is truncated or damaged" not in str(error):
                 raise
@@ -268,41 +266,26 @@ def test_degrees_and_web_mercator_stop():
 def test_a_missing_crs_comes_from_the_parameter_or_the_plots(tmp_path):
     lidar = write_las("a.laz", forest(), None)
     assert grid_metrics(lidar).crs is None
-    assert grid_metrics(lidar, LIDAR_CRS=UTM).crs.GetAuthorityCode(None) == "32632"
-    inputs = {"LIDAR": lidar, "RADIUS": 10, "OUTPUT": tmp_path / "out.gpkg"}
-    assert (
-        "takes the plots'"
-        in run("plotmetrics", PLOTS=write_layer("p.gpkg", points([X0 + 99], [Y0 + 60])), **inputs)[
-            "log"
-        ]
+    assert grid_metrics(lidar, lidar_crs=UTM).crs.GetAuthorityCode(None) == "32632"
+    inputs = {"lidar": lidar, "radius": 10, "output": tmp_path / "out.gpkg"}
+    assert "takes the plots'" in log_of(
+        sw.plot_metrics(plots=write_layer("p.gpkg", points([X0 + 99], [Y0 + 60])), **inputs)
     )
     assert read_table("out.gpkg")["n"][0] > 500
     refused(
-        "plotmetrics",
+        sw.plot_metrics,
         "LIDAR_CRS",
-        PLOTS=write_layer("q.gpkg", points([9], [45]), "EPSG:4326"),
+        plots=write_layer("q.gpkg", points([9], [45]), "EPSG:4326"),
         **inputs,
     )
 
 
-def test_a_loaded_layers_settings_are_honoured_or_refused():
-    options = QgsPointCloudLayer.LayerOptions()
-    options.skipIndexGeneration = options.skipStatisticsCalculation = True
-    layer = QgsPointCloudLayer(
-        str(write_las("a.laz", forest()).absolute()), "tile", "pdal", options
-    )
-    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:25832"))
-    assert grid_metrics([layer]).crs.GetAuthorityCode(None) == "25832"
-    layer.elevationProperties().setZScale(0.3048)
-    stops([layer], "elevation scale")
-
-
 def test_elevations_become_the_true_heights():
-    grid_metrics(write_las("heights.laz", forest()), "clean.tif", METRICS="zmax,zq50,cover,n")
+    grid_metrics(write_las("heights.laz", forest()), "clean.tif", metrics="zmax,zq50,cover,n")
     lidar = write_las("a.laz", forest(elevations=True))
-    grid_metrics(lidar, METRICS="zmax,zq50,cover,n")
+    grid_metrics(lidar, metrics="zmax,zq50,cover,n")
     assert_same_rasters("clean.tif", "metrics.tif", 0.03)
-    stops(lidar, "holds elevations", HEIGHTS="normalized")
+    stops(lidar, "holds elevations", heights="normalized")
 
 
 def test_low_land_is_not_taken_for_heights():
@@ -310,7 +293,7 @@ def test_low_land_is_not_taken_for_heights():
     cloud["z"] += (
         np.maximum(cloud["x"] - X0 - 200, 0) / 10
     )  # At sea level, except in the last block
-    bands = grid_metrics(write_tiles("tiles", cloud), METRICS="zmax")
+    bands = grid_metrics(write_tiles("tiles", cloud), metrics="zmax")
     np.testing.assert_allclose(
         bands["zmax"], grid_metrics(write_las("a.laz", forest()))["zmax"], atol=0.1
     )
@@ -344,14 +327,14 @@ def test_a_terrain_model_is_never_subtracted_where_it_has_no_data():
     )
     lidar = write_las("a.laz", forest(elevations=True))
     truth = grid_metrics(write_las("h.laz", forest()))
-    bands = grid_metrics(lidar, TERRAIN=model)
+    bands = grid_metrics(lidar, terrain=model)
     np.testing.assert_allclose(bands["zq50"], truth["zq50"][:, 3:11], atol=1e-3)
     assert f"{62_400 - int(bands['n'].sum()):,} points with no terrain" in bands.log
-    warped = grid_metrics(lidar, TERRAIN=Path("other.tif"))
+    warped = grid_metrics(lidar, terrain="other.tif")
     assert warped.at("zq50", X0 + 150, Y0 + 50) == pytest.approx(
         truth.at("zq50", X0 + 150, Y0 + 50), abs=0.03
     )
-    stops(Path("h.laz"), "m from the terrain model", TERRAIN=model)
+    stops(Path("h.laz"), "m from the terrain model", terrain=model)
 
 
 def test_nothing_is_left_beside_the_lidar():
@@ -369,7 +352,7 @@ def test_real_files_of_many_kinds(path):
     if "-dd" in path.name:
         stops(path, "in degrees")
         return
-    bands = grid_metrics(path, METRICS="zmax,n")
+    bands = grid_metrics(path, metrics="zmax,n")
     cloud = laspy.read(path, laz_backend=laspy.LazBackend.Lazrs)
     unit = (
         0.3048 if any(word in path.name for word in ("autzen", "both_wkt", "mvk", "simple")) else 1
@@ -386,13 +369,13 @@ def test_dense_ground_is_thinned_without_bias_and_whatever_the_tiling():
     cloud = forest(elevations=True, **shape)
     for axis, low, high in (("x", 0, 10), ("y", -9, 1), ("z", -5, 6)):
         cloud[axis] += np.random.default_rng(ord(axis)).integers(low, high, 135_000) / 100
-    bands = grid_metrics(write_las("clean.laz", cloud), "clean.tif", METRICS="lidr")
+    bands = grid_metrics(write_las("clean.laz", cloud), "clean.tif", metrics="lidr")
     assert np.abs(bands["zmean"][:, :2]).max() < 0.003
     shuffled = part(cloud, np.random.default_rng(1).permutation(len(cloud["x"])))
-    same_as_clean(write_tiles("tiles", shuffled, 17, 2), METRICS="lidr")
+    same_as_clean(write_tiles("tiles", shuffled, 17, 2), metrics="lidr")
 
 
 def test_a_header_that_puts_its_tile_far_away_is_not_past_the_limit():
     folder = write_tiles("tiles", forest(), 130)
     set_bounds(folder / "tile_0_0.laz", 131, 1, 121, 1, 30, 0)
-    assert grid_metrics(folder, CELL_SIZE=2, METRICS="n")["n"].shape == (60, 130)
+    assert grid_metrics(folder, cell_size=2, metrics="n")["n"].shape == (60, 130)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pykrige.ok import OrdinaryKriging
 from scipy.spatial.distance import cdist, pdist
 
+import standwise as sw
 from standwise.core.geostat.kriging import Kriging
 from standwise.core.geostat.weighting import best_weights, stack
 from standwise.core.runtime.run import Run
@@ -18,13 +19,13 @@ from standwise.test.helpers import (
     REFERENCE,
     X0,
     Y0,
+    log_of,
     needs_shared,
     points,
     read_csv,
     read_raster,
     read_table,
     refused,
-    run,
     write_layer,
     write_raster,
 )
@@ -160,9 +161,9 @@ def field():
     )
     x, y = X0 + cells % 60 * 20 + 10.5, Y0 - cells // 60 * 20 - 10.5
     inputs = {
-        "POINTS": write_layer("p.gpkg", points(x, y), z=truth.ravel()[cells]),
-        "RESPONSE": "z",
-        "OUTPUT": Path("k.tif"),
+        "points": write_layer("p.gpkg", points(x, y), z=truth.ravel()[cells]),
+        "response": "z",
+        "output": "k.tif",
     }
     return truth, x, y, truth.ravel()[cells], inputs, write_raster("r.tif", {"cause": cause})
 
@@ -171,7 +172,7 @@ def test_a_trend_helps_and_the_standard_deviation_holds(field):
     truth, *_, inputs, raster = field
     errors = {}
     for trend in ("none", "ols", "rf"):
-        run("krige", RASTERS=raster, TREND=trend, REPORT=Path("r.html"), **inputs)
+        sw.krige(rasters=raster, trend=trend, report="r.html", **inputs)
         bands = read_raster("k.tif")
         assert list(bands) == ["prediction", "sd"]
         assert 0.91 < np.mean(np.abs(bands["prediction"] - truth) < 1.96 * bands["sd"]) < 0.99
@@ -183,8 +184,8 @@ def test_a_trend_helps_and_the_standard_deviation_holds(field):
 
 def test_repeated_places_are_averaged_and_degrees_are_metres(field):
     _, x, y, z, inputs, raster = field
-    inputs |= {"SNAP": raster, "VARIOGRAM": "spherical", "NUGGET": 1, "PSILL": 4, "RANGE": 300}
-    run("krige", **inputs)
+    inputs |= {"snap": raster, "variogram": "spherical", "nugget": 1, "psill": 4, "range": 300}
+    sw.krige(**inputs)
     clean = read_raster("k.tif")
     expected = by_the_book(
         np.column_stack([x, y]), z, [X0 + 70, Y0 - 30], Variogram("spherical", 1, 4, 300), 100
@@ -193,13 +194,13 @@ def test_repeated_places_are_averaged_and_degrees_are_metres(field):
     degrees = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform(
         np.tile(x, 2), np.tile(y, 2)
     )
-    inputs["POINTS"] = write_layer(
+    inputs["points"] = write_layer(
         "twice.gpkg", points(*degrees), "EPSG:4326", z=np.concatenate([z - 1, z + 1])
     )
-    assert "Averaged 500 repeated" in run("krige", **inputs)["log"]
+    assert "Averaged 500 repeated" in log_of(sw.krige(**inputs))
     assert np.median(np.abs(read_raster("k.tif")["prediction"] - clean["prediction"])) < 1e-4
     for neighbours in (100, 0):
-        run("krige", **inputs | {"SNAP": None, "CELL_SIZE": 40, "NEIGHBOURS": neighbours})
+        sw.krige(**inputs | {"snap": None, "cell_size": 40, "neighbours": neighbours})
         bands = read_raster("k.tif")
         assert bands["sd"].shape == pytest.approx((30, 30), abs=2)
         assert np.median(bands["sd"]) == pytest.approx(np.median(clean["sd"]), rel=0.03)
@@ -207,9 +208,9 @@ def test_repeated_places_are_averaged_and_degrees_are_metres(field):
 
 def test_flat_and_gaussian_variograms_give_sound_maps(field):
     _, x, y, z, inputs, raster = field
-    log = run("krige", SNAP=raster, VARIOGRAM="gaussian", NUGGET=0, PSILL=8, RANGE=300, **inputs)[
-        "log"
-    ]
+    log = log_of(
+        sw.krige(snap=raster, variogram="gaussian", nugget=0, psill=8, range=300, **inputs)
+    )
     prediction = read_raster("k.tif")["prediction"]
     assert "without a nugget" in log
     assert z.min() < prediction.min() < prediction.max() < z.max()
@@ -217,25 +218,26 @@ def test_flat_and_gaussian_variograms_give_sound_maps(field):
         ("noise", np.random.default_rng(1).permutation(z)),
         ("constant", 0 * z + 7),
     ):
-        log = run(
-            "krige",
-            SNAP=raster,
-            **inputs | {"POINTS": write_layer(f"{name}.gpkg", points(x, y), z=values)},
-        )["log"]
+        log = log_of(
+            sw.krige(
+                snap=raster,
+                **inputs | {"points": write_layer(f"{name}.gpkg", points(x, y), z=values)},
+            )
+        )
         assert "variogram is flat" in log
         np.testing.assert_allclose(read_raster("k.tif")["prediction"], values.mean(), rtol=1e-6)
 
 
 def test_impossible_requests_stop_at_once(field):
     *_, x, y, z, inputs, raster = field
-    refused("krige", "the limit is 2,000,000,000", CELL_SIZE=0.001, **inputs)
-    refused("krige", "give both PSILL and RANGE", NUGGET=1, **inputs)
-    refused("krige", "A trend needs RASTERS", TREND="rf", **inputs)
+    refused(sw.krige, "the limit is 2,000,000,000", cell_size=0.001, **inputs)
+    refused(sw.krige, "give both PSILL and RANGE", nugget=1, **inputs)
+    refused(sw.krige, "A trend needs RASTERS", trend="rf", **inputs)
     refused(
-        "krige",
+        sw.krige,
         "far from the grid",
-        SNAP=raster,
-        **inputs | {"POINTS": write_layer("swapped.gpkg", points(y, x), z=z)},
+        snap=raster,
+        **inputs | {"points": write_layer("swapped.gpkg", points(y, x), z=z)},
     )
 
 
@@ -244,12 +246,12 @@ def test_points_own_predictors_are_used_and_nodata_drops_a_point(field):
     cause = np.full((60, 60), 15.0)
     cause[0] = np.nan
     own = np.where(y > Y0 - 40, np.nan, z / 2)
-    inputs["POINTS"] = write_layer(
+    inputs["points"] = write_layer(
         "own.gpkg", points(x, y), z=np.where(np.isnan(own), 30, z), cause=own
     )
-    log = run("krige", RASTERS=write_raster("flat.tif", {"cause": cause}), TREND="ols", **inputs)[
-        "log"
-    ]
+    log = log_of(
+        sw.krige(rasters=write_raster("flat.tif", {"cause": cause}), trend="ols", **inputs)
+    )
     assert "own values are used for cause" in log
     assert f"Left out {np.sum(y > Y0 - 20)} plots, no value for cause" in log
     np.testing.assert_allclose(read_raster("k.tif")["prediction"], 2 * cause, rtol=1e-5)
@@ -268,16 +270,16 @@ def test_weights_vary_in_space_only_where_that_is_shown_to_help():
 
 def test_the_ensemble_beats_its_members_on_the_simulated_region(demo):
     folder = demo / "region"
-    outputs = {name: Path(f"{name}.tif") for name in ("OUTPUT", "MEMBERS", "CHOICE")}
+    outputs = {name: Path(f"{name}.tif") for name in ("output", "members", "choice")}
     inputs = {
-        "POINTS": folder / "site_plots.gpkg",
-        "RESPONSE": "site_index",
-        "RASTERS": folder / "covariates.tif",
+        "points": folder / "site_plots.gpkg",
+        "response": "site_index",
+        "rasters": folder / "covariates.tif",
     }
-    run("siteindex", SCORES=Path("s.gpkg"), REPORT=Path("r.html"), **inputs, **outputs)
+    sw.site_index(scores="s.gpkg", report="r.html", **inputs, **outputs)
     truth = read_raster(folder / "true_site_index.tif")["site_index"]
-    found = read_raster("OUTPUT.tif")
-    members = read_raster("MEMBERS.tif")
+    found = read_raster("output.tif")
+    members = read_raster("members.tif")
 
     def error(values):
         return np.sqrt(np.mean((values - truth) ** 2))
@@ -286,7 +288,7 @@ def test_the_ensemble_beats_its_members_on_the_simulated_region(demo):
     assert error(found["prediction"]) <= 0.97 * min(map(error, members.values()))
     measured = truth + np.random.default_rng(1).normal(0, 0.8, truth.shape)
     assert 0.92 <= np.mean(np.abs(measured - found["prediction"]) <= 1.96 * found["sd"]) <= 0.98
-    choice = read_raster("CHOICE.tif")["choice"]
+    choice = read_raster("choice.tif")["choice"]
     assert np.median(choice[:, :80]) != np.median(choice[:, 120:])
     scores = read_table("s.gpkg")
     assert {
@@ -304,13 +306,12 @@ def test_the_ensemble_beats_its_members_on_the_simulated_region(demo):
 def test_few_points_use_folds_and_the_papers_rule_picks_one_member(field):
     _, x, y, z, inputs, raster = field
     inputs |= {
-        "POINTS": write_layer("few.gpkg", points(x[:60], y[:60]), z=z[:60]),
-        "RASTERS": raster,
+        "points": write_layer("few.gpkg", points(x[:60], y[:60]), z=z[:60]),
+        "rasters": raster,
     }
-    outputs = {"MEMBERS": Path("m.tif"), "CHOICE": Path("c.tif"), "SCORES": Path("s.gpkg")}
-    assert (
-        "five folds replace"
-        in run("siteindex", ENSEMBLE="lowest-error", **inputs, **outputs)["log"]
+    outputs = {"members": "m.tif", "choice": "c.tif", "scores": "s.gpkg"}
+    assert "five folds replace" in log_of(
+        sw.site_index(ensemble="lowest-error", **inputs, **outputs)
     )
     assert set(read_table("s.gpkg")["n"]) == {60}
     members = np.array(list(read_raster("m.tif").values()))
@@ -321,7 +322,7 @@ def test_few_points_use_folds_and_the_papers_rule_picks_one_member(field):
         rtol=1e-6,
     )
     refused(
-        "siteindex",
+        sw.site_index,
         "At least 40 points",
-        **inputs | {"POINTS": write_layer("less.gpkg", points(x[:20], y[:20]), z=z[:20])},
+        **inputs | {"points": write_layer("less.gpkg", points(x[:20], y[:20]), z=z[:20])},
     )

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import cKDTree
 
+import standwise as sw
 from standwise.benchmarks import ground
 from standwise.core.choices import GROUND_FILTERS
 from standwise.core.lidar.terrain.tin import NO_VALUE, Tin
@@ -20,12 +21,12 @@ from standwise.test.helpers import (
     assert_same_rasters,
     forest,
     grid_metrics,
+    log_of,
     needs_shared,
     part,
     read_raster,
     read_table,
     refused,
-    run,
     terrain,
     with_points,
     write_las,
@@ -40,13 +41,12 @@ def tin_of(xy, z):
 
 
 def surfaces(lidar, prefix="", **parameters):
-    run(
-        "surfaces",
-        LIDAR=lidar,
-        **{name: Path(f"{prefix}{name}.tif") for name in ("DTM", "DSM", "CHM")},
+    sw.surfaces(
+        lidar=lidar,
+        **{name: Path(f"{prefix}{name}.tif") for name in ("dtm", "dsm", "chm")},
         **parameters,
     )
-    return [read_raster(f"{prefix}{name}.tif") for name in ("DTM", "DSM", "CHM")]
+    return [read_raster(f"{prefix}{name}.tif") for name in ("dtm", "dsm", "chm")]
 
 
 def test_linear_interpolation_equals_scipy():
@@ -96,7 +96,7 @@ def test_surfaces_of_a_known_forest(interpolation):
     holes = ((abs(x - 100) < 1.5) & (abs(y - 60) < 1.5)) | (
         (abs(x - 200) < 10) & (abs(y - 60) < 10)
     )
-    dtm, dsm, chm = surfaces(write_las("a.laz", part(cloud, ~holes)), INTERPOLATION=interpolation)
+    dtm, dsm, chm = surfaces(write_las("a.laz", part(cloud, ~holes)), interpolation=interpolation)
     assert dtm["dtm"].shape == (120, 260)
     np.testing.assert_allclose(
         dtm["dtm"][3:-3, 3:-3], terrain(*dtm.centres())[3:-3, 3:-3], atol=1e-3
@@ -115,7 +115,7 @@ def test_surfaces_and_classes_do_not_depend_on_tiling(demo):
     cloud = part(cloud, cloud["y"] < Y0 + 100)
     surfaces(write_las("one.laz", cloud), "one")
     surfaces(write_tiles("tiles", part(cloud, slice(None, None, -1)), 83, 9), "many")
-    for name in ("DTM", "DSM", "CHM"):
+    for name in ("dtm", "dsm", "chm"):
         assert_same_rasters(f"one{name}.tif", f"many{name}.tif")
 
 
@@ -146,8 +146,8 @@ def test_classifying_keeps_every_point_in_its_order(tmp_path):
         forest(elevations=True), z=[600, 430, 430], classification=[2, 6, 18], withheld=0
     )
     truth, cloud["classification"][:-3] = cloud["classification"].copy(), 0
-    results = run("classifyground", LIDAR=write_las("in/a.laz", cloud), OUTPUT=tmp_path / "out")
-    assert results["OUTPUT_FILES"] == [str(tmp_path / "out/a.laz")]
+    results = sw.classify_ground(lidar=write_las("in/a.laz", cloud), output="out")
+    assert results.output_files == [Path("out/a.laz")]
     written = laspy.read("out/a.laz")
     np.testing.assert_allclose(written.z, cloud["z"])
     assert list(written.classification[-3:]) == [7, 6, 18]
@@ -164,7 +164,7 @@ def test_normalising_keeps_everything_but_z(point_format, tmp_path):
     extra.add_extra_dim(laspy.ExtraBytesParams("width", "f4"))
     extra.width = random.random(len(extra))
     extra.write(folder / "tile_0_0.laz")
-    run("normalize", LIDAR=folder, OUTPUT=tmp_path / "out")
+    sw.normalize(lidar=folder, output="out")
     for path in folder.iterdir():
         before, after = laspy.read(path), laspy.read(tmp_path / "out" / path.name)
         for name in set(before.point_format.dimension_names) - {"Z"}:
@@ -178,7 +178,7 @@ def test_normalising_keeps_everything_but_z(point_format, tmp_path):
             after.header.number_of_points_by_return, before.header.number_of_points_by_return
         )
     assert "already normalised" in grid_metrics(tmp_path / "out").log
-    refused("normalize", "would replace the input", LIDAR=folder, OUTPUT=folder)
+    refused(sw.normalize, "would replace the input", lidar=folder, output=folder)
 
 
 @needs_shared
@@ -188,7 +188,7 @@ def test_normalising_keeps_everything_but_z(point_format, tmp_path):
 )
 def test_odd_files_can_be_rewritten(name, tmp_path):
     source = DATA / "las_variety" / name
-    (path,) = run("classifyground", LIDAR=source, OUTPUT=tmp_path / "out")["OUTPUT_FILES"]
+    (path,) = sw.classify_ground(lidar=source, output="out").output_files
     np.testing.assert_array_equal(laspy.read(path).X, laspy.read(source).X)
 
 
@@ -196,9 +196,7 @@ def test_the_check_finds_what_was_planted(tmp_path):
     cloud = with_points(forest(elevations=True), z=[700, 710], classification=[1, 7])
     hole = (abs(cloud["x"] - X0 - 69.95) < 20) & (abs(cloud["y"] - Y0 - 60.05) < 20)
     folder = write_tiles("tiles", part(cloud, ~hole), 130, 5)
-    results = run(
-        "checklidar", LIDAR=folder, OUTPUT=tmp_path / "tiles.gpkg", REPORT=tmp_path / "check.html"
-    )
+    results = sw.check_lidar(lidar=folder, output="tiles.gpkg", report="check.html")
     found, report = read_table("tiles.gpkg"), Path("check.html").read_text()
     assert found["points_m2"] == pytest.approx([2, 2], abs=0.15)
     in_both_files = abs(cloud["x"] - X0 - 129.95) < 5
@@ -206,9 +204,6 @@ def test_the_check_finds_what_was_planted(tmp_path):
     assert (found["wild"].sum(), found["flagged"].sum()) == (1, 1 + in_both_files[-1])
     assert "0.160 ha without points" in report
     assert "0.119 ha shared" in report  # 9.9 m by 120 m
-    assert "Ready: elevations" in results["log"]
+    assert "Ready: elevations" in log_of(results)
     cloud["classification"][:] = 1
-    assert (
-        "ground class is missing"
-        in run("checklidar", LIDAR=write_las("raw.laz", cloud), OUTPUT="memory:")["log"]
-    )
+    assert "ground class is missing" in log_of(sw.check_lidar(lidar=write_las("raw.laz", cloud)))

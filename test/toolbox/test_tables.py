@@ -13,7 +13,8 @@ from qgis.core import QgsVectorLayer
 from standwise.core.errors import StandwiseError
 from standwise.core.models.modelfile import load_model
 from standwise.core.tables import Table
-from standwise.test.helpers import read_table, refused, run
+from standwise.test.helpers import read_table
+from standwise.test.toolbox.helpers import refused, run
 
 PLOTS = [["Plot", "Area"], ["007", 1250.5], ["008", 400.0], ["009", 400.0]]
 TREES = [

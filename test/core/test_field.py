@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
+import standwise as sw
 from standwise.core.field.heights import filled_heights
 from standwise.test.helpers import (
     DATA,
@@ -18,7 +19,6 @@ from standwise.test.helpers import (
     read_raster,
     read_table,
     refused,
-    run,
     write_csv,
     write_layer,
     write_raster,
@@ -40,23 +40,23 @@ def inputs():
     )
     plots = write_csv("plots.csv", plot=["007", "8"], m2=[250, 250], slope=[60, 0])
     return {
-        "TREES": trees,
-        "PLOTS": plots,
-        "PLOT_ID": "plot",
-        "DBH": "d",
-        "HEIGHT": "h",
-        "OUTPUT": Path("out.gpkg"),
+        "trees": trees,
+        "plots": plots,
+        "plot_id": "plot",
+        "dbh": "d",
+        "height": "h",
+        "output": "out.gpkg",
     }
 
 
 def compiled(inputs, **parameters):
-    run("compileplots", **(inputs | parameters))
+    sw.compile_plots(**(inputs | parameters))
     return read_table("out.gpkg")
 
 
 def test_a_plot_worked_out_on_paper(inputs):
     found = compiled(
-        inputs, AREA_FIELD="m2", MIN_DBH=7, SPECIES="sp", VOLUME="form-factor", COEFFICIENTS=0.5
+        inputs, area_field="m2", min_dbh=7, species="sp", volume="form-factor", coefficients=0.5
     )
     expected = {
         "trees": 4,
@@ -79,16 +79,19 @@ def test_a_plot_worked_out_on_paper(inputs):
 @pytest.mark.parametrize(
     ("design", "stems"),
     [
-        ({"RADIUS": 10}, [100 / np.pi] * 5),
-        ({"NESTED": "7:5, 20:10"}, [100 / np.pi] * 3 + [400 / np.pi, 0]),
-        ({"BAF": 2}, 2 / BASAL),
-        ({"AREA_FIELD": "m2", "SLOPE_FIELD": "slope"}, [80] * 5),
+        ({"radius": 10}, [100 / np.pi] * 5),
+        ({"nested": "7:5, 20:10"}, [100 / np.pi] * 3 + [400 / np.pi, 0]),
+        ({"baf": 2}, 2 / BASAL),
+        ({"area_field": "m2", "slope_field": "slope"}, [80] * 5),
         (
-            {"AREA_FIELD": "m2", "SLOPE_FIELD": "slope", "SLOPE_UNIT": "percent"},
+            {"area_field": "m2", "slope_field": "slope", "slope_unit": "percent"},
             [40 * 1.36**0.5] * 5,
         ),
-        ({"AREA_FIELD": "m2", "FILTER": "alive = 1 and d > 9"}, [40, 40, 0, 40, 0]),
-        ({"AREA_FIELD": "m2", "COUNT": "alive"}, [40, 40, 0, 40, 40]),
+        (
+            {"area_field": "m2", "filter": lambda trees: (trees["alive"] == 1) & (trees["d"] > 9)},
+            [40, 40, 0, 40, 0],
+        ),
+        ({"area_field": "m2", "count": "alive"}, [40, 40, 0, 40, 40]),
     ],
 )
 def test_plot_designs(inputs, design, stems):
@@ -97,25 +100,27 @@ def test_plot_designs(inputs, design, stems):
 
 
 def test_volume_equations(inputs):
-    inputs |= {"AREA_FIELD": "m2", "SPECIES": "sp"}
+    inputs |= {"area_field": "m2", "species": "sp"}
     expected = 40 * np.exp(-10) * DBH**1.9 @ HEIGHT**1.1
     table = write_csv("c.csv", Species=["ss", "*"], b0=[-10, -10], b1=[1.9, 1.9], b2=[1.1, 1.1])
-    assert compiled(inputs, VOLUME="schumacher-hall", COEFFICIENT_TABLE=table)["volume"][
+    assert compiled(inputs, volume="schumacher-hall", coefficient_table=table)["volume"][
         0
     ] == pytest.approx(expected)
-    assert compiled(inputs, VOLUME="expression", EXPRESSION="exp(-10) * d ^ 1.9 * @height ^ 1.1")[
-        "volume"
-    ][0] == pytest.approx(expected)
+    assert compiled(
+        inputs,
+        volume="expression",
+        expression=lambda trees, _, h: np.exp(-10) * trees["d"] ** 1.9 * h**1.1,
+    )["volume"][0] == pytest.approx(expected)
     # The spruces' own tariffs are 45, 42 and 25, so the stand's is 37.
     slope = 0.315049301 * (37 - 0.138763302)
     tariff = 40 * (3 * (0.0360541 * 37 - 0.118288 * slope) + slope * BASAL[[0, 1, 3]].sum())
-    assert compiled(inputs, VOLUME="tariff", MIN_DBH=7)["volume_ss"][0] == pytest.approx(tariff)
+    assert compiled(inputs, volume="tariff", min_dbh=7)["volume_ss"][0] == pytest.approx(tariff)
 
 
 def test_other_units_give_the_same(inputs):
-    metric = compiled(inputs, RADIUS=10)
+    metric = compiled(inputs, radius=10)
     trees = write_csv("us.csv", plot=["7.0"] * 5, d=DBH / 2.54, h=HEIGHT / 0.3048)
-    other = compiled(inputs, TREES=trees, RADIUS=10, DBH_UNIT="in", HEIGHT_UNIT="ft")
+    other = compiled(inputs, trees=trees, radius=10, dbh_unit="in", height_unit="ft")
     assert [other[name][0] for name in ("basal_area", "top_height")] == pytest.approx(
         [metric[name][0] for name in ("basal_area", "top_height")]
     )
@@ -125,24 +130,24 @@ def test_other_units_give_the_same(inputs):
     ("trees", "more", "message"),
     [
         ({"d": DBH * 10}, {}, "read as cm.*median of 200 cm"),
-        ({}, {"DBH_UNIT": "mm"}, "times as tall as they are thick"),
+        ({}, {"dbh_unit": "mm"}, "times as tall as they are thick"),
         ({"h": HEIGHT * 10}, {}, "is impossible: rows 1, 2, 3"),
         ({"d": [40, "thirty", 20, 10, 5]}, {}, "'thirty' .field d, row 2. is not a number"),
         ({"plot": [7, 7, 9, 7, "x"]}, {}, "'9' .row 3., 'x' .row 5."),
-        ({"sp": ["SS", "oak", "SS", "oak", "SS"]}, {"VOLUME": "tariff"}, "species 'oak' .row 2."),
-        ({}, {"VOLUME": "expression", "EXPRESSION": "@dbh ^ 2 * @height / 25"}, "must give m³"),
-        ({}, {"VOLUME": "expression", "EXPRESSION": "@diameter"}, "uses @diameter"),
-        ({}, {"BAF": 2}, "exactly one way"),
+        ({"sp": ["SS", "oak", "SS", "oak", "SS"]}, {"volume": "tariff"}, "species 'oak' .row 2."),
+        ({}, {"volume": "expression", "expression": lambda _, d, h: d**2 * h / 25}, "must give m³"),
+        ({}, {"volume": "expression", "expression": "@dbh"}, "In Python, EXPRESSION is a function"),
+        ({}, {"baf": 2}, "exactly one way"),
     ],
 )
 def test_bad_tree_lists_name_their_rows(inputs, trees, more, message):
     write_csv("trees.csv", **({"plot": [7] * 5, "d": DBH, "h": HEIGHT, "sp": ["SS"] * 5} | trees))
-    refused("compileplots", message, **inputs, RADIUS=10, SPECIES="sp", **more)
+    refused(sw.compile_plots, message, **inputs, radius=10, species="sp", **more)
 
 
 def test_ambiguous_plot_ids_stop(inputs):
     write_csv("plots.csv", plot=["007", "07"])
-    refused("compileplots", "7 could be any of the plots 007, 07", RADIUS=10, **inputs)
+    refused(sw.compile_plots, "7 could be any of the plots 007, 07", radius=10, **inputs)
 
 
 @pytest.mark.parametrize("model", ["log", "naslund"])
@@ -158,18 +163,18 @@ def test_missing_heights_follow_species_and_plot(model):
 
 def test_the_demos_tree_list_gives_its_plots(demo):
     inputs = {
-        "TREES": demo / "trees.csv",
-        "PLOTS": demo / "plots.gpkg",
-        "PLOT_ID": "plot_id",
-        "DBH": "dbh_cm",
-        "HEIGHT": "height_m",
+        "trees": demo / "trees.csv",
+        "plots": demo / "plots.gpkg",
+        "plot_id": "plot_id",
+        "dbh": "dbh_cm",
+        "height": "height_m",
     }
     found = compiled(
         inputs,
-        RADIUS_FIELD="radius",
-        VOLUME="form-factor",
-        COEFFICIENTS="0.48",
-        OUTPUT=Path("out.gpkg"),
+        radius_field="radius",
+        volume="form-factor",
+        coefficients="0.48",
+        output="out.gpkg",
     )
     assert found["basal_area"] == pytest.approx(found["basal_area_in"], rel=1e-3)
     assert found["volume"].mean() == pytest.approx(found["volume_in"].mean(), rel=0.03)
@@ -178,21 +183,25 @@ def test_the_demos_tree_list_gives_its_plots(demo):
 @needs_shared
 def test_quatre_montagnes_basal_area():
     folder = DATA / "quatre_montagnes"
-    inside = "state in (1, 2) and ground_dist_m * cos(slope_gr * pi() / 200) + dbh_cm / 200 <= 15"
+
+    def inside(trees):
+        distance = trees["ground_dist_m"] * np.cos(trees["slope_gr"] * np.pi / 200)
+        return np.isin(trees["state"], (1, 2)) & (distance + trees["dbh_cm"] / 200 <= 15)
+
     inputs = {
-        "TREES": folder / "trees.csv",
-        "PLOTS": folder / "plots.gpkg",
-        "PLOT_ID": "plot_id",
-        "DBH": "dbh_cm",
+        "trees": folder / "trees.csv",
+        "plots": folder / "plots.gpkg",
+        "plot_id": "plot_id",
+        "dbh": "dbh_cm",
     }
     found = compiled(
         inputs,
-        HEIGHT="height_m",
-        SPECIES="species",
-        MIN_DBH=7.5,
-        RADIUS=15,
-        FILTER=inside,
-        OUTPUT=Path("out.gpkg"),
+        height="height_m",
+        species="species",
+        min_dbh=7.5,
+        radius=15,
+        filter=inside,
+        output="out.gpkg",
     )
     assert np.sum(np.abs(found["basal_area"] - found["G_m2_ha"]) < 1e-3) >= 92
 
@@ -201,13 +210,12 @@ def test_rasters_are_sampled_by_area():
     raster = write_raster("r.tif", {"a": [[10, 30], [np.nan, 50]], "soil": [[1, 2], [3, 3]]})
     x, y = X0 + np.array([20, 25, 20, 5, 900]), Y0 - np.array([10, 10, 20, 30, 0])
     plots = write_layer("p.gpkg", points(x, y), r=[8.0, 10, 9, 5, 5])
-    run(
-        "samplepredictors",
-        PLOTS=plots,
-        RADIUS_FIELD="r",
-        RASTERS=raster,
-        CATEGORIES="soil",
-        OUTPUT=Path("out.gpkg"),
+    sw.sample_predictors(
+        plots=plots,
+        radius_field="r",
+        rasters=raster,
+        categories="soil",
+        output="out.gpkg",
     )
     found, segment = read_table("out.gpkg"), (np.pi / 3 - 3**0.5 / 4) / np.pi
     assert found["a"] == pytest.approx(
@@ -215,11 +223,11 @@ def test_rasters_are_sampled_by_area():
     )
     assert list(found["soil"][1:4]) == [2, 3, 3]
     refused(
-        "samplepredictors",
+        sw.sample_predictors,
         "No plot has data in r.tif",
-        PLOTS=write_layer("q.gpkg", points([Y0], [X0])),
-        RASTERS=raster,
-        OUTPUT=Path("no.gpkg"),
+        plots=write_layer("q.gpkg", points([Y0], [X0])),
+        rasters=raster,
+        output="no.gpkg",
     )
 
 
@@ -232,12 +240,11 @@ def test_stacked_bands_and_stand_attributes_reach_the_map(demo):
         702_600,
         "EPSG:2157",
     )
-    fields = {"POLYGONS": demo / "stands.gpkg", "FIELDS": ["age", "stand_id"]}
-    run(
-        "stackpredictors",
-        RASTERS=fine,
-        SNAP=demo / "metrics.tif",
-        OUTPUT=Path("extra.tif"),
+    fields = {"polygons": demo / "stands.gpkg", "fields": ["age", "stand_id"]}
+    sw.stack_predictors(
+        rasters=fine,
+        snap=demo / "metrics.tif",
+        output="extra.tif",
         **fields,
     )
     bands = read_raster("extra.tif")
@@ -245,47 +252,44 @@ def test_stacked_bands_and_stand_attributes_reach_the_map(demo):
     assert set(np.unique(bands["age"][np.isfinite(bands["age"])])) == set(
         read_table(demo / "stands.gpkg")["age"]
     )
-    run(
-        "samplepredictors",
-        PLOTS=demo / "metrics.gpkg",
-        RADIUS=11.28,
-        RASTERS=Path("extra.tif"),
-        OUTPUT=Path("p.gpkg"),
+    sw.sample_predictors(
+        plots=demo / "metrics.gpkg",
+        radius=11.28,
+        rasters="extra.tif",
+        output="p.gpkg",
     )
     assert read_table("p.gpkg")["stand_id"][0].startswith("S0")
-    run("trainmodel", PLOTS=Path("p.gpkg"), RESPONSES="volume", METHOD="rf", MODEL=Path("m.swm"))
+    sw.train_model(plots="p.gpkg", responses="volume", method="rf", model="m.swm")
     refused(
-        "predictmap",
+        sw.predict_map,
         "no band named ndvi, age, stand_id",
-        MODEL=Path("m.swm"),
-        RASTERS=demo / "metrics.tif",
-        OUTPUT=Path("map.tif"),
+        model="m.swm",
+        rasters=demo / "metrics.tif",
+        output="map.tif",
     )
-    run(
-        "predictmap",
-        MODEL=Path("m.swm"),
-        RASTERS=[Path("extra.tif"), demo / "metrics.tif"],
-        OUTPUT=Path("map.tif"),
+    sw.predict_map(
+        model="m.swm",
+        rasters=[Path("extra.tif"), demo / "metrics.tif"],
+        output="map.tif",
     )
     assert np.nanmean(read_raster("map.tif")["extrapolation"]) < 0.5
     refused(
-        "stackpredictors",
+        sw.stack_predictors,
         "metrics cannot be resampled",
-        RASTERS=[fine, demo / "metrics.tif"],
-        OUTPUT=Path("no.tif"),
+        rasters=[fine, demo / "metrics.tif"],
+        output="no.tif",
     )
 
 
 def test_classes_are_never_averaged():
     classes = write_raster("c.tif", {"soil": np.tile([1, 9, 9], (6, 2))}, 10)
     gdal.Warp("moved.tif", str(classes), dstSRS="EPSG:3035", dstNodata=-1)
-    run(
-        "stackpredictors",
-        RASTERS=Path("moved.tif"),
-        NAMES="soil",
-        SNAP=write_raster("g.tif", {"": np.zeros((3, 3))}),
-        CATEGORIES="soil",
-        OUTPUT=Path("s.tif"),
+    sw.stack_predictors(
+        rasters="moved.tif",
+        names="soil",
+        snap=write_raster("g.tif", {"": np.zeros((3, 3))}),
+        categories="soil",
+        output="s.tif",
     )
     assert set(read_raster("s.tif")["soil"].ravel()) <= {1, 9}
 
@@ -294,10 +298,10 @@ def test_classes_are_never_averaged():
 def test_new_plots_cover_the_range_inside_the_mask(method):
     values = np.random.default_rng(1).lognormal(2, 0.5, (60, 60))
     inputs = {
-        "RASTERS": write_raster("r.tif", {"a": values}),
-        "MASK": write_layer("m.gpkg", [box(0, -1200, 800, 0)]),
+        "rasters": write_raster("r.tif", {"a": values}),
+        "mask": write_layer("m.gpkg", [box(0, -1200, 800, 0)]),
     }
-    run("designplots", COUNT=40, METHOD=method, EDGE=35, OUTPUT=Path("new.gpkg"), **inputs)
+    sw.design_plots(count=40, method=method, edge=35, output="new.gpkg", **inputs)
     found, eligible = read_table("new.gpkg"), values[2:-2, 2:38]
     sampled = read_raster("r.tif").at("a", found["x"], found["y"])
     assert len(set(sampled)) == 40
@@ -308,32 +312,34 @@ def test_new_plots_cover_the_range_inside_the_mask(method):
     ) == pytest.approx([8] * 5, abs=1)
     low = sampled < np.median(eligible)
     existing = write_layer("old.gpkg", points(found["x"][low], found["y"][low]))
-    run(
-        "designplots",
-        COUNT=20,
-        METHOD=method,
-        EDGE=35,
-        EXISTING=existing,
-        SEED=2,
-        OUTPUT=Path("more.gpkg"),
+    sw.design_plots(
+        count=20,
+        method=method,
+        edge=35,
+        existing=existing,
+        seed=2,
+        output="more.gpkg",
         **inputs,
     )
     more = read_table("more.gpkg")
     assert np.mean(read_raster("r.tif").at("a", more["x"], more["y"]) > np.median(eligible)) >= 0.8
-    refused("designplots", "too few for 5,000 plots", COUNT=5000, OUTPUT=Path("no.gpkg"), **inputs)
+    refused(sw.design_plots, "too few for 5,000 plots", count=5000, output="no.gpkg", **inputs)
 
 
 @pytest.mark.parametrize(
     ("curve", "expected"),
     [
-        ({"B": 0.05, "C": 2}, 30 / (1 + np.exp(-1)) ** 2),
-        ({"CURVE": "schumacher", "B": 10}, 30 * np.exp(-0.25)),
-        ({"CURVE": "expression", "EXPRESSION": "@height * sqrt(@base_age / @age)"}, 30 / 2**0.5),
+        ({"b": 0.05, "c": 2}, 30 / (1 + np.exp(-1)) ** 2),
+        ({"curve": "schumacher", "b": 10}, 30 * np.exp(-0.25)),
+        (
+            {"curve": "expression", "expression": lambda h, age, base: h * (base / age) ** 0.5},
+            30 / 2**0.5,
+        ),
     ],
 )
 def test_site_index_of_plots(curve, expected):
     plots = write_csv("p.csv", h=[30, 22, 1, ""], age=[40, 20, 2, 30])
-    run("siteindexfromheight", PLOTS=plots, HEIGHT="h", AGE="age", OUTPUT=Path("out.csv"), **curve)
+    sw.site_index_from_height(plots=plots, height="h", age="age", output="out.csv", **curve)
     assert read_csv("out.csv")["site_index"] == pytest.approx(
         [expected, 22, np.nan, np.nan], nan_ok=True
     )
@@ -346,17 +352,16 @@ def test_site_index_of_a_height_raster_and_its_sample():
         "s.gpkg", [box(0, -120, 120, 0), box(120, -120, 240, 0)], age=[20, 40], planted=[2006, 1986]
     )
     inputs = {
-        "PLOTS": stands,
-        "HEIGHT_RASTER": write_raster("h.tif", {"zq95": heights}),
-        "CURVE": "schumacher",
-        "B": 10,
+        "plots": stands,
+        "height_raster": write_raster("h.tif", {"zq95": heights}),
+        "curve": "schumacher",
+        "b": 10,
     }
-    run(
-        "siteindexfromheight",
-        AGE="age",
-        COUNT=10,
-        OUTPUT=Path("out.gpkg"),
-        MAP=Path("map.tif"),
+    sw.site_index_from_height(
+        age="age",
+        count=10,
+        output="out.gpkg",
+        map="map.tif",
         **inputs,
     )
     mapped, sample = read_raster("map.tif")["site_index"], read_table("out.gpkg")
@@ -367,9 +372,9 @@ def test_site_index_of_a_height_raster_and_its_sample():
     )
     assert len(sample["age"]) == 10
     refused(
-        "siteindexfromheight",
+        sw.site_index_from_height,
         "not years of planting",
-        AGE="planted",
-        OUTPUT=Path("no.gpkg"),
+        age="planted",
+        output="no.gpkg",
         **inputs,
     )

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from osgeo import gdal, ogr
-from qgis.core import QgsRasterLayer, QgsRasterRange
 
+import standwise as sw
 from standwise.core.choices import METHODS
 from standwise.core.errors import StandwiseError
 from standwise.core.models.method import Method
@@ -26,12 +26,12 @@ from standwise.test.helpers import (
     assert_same_rasters,
     box,
     grid_metrics,
+    log_of,
     needs_shared,
     points,
     read_raster,
     read_table,
     refused,
-    run,
     write_csv,
     write_layer,
     write_raster,
@@ -48,17 +48,17 @@ def exact(a, b):
 
 def train(plots, **parameters):
     defaults = {
-        "RESPONSES": "v",
-        "PREDICTORS": ["a", "b"],
-        "METHOD": "ols",
-        "MODEL": Path("model.swm"),
-        "SCORES": Path("scores.gpkg"),
+        "responses": "v",
+        "predictors": ["a", "b"],
+        "method": "ols",
+        "model": "model.swm",
+        "scores": "scores.gpkg",
     }
-    return run("trainmodel", PLOTS=plots, **(defaults | parameters))
+    return sw.train_model(plots=plots, **(defaults | parameters))
 
 
 def mapped(rasters, model="model.swm", **parameters):
-    run("predictmap", MODEL=Path(model), RASTERS=rasters, OUTPUT=Path("map.tif"), **parameters)
+    sw.predict_map(model=Path(model), rasters=rasters, output="map.tif", **parameters)
     return read_raster("map.tif")
 
 
@@ -69,38 +69,40 @@ def plots():
 
 @pytest.fixture
 def model(plots):
-    return Path(train(plots)["MODEL"])
+    train(plots)
+    return Path("model.swm")
 
 
 def test_bands_are_matched_by_name_in_any_order_and_file(model):
-    together = write_raster("both.tif", {"other": GRID_A * 0, "B": GRID_B, "a": GRID_A})
+    together = write_raster("both.tif", {"other": GRID_A * 0, "b": GRID_B, "a": GRID_A})
     apart = [write_raster("b.tif", {"": GRID_B}), write_raster("first.tif", {"a": GRID_A})]
     for rasters in (together, apart):
         bands = mapped(rasters)
         assert list(bands) == ["v", "extrapolation"]
         np.testing.assert_allclose(bands["v"], exact(GRID_A, GRID_B), rtol=1e-6)
-    inputs = {"MODEL": model, "OUTPUT": Path("new.tif")}
-    refused("predictmap", "no band named b. Their bands are: a", RASTERS=apart[1], **inputs)
+    inputs = {"model": model, "output": "new.tif"}
+    refused(sw.predict_map, "no band named b. Their bands are: a", rasters=apart[1], **inputs)
     refused(
-        "predictmap",
+        sw.predict_map,
         "More than one band is named a",
-        RASTERS=[*apart, write_raster("a.tif", {"": GRID_A})],
+        rasters=[*apart, write_raster("a.tif", {"": GRID_A})],
         **inputs,
     )
-    refused("predictmap", "would replace the input", MODEL=model, RASTERS=together, OUTPUT=together)
+    refused(
+        sw.predict_map, "would replace the input", model=model, rasters=together, output=together
+    )
 
 
 def test_other_grids_scales_and_nodata_are_honoured(model):
     a = GRID_A.copy()
-    a[0, :3] = np.nan, -9999, 77
+    a[0, :3] = np.nan, 77, 77
     fine = np.kron((GRID_B - 40) * 10, np.ones((4, 4))) + np.tile([5, -5], (16, 12))
     write_raster("b.tif", {"b": fine}, cell=5)
     raster = gdal.Open("b.tif", gdal.GA_Update)
     raster.GetRasterBand(1).SetScale(0.1)
     raster.GetRasterBand(1).SetOffset(40)
     del raster
-    layer = QgsRasterLayer(str(write_raster("a.tif", {"a": a}).absolute()))
-    layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(77, 77)])
+    layer = write_raster("a.tif", {"a": a}, nodata=77)
     expected = exact(GRID_A, GRID_B)
     expected[0, :3] = np.nan
     np.testing.assert_allclose(mapped([layer, Path("b.tif")])["v"], expected, rtol=1e-6)
@@ -115,7 +117,7 @@ def test_other_grids_scales_and_nodata_are_honoured(model):
 
 
 def test_open_ground_negatives_and_extrapolation(plots):
-    train(write_csv("sizes.csv", a=A, b=B, v=exact(A, B), d=A + 1), SIZES="d")
+    train(write_csv("sizes.csv", a=A, b=B, v=exact(A, B), d=A + 1), sizes="d")
     bands = mapped(write_raster("r.tif", {"a": [[0, 1, 15, 60]], "b": [[0, 10, 60, 60]]}))
     np.testing.assert_allclose(bands["v"], [[0, 0, 170, 620]], rtol=1e-6)
     np.testing.assert_allclose(bands["d"], [[np.nan, 2, 16, 61]], rtol=1e-6)
@@ -133,15 +135,15 @@ def test_masks_of_polygons_and_rasters(model):
         write_layer("mask.gpkg", [box(-50, -100, 45, 0)]),
         write_raster("mask.tif", {"": kept}),
     ):
-        np.testing.assert_array_equal(np.isfinite(mapped(raster, MASK=mask)["v"]), kept)
+        np.testing.assert_array_equal(np.isfinite(mapped(raster, mask=mask)["v"]), kept)
     outside = write_layer("far.gpkg", [box(900, 0, 950, 50)])
     refused(
-        "predictmap",
+        sw.predict_map,
         "inside the mask",
-        MODEL=model,
-        RASTERS=raster,
-        MASK=outside,
-        OUTPUT=Path("new.tif"),
+        model=model,
+        rasters=raster,
+        mask=outside,
+        output="new.tif",
     )
 
 
@@ -162,54 +164,52 @@ def test_default_predictors_are_our_metrics_without_counts(demo, plots):
     names = {predictor.name for predictor in load_model(demo / "model.swm").plots.predictors}
     assert {"zq95", "cover"} <= names
     assert not names & {"n", "basal_area", "stems", "radius", "covered_pct", "fid"}
-    refused("trainmodel", "Choose the PREDICTORS", PLOTS=plots, RESPONSES="v", MODEL=Path("m.swm"))
+    refused(sw.train_model, "Choose the PREDICTORS", plots=plots, responses="v", model="m.swm")
     refused(
-        "trainmodel",
+        sw.train_model,
         "both a response and a predictor",
-        PLOTS=plots,
-        RESPONSES="v",
-        PREDICTORS="a;v",
-        MODEL=Path("m.swm"),
+        plots=plots,
+        responses="v",
+        predictors="a;v",
+        model="m.swm",
     )
     refused(
-        "trainmodel",
+        sw.train_model,
         "n is a predictor that Standwise added",
-        PLOTS=demo / "metrics.gpkg",
-        RESPONSES="N",
-        MODEL=Path("m.swm"),
+        plots=demo / "metrics.gpkg",
+        responses="N",
+        model="m.swm",
     )
 
 
-@pytest.mark.parametrize(
-    "output", ["TEMPORARY_OUTPUT", Path("m.shp"), Path("m.csv"), Path("m.xlsx")], ids=str
-)
+@pytest.mark.parametrize("output", [None, "m.shp", "m.csv", "m.xlsx"])
 def test_the_recipe_survives_every_format_and_refuses_a_conflict(demo, output):
     inputs = {
-        "LIDAR": demo / "lidar",
-        "PLOTS": demo / "plots.gpkg",
-        "RADIUS": 11.28,
-        "METRICS": "standard,pzabovezmean",
+        "lidar": demo / "lidar",
+        "plots": demo / "plots.gpkg",
+        "radius": 11.28,
+        "metrics": "standard,pzabovezmean",
     }
-    plots = run("plotmetrics", MIN_HEIGHT=3, OUTPUT=output, **inputs)["OUTPUT"]
-    train(plots, RESPONSES="volume", PREDICTORS=None)
+    plots = sw.plot_metrics(min_height=3, output=output, **inputs)
+    train(output or plots, responses="volume", predictors=None)
     assert "pzabovezmean" in [
         predictor.name for predictor in load_model("model.swm").plots.predictors
     ]
-    grid_metrics(demo / "lidar/tile_0_0.laz", METRICS=inputs["METRICS"])
+    grid_metrics(demo / "lidar/tile_0_0.laz", metrics=inputs["metrics"])
     refused(
-        "predictmap",
+        sw.predict_map,
         "cut-off of 2 m, not a cut-off of 3 m",
-        MODEL=Path("model.swm"),
-        RASTERS=Path("metrics.tif"),
-        OUTPUT=Path("map.tif"),
+        model="model.swm",
+        rasters="metrics.tif",
+        output="map.tif",
     )
 
 
 def test_open_ground_is_known_without_a_cut_off(demo):
-    inputs = {"LIDAR": demo / "lidar", "METRICS": "lidr"}
-    run("plotmetrics", PLOTS=demo / "plots.gpkg", RADIUS=11.28, OUTPUT=Path("p.gpkg"), **inputs)
-    train(Path("p.gpkg"), RESPONSES="volume", PREDICTORS=["zmean", "zskew"], METHOD="rf")
-    metrics = grid_metrics(demo / "lidar", METRICS="lidr")
+    inputs = {"lidar": demo / "lidar", "metrics": "lidr"}
+    sw.plot_metrics(plots=demo / "plots.gpkg", radius=11.28, output="p.gpkg", **inputs)
+    train(Path("p.gpkg"), responses="volume", predictors=["zmean", "zskew"], method="rf")
+    metrics = grid_metrics(demo / "lidar", metrics="lidr")
     volume = mapped(Path("metrics.tif"))["volume"]
     assert (metrics["zmax"] < 2).sum() > 30
     np.testing.assert_array_equal(volume == 0, metrics["zmax"] <= 2)
@@ -247,60 +247,60 @@ def test_tables_as_spreadsheets_save_them(plots, spelt):
 def test_unusable_responses_are_refused(cells, message):
     table = write_csv("p.csv", a=A, b=B, v=cells)
     refused(
-        "trainmodel",
+        sw.train_model,
         message,
-        PLOTS=table,
-        RESPONSES="v",
-        PREDICTORS="a",
-        METHOD="ols",
-        MODEL=Path("m.swm"),
+        plots=table,
+        responses="v",
+        predictors="a",
+        method="ols",
+        model="m.swm",
     )
 
 
 def test_missing_fields_and_titles_are_named(plots):
-    inputs = {"PREDICTORS": "a", "MODEL": Path("m.swm")}
+    inputs = {"predictors": "a", "model": "m.swm"}
     refused(
-        "trainmodel",
+        sw.train_model,
         "has no field 'vol'. Its fields are: id, a, b, v",
-        PLOTS=plots,
-        RESPONSES="vol",
+        plots=plots,
+        responses="vol",
         **inputs,
     )
     Path("titled.csv").write_text("Plots of 2026,,,\n" + plots.read_text())
-    refused("trainmodel", "remove any title", PLOTS=Path("titled.csv"), RESPONSES="v", **inputs)
+    refused(sw.train_model, "remove any title", plots="titled.csv", responses="v", **inputs)
     refused(
-        "trainmodel",
+        sw.train_model,
         "METHOD is 'forest'. Choose from auto",
-        PLOTS=plots,
-        RESPONSES="v",
-        METHOD="forest",
+        plots=plots,
+        responses="v",
+        method="forest",
         **inputs,
     )
     refused(
-        "trainmodel",
+        sw.train_model,
         "needs at least 79 plots",
-        PLOTS=plots,
-        RESPONSES="v",
-        METHOD="knn-raw",
-        K=70,
+        plots=plots,
+        responses="v",
+        method="knn-raw",
+        k=70,
         **inputs,
     )
 
 
 def test_an_empty_cell_leaves_a_plot_out_for_that_response_only():
     table = write_csv("p.csv", id=range(60), a=A, b=B, v=[0, *exact(A, B)[1:]], g=["", "", *A[2:]])
-    assert "g is empty in 2 plots: 0, 1" in train(table, RESPONSES="v,g", EXCLUDE="7")["log"]
+    assert "g is empty in 2 plots: 0, 1" in log_of(train(table, responses="v,g", exclude="7"))
     assert list(read_table("scores.gpkg")["n"]) == [59, 57]
 
 
 def test_useless_predictors_are_dropped_and_named():
     junk = {f"j{number}": RANDOM.normal(size=60) for number in range(70)}
     table = write_csv("p.csv", a=A, b=B, same=A, flat=[1] * 60, total=A + B, v=exact(A, B), **junk)
-    log = train(table, PREDICTORS=["a", "b", "same", "flat", "total"])["log"]
+    log = log_of(train(table, predictors=["a", "b", "same", "flat", "total"]))
     assert all(
         text in log for text in ("constant: flat", "copies of others: same", "no use: total")
     )
-    train(table, PREDICTORS=["a", "b", *junk])
+    train(table, predictors=["a", "b", *junk])
     assert read_table("scores.gpkg")["r2"][0] > 0.99
 
 
@@ -308,13 +308,13 @@ def test_clusters_and_repeated_places_are_held_out_whole():
     a, noise = np.repeat(A[:20], 3), np.repeat(RANDOM.normal(100, 20, 20), 3)
     together = write_layer("p.gpkg", points(X0 + 100 * a, Y0 + 0 * a), a=a, v=noise)
     table = write_csv("p.csv", a=a, v=noise, cluster=np.repeat(range(20), 3))
-    nearest = {"METHOD": "knn-raw", "K": 1, "PREDICTORS": "a"}
+    nearest = {"method": "knn-raw", "k": 1, "predictors": "a"}
     for plots, group, leaks in (
         (table, None, True),
         (table, "cluster", False),
         (together, None, False),
     ):
-        train(plots, GROUP=group, **nearest)
+        train(plots, group=group, **nearest)
         assert (read_table("scores.gpkg")["r2"][0] > 0.5) == leaks
 
 
@@ -322,7 +322,7 @@ def test_clusters_and_repeated_places_are_held_out_whole():
 def test_classes_work_in_every_method_and_its_file(method):
     soil = np.tile([30, 10, 20], 20)
     table = write_csv("p.csv", a=A, soil=soil, v=A + np.tile([100, 200, 400], 20))
-    train(table, PREDICTORS="a", CATEGORIES="soil", METHOD=method, N_TREES=100, MTRY=3)
+    train(table, predictors="a", categories="soil", method=method, n_trees=100, mtry=3)
     bands = mapped(write_raster("r.tif", {"a": [[15] * 4], "soil": [[30, 10, 20, 15]]}))
     np.testing.assert_allclose(
         bands["v"][0, :3], [115, 215, 415], atol=100 if method == "knn-raw" else 25
@@ -334,31 +334,26 @@ def test_a_model_for_each_stratum():
     kind = np.tile([1, 2], 30)
     train(
         write_csv("p.csv", a=A, b=B, kind=kind, v=np.where(kind == 1, 10 * A, 400 - 10 * A)),
-        STRATUM="kind",
+        stratum="kind",
     )
     bands = mapped(write_raster("r.tif", {"a": [[10, 10]], "b": [[60, 60]], "kind": [[1, 2]]}))
     np.testing.assert_allclose(bands["v"], [[100, 300]], rtol=1e-5)
 
 
 def test_the_same_seed_gives_the_same_file_and_map_on_any_threads(demo):
-    from qgis.core import QgsProcessingContext
-
     for threads in (1, 3):
-        context = QgsProcessingContext()
-        context.setMaximumThreads(threads)
-        run(
-            "trainmodel",
-            context=context,
-            PLOTS=demo / "metrics.gpkg",
-            RESPONSES="volume",
-            MODEL=Path(f"{threads}.swm"),
+        run = Run(threads=threads)
+        sw.train_model(
+            run=run,
+            plots=demo / "metrics.gpkg",
+            responses="volume",
+            model=Path(f"{threads}.swm"),
         )
-        run(
-            "predictmap",
-            context=context,
-            MODEL=Path(f"{threads}.swm"),
-            RASTERS=demo / "metrics.tif",
-            OUTPUT=Path(f"{threads}.tif"),
+        sw.predict_map(
+            run=run,
+            model=Path(f"{threads}.swm"),
+            rasters=demo / "metrics.tif",
+            output=Path(f"{threads}.tif"),
         )
     assert Path("1.swm").read_bytes() == Path("3.swm").read_bytes()
     assert_same_rasters("1.tif", "3.tif")
@@ -373,13 +368,13 @@ def rewritten(path, change):
 
 def test_damaged_and_newer_files_stop(model):
     inputs = {
-        "RASTERS": write_raster("r.tif", {"a": GRID_A, "b": GRID_B}),
-        "OUTPUT": Path("map.tif"),
+        "rasters": write_raster("r.tif", {"a": GRID_A, "b": GRID_B}),
+        "output": "map.tif",
     }
     newer = rewritten(model, lambda _, content: content.replace(b'"format": 1', b'"format": 99'))
-    refused("predictmap", "from a newer Standwise", MODEL=newer, **inputs)
+    refused(sw.predict_map, "from a newer Standwise", model=newer, **inputs)
     model.write_bytes(model.read_bytes()[:-40])
-    refused("predictmap", "is damaged", MODEL=model, **inputs)
+    refused(sw.predict_map, "is damaged", model=model, **inputs)
 
 
 @pytest.mark.parametrize("field", ["child", "column"])
@@ -392,7 +387,7 @@ def test_trees_that_point_outside_themselves_are_refused(plots, field, value):
             return changed.getvalue()
         return content
 
-    train(plots, METHOD="rf", N_TREES=5)
+    train(plots, method="rf", n_trees=5)
     with pytest.raises(StandwiseError, match="do not fit together"):
         load_model(rewritten("model.swm", spoil))
 
@@ -433,10 +428,10 @@ def test_clusters_are_found_without_a_field(crs):
     columns = {"a": a, "v": np.repeat(random.normal(100, 20, 20), 4), "id": range(80)}
     write_layer("utm.gpkg", points(X0 + x, Y0 + y), **columns)
     gdal.VectorTranslate("p.gpkg", "utm.gpkg", dstSRS=crs)
-    nearest = {"METHOD": "knn-raw", "K": 1, "PREDICTORS": "a"}
-    assert "lie in 20 clusters" in train(Path("p.gpkg"), **nearest)["log"]
+    nearest = {"method": "knn-raw", "k": 1, "predictors": "a"}
+    assert "lie in 20 clusters" in log_of(train(Path("p.gpkg"), **nearest))
     assert read_table("scores.gpkg")["r2"][0] < 0
-    train(Path("p.gpkg"), GROUP="id", **nearest)
+    train(Path("p.gpkg"), group="id", **nearest)
     assert read_table("scores.gpkg")["r2"][0] > 0.9
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from osgeo import ogr
+from osgeo import gdal, ogr
 
+import standwise as sw
 from standwise.benchmarks import intervals
 from standwise.benchmarks.landscapes import simulated
 from standwise.core.areas.estate import Estate
@@ -23,12 +24,12 @@ from standwise.test.helpers import (
     X0,
     Y0,
     box,
+    log_of,
     needs_shared,
     points,
     read_raster,
     read_table,
     refused,
-    run,
     write_csv,
     write_layer,
     write_raster,
@@ -47,14 +48,13 @@ polygons = (
 )
 
 
-def estimates(areas, model="model.swm", rasters=Path("r.tif"), **parameters):
-    run(
-        "aoivariance",
-        MODEL=Path(model),
-        RASTERS=rasters,
-        AREAS=areas,
-        OUTPUT=Path("out.gpkg"),
-        TOTALS=Path("totals.gpkg"),
+def estimates(areas, model="model.swm", rasters="r.tif", **parameters):
+    sw.aoi_variance(
+        model=Path(model),
+        rasters=rasters,
+        areas=areas,
+        output="out.gpkg",
+        totals="totals.gpkg",
         **parameters,
     )
     return read_table("out.gpkg"), read_table("totals.gpkg")
@@ -76,20 +76,18 @@ def small():
         v=y,
         d=y / 10,
     )
-    run(
-        "trainmodel",
-        PLOTS=plots,
-        RESPONSES="v",
-        SIZES="d",
-        PREDICTORS="a;b",
-        METHOD="rf",
-        MODEL=Path("model.swm"),
+    sw.train_model(
+        plots=plots,
+        responses="v",
+        sizes="d",
+        predictors="a;b",
+        method="rf",
+        model="model.swm",
     )
-    run(
-        "predictmap",
-        MODEL=Path("model.swm"),
-        RASTERS=write_raster("r.tif", {"a": cells[0], "b": cells[1]}),
-        OUTPUT=Path("map.tif"),
+    sw.predict_map(
+        model="model.swm",
+        rasters=write_raster("r.tif", {"a": cells[0], "b": cells[1]}),
+        output="map.tif",
     )
     return x, y, cells, read_raster("map.tif")
 
@@ -118,18 +116,17 @@ def test_shared_areas_equal_geos(first, second):
 
 def test_the_worked_example():
     plots = write_csv("p.csv", a=[1, 2, 3, 9], v=[10, 14, 20, 30])
-    run(
-        "trainmodel",
-        PLOTS=plots,
-        RESPONSES="v",
-        PREDICTORS="a",
-        METHOD="knn-euclidean",
-        K=2,
-        KERNEL="rectangular",
-        MODEL=Path("model.swm"),
+    sw.train_model(
+        plots=plots,
+        responses="v",
+        predictors="a",
+        method="knn-euclidean",
+        k=2,
+        kernel="rectangular",
+        model="model.swm",
     )
     write_raster("r.tif", {"a": [[1.4, 2.4, 2.6]]})
-    found, _ = estimates(write_layer("a.gpkg", [box(0, -20, 60, 0)]), K=2)
+    found, _ = estimates(write_layer("a.gpkg", [box(0, -20, 60, 0)]), k=2)
     assert [found[f"v_{name}"][0] for name in ("mean", "total", "knn_var")] == pytest.approx(
         [46 / 3, 0.12 * 46 / 3, 52 / 9]
     )
@@ -139,7 +136,7 @@ def test_the_worked_example():
 @pytest.mark.parametrize("k", [2, 5])
 def test_the_knn_variance_equals_the_sum_over_pairs_of_cells(small, k):
     x, y, cells, mapped = small
-    found, _ = estimates(write_layer("a.gpkg", [box(25, -90, 130, -10)]), K=k)
+    found, _ = estimates(write_layer("a.gpkg", [box(25, -90, 130, -10)]), k=k)
     shares = np.outer([0.5, 1, 1, 1, 0.5, 0, 0, 0], [0, 0.75, 1, 1, 1, 1, 0.5, 0]).ravel()
     mu = mapped["v"].ravel().astype(float)
     distances = np.linalg.norm((cells.reshape(2, -1).T[:, None] - x) / x.std(axis=0), axis=2)
@@ -156,7 +153,7 @@ def test_the_knn_variance_equals_the_sum_over_pairs_of_cells(small, k):
 
 def test_the_interval_does_not_depend_on_k(small):
     areas = write_layer("a.gpkg", [box(25, -90, 130, -10)])
-    assert estimates(areas, K=2)[0]["v_se"] == pytest.approx(estimates(areas, K=9)[0]["v_se"])
+    assert estimates(areas, k=2)[0]["v_se"] == pytest.approx(estimates(areas, k=9)[0]["v_se"])
 
 
 def test_open_ground_counts_for_amounts_but_not_for_sizes(small):
@@ -195,12 +192,12 @@ def test_every_kind_of_stand_gets_a_row_and_a_status(small):
     assert list(np.isfinite(found["v_hi"])) == list(found["covered_pct"] > 0)
     assert totals["area_ha"][0] == pytest.approx(found["area_ha"].sum() - 0.08)
     refused(
-        "aoivariance",
+        sw.aoi_variance,
         "No area has a cell with data",
-        MODEL=Path("model.swm"),
-        RASTERS=Path("r.tif"),
-        AREAS=write_layer("b.gpkg", [stands["outside"]]),
-        OUTPUT=Path("no.gpkg"),
+        model="model.swm",
+        rasters="r.tif",
+        areas=write_layer("b.gpkg", [stands["outside"]]),
+        output="no.gpkg",
     )
 
 
@@ -211,7 +208,7 @@ def test_a_level_equals_its_dissolved_polygon(small):
         box(50, -130, 110, -45),
         box(100, -150, 155, -90),
     ]
-    _, totals = estimates(write_layer("a.gpkg", parts, owner=["x", "x", "x", "y"]), LEVELS="owner")
+    _, totals = estimates(write_layer("a.gpkg", parts, owner=["x", "x", "x", "y"]), levels="owner")
     assert list(zip(totals["level"], totals["name"], totals["areas"], strict=True)) == [
         ("owner", "x", 3),
         ("owner", "y", 1),
@@ -229,11 +226,11 @@ def test_a_level_equals_its_dissolved_polygon(small):
 
 def test_stands_in_degrees_and_a_mask(small):
     areas = write_layer("a.gpkg", [box(20, -100, 140, -20)])
-    run("native:reprojectlayer", INPUT=areas, TARGET_CRS="EPSG:4326", OUTPUT=Path("degrees.gpkg"))
+    gdal.VectorTranslate("degrees.gpkg", str(areas), dstSRS="EPSG:4326")
     assert estimates(Path("degrees.gpkg"))[0]["v_total"] == pytest.approx(
         estimates(areas)[0]["v_total"]
     )
-    masked, _ = estimates(areas, MASK=write_layer("m.gpkg", [box(0, -200, 80, 0)]))
+    masked, _ = estimates(areas, mask=write_layer("m.gpkg", [box(0, -200, 80, 0)]))
     assert masked["covered_pct"][0] == pytest.approx(50)
     assert masked["v_total"][0] == pytest.approx(small[3]["v"][1:5, 1:4].sum() * 0.04)
 
@@ -251,8 +248,8 @@ def test_a_probability_sample_adds_the_design_based_estimates(small):
     y, held_out = small[1], load_model("model.swm").fits[0].held_out
     _, totals = estimates(
         write_layer("a.gpkg", [box(0, -160, 160, 0)]),
-        PROBABILITY_SAMPLE=True,
-        REPORT=Path("r.html"),
+        probability_sample=True,
+        report="r.html",
     )
     assert [
         totals[f"v_{name}"][0] for name in ("plots", "field_mean", "field_se")
@@ -300,19 +297,19 @@ def test_intervals_hold_and_the_papers_do_not(name):
 
 def test_the_k_study_equals_single_runs_and_does_not_choose_the_smallest_rsd(demo):
     inputs = {
-        "MODEL": demo / "model.swm",
-        "RASTERS": demo / "metrics.tif",
-        "AREAS": demo / "stands.gpkg",
+        "model": demo / "model.swm",
+        "rasters": demo / "metrics.tif",
+        "areas": demo / "stands.gpkg",
     }
-    results = run("kstudy", K_MAX=20, OUTPUT=Path("k.gpkg"), REPORT=Path("k.html"), **inputs)
+    results = sw.k_study(k_max=20, output="k.gpkg", report="k.html", **inputs)
     table = read_table("k.gpkg")
     assert set(table["k"]) == set(range(2, 21))
     for k in (2, 7):
         rows = (table["k"] == k) & (table["response"] == "volume") & (table["level"] == "area")
         assert table["knn_var"][rows] == pytest.approx(
-            estimates(inputs["AREAS"], inputs["MODEL"], inputs["RASTERS"], K=k)[0]["volume_knn_var"]
+            estimates(inputs["areas"], inputs["model"], inputs["rasters"], k=k)[0]["volume_knn_var"]
         )
-    assert results["RECOMMENDED_K"] < 20
+    assert results.recommended_k < 20
     assert "fits held-out plots best" in Path("k.html").read_text()
 
 
@@ -325,45 +322,41 @@ def test_validation_counts_the_plots_own_error(small):
     y = Y0 - np.repeat([40.5, 120.5, 120.5], [12, 12, 3])
     values = np.concatenate([1.3 * means[0] + 400 * scatter, 1.3 * means[1] + scatter, [1, 2, 3]])
     inputs = {
-        "MODEL": Path("model.swm"),
-        "RASTERS": Path("r.tif"),
-        "AREAS": areas,
-        "OUTPUT": Path("v.gpkg"),
+        "model": "model.swm",
+        "rasters": "r.tif",
+        "areas": areas,
+        "output": "v.gpkg",
     }
-    results = run(
-        "validateareas",
-        PLOTS=write_layer("check.gpkg", points(x, y), v=values),
-        REPORT=Path("v.html"),
+    results = sw.validate_areas(
+        plots=write_layer("check.gpkg", points(x, y), v=values),
+        report="v.html",
         **inputs,
     )
     found = read_table("v.gpkg")
     assert list(found["v_plots"]) == [12, 12, 3]
     assert found["v_error_pct"] == pytest.approx([-300 / 13, -300 / 13, np.nan], nan_ok=True)
     assert found["v_agrees"] == pytest.approx([1, 0, np.nan], nan_ok=True)
-    assert "1 of 2 areas (50%) agree" in results["log"]
-    refused(
-        "validateareas", "No covered area has 10 independent plots", PLOTS=Path("p.gpkg"), **inputs
-    )
+    assert "1 of 2 areas (50%) agree" in log_of(results)
+    refused(sw.validate_areas, "No covered area has 10 independent plots", plots="p.gpkg", **inputs)
 
 
 @needs_shared
 def test_romeo_malette_whose_plots_have_no_coordinates():
     folder = DATA / "romeo_malette"
     raster = folder / "metrics_20m.tif"
-    run(
-        "trainmodel",
-        PLOTS=folder / "plots.csv",
-        RESPONSES=["V_ha", "ba_ha"],
-        SIZES="qmdbh",
-        PREDICTORS=list(read_raster(raster)),
-        MODEL=Path("model.swm"),
+    sw.train_model(
+        plots=folder / "plots.csv",
+        responses=["V_ha", "ba_ha"],
+        sizes="qmdbh",
+        predictors=list(read_raster(raster)),
+        model="model.swm",
     )
-    run("predictmap", MODEL=Path("model.swm"), RASTERS=raster, OUTPUT=Path("map.tif"))
+    sw.predict_map(model="model.swm", rasters=raster, output="map.tif")
     mapped, metrics = read_raster("map.tif"), read_raster(raster)
     assert (mapped["V_ha"][metrics["avg"] == 0] == 0).all()
     assert (mapped["extrapolation"][metrics["p95"] > 45] == 1).all()
     found, totals = estimates(
-        folder / "stands.gpkg", rasters=raster, LEVELS="POLYTYPE", REPORT=Path("r.html")
+        folder / "stands.gpkg", rasters=raster, levels="POLYTYPE", report="r.html"
     )
     assert len(found["POLYID"]) == 632
     covered = found["covered_pct"] > 0

@@ -21,17 +21,15 @@ from standwise.processing_provider.provider import ALGORITHMS, CHAINS
 from standwise.test.helpers import (
     assert_same_rasters,
     forest,
-    qgis_process,
     read_csv,
     read_table,
-    refused,
-    run,
     write_csv,
     write_las,
     write_layer,
     write_tiles,
 )
 from standwise.test.jobs import jobs
+from standwise.test.toolbox.helpers import qgis_process, refused, run
 
 
 def test_every_algorithm_is_listed_with_help():

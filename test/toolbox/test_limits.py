@@ -17,7 +17,7 @@ SCRIPT = """
 import json, sys
 from standwise.scripts.headless import start
 start()
-from standwise.test.helpers import run
+from standwise.test.toolbox.helpers import run
 for name, parameters in json.load(sys.stdin):
     try:
         run(name, **parameters)

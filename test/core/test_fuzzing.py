@@ -16,19 +16,18 @@ import numpy as np
 import pytest
 from osgeo import gdal
 
+import standwise as sw
 from standwise.core.areas.estate import Estate
 from standwise.core.areas.estimates import estimate
 from standwise.core.choices import METHODS
 from standwise.core.errors import StandwiseError
-from standwise.core.field.design import design_plots
+from standwise.core.field.design import draw_plots
 from standwise.core.lidar.delivery import Delivery
 from standwise.core.lidar.metrics.definitions import FAMILIES, KINDS, PRESETS, MetricSet
-from standwise.core.lidar.metrics.grid import grid_metrics
 from standwise.core.lidar.points import POINT, TICKS
-from standwise.core.lidar.rewriting import normalize
 from standwise.core.models.method import Method
 from standwise.core.models.modelfile import load_model, save_model
-from standwise.core.models.prediction import predict_map
+from standwise.core.models.prediction import write_map
 from standwise.core.models.training import train
 from standwise.core.rasters.stack import Stack
 from standwise.core.rasters.writing import RECIPE_KEY
@@ -146,7 +145,7 @@ def raster_with(recipes):
 
 
 def applied(model, rasters):
-    predict_map(model, rasters, "map.tif", run=ALONE)
+    write_map(model, rasters, "map.tif", run=ALONE)
     estimate(Estate(model, rasters, STANDS, run=ALONE), probability_sample=True, run=ALONE)
 
 
@@ -185,7 +184,7 @@ def test_recipes(fuzz):
         model = train(plots_with({name: texts[name] for name in PLOT_RECIPES}), "ols", run=ALONE)
         save_model(model, "model.swm")
         applied(load_model("model.swm"), rasters)
-        design_plots(Stack(rasters), 2, run=ALONE)
+        draw_plots(Stack(rasters), 2, run=ALONE)
 
     fuzz(attempt, 100)
 
@@ -247,8 +246,8 @@ def test_lidar_files(fuzz):
             content = damaged_bytes(content, random, random.choice([375, header, None]))
         Path(name).write_bytes(content)
         if random.random() < 0.7:
-            grid_metrics(Delivery.open([name]), "metrics.tif", run=ALONE)
+            sw.grid_metrics(name, run=ALONE)
         else:
-            normalize(Delivery.open([name]), "out", run=ALONE)
+            sw.normalize(name, "out", run=ALONE)
 
     fuzz(attempt, 150)

@@ -5,16 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import standwise as sw
 from standwise.benchmarks import accuracy
 from standwise.core.choices import SELECTIONS, USUAL_METHODS
 from standwise.test.helpers import (
     X0,
     Y0,
+    log_of,
     needs_shared,
     points,
     read_table,
     refused,
-    run,
     write_csv,
     write_layer,
 )
@@ -34,35 +35,34 @@ def inputs():
         v=7 * a + 3 * b + random.normal(0, 20, 100),
     )
     return {
-        "PLOTS": plots,
-        "RESPONSES": "v",
-        "PREDICTORS": ["a", "b", "junk"],
-        "REPORT": Path("r.html"),
+        "plots": plots,
+        "responses": "v",
+        "predictors": ["a", "b", "junk"],
+        "report": "r.html",
     }
 
 
 @pytest.mark.parametrize("method", SELECTIONS)
 def test_selected_predictors_feed_the_next_step(inputs, method):
-    selected = run(
-        "selectpredictors", METHOD=method, TOP=3 if method == "correlation-pca" else 2, **inputs
-    )["SELECTED"]
-    assert {"a", "b"} <= set(selected.split(";"))
+    selected = sw.select_predictors(
+        method=method, top=3 if method == "correlation-pca" else 2, **inputs
+    ).selected
+    assert {"a", "b"} <= set(selected)
     assert Path("r.html").read_text().count("<img") == 2
-    run(
-        "trainmodel",
+    sw.train_model(
         **inputs
         | {
-            "PREDICTORS": selected,
-            "METHOD": "ols",
-            "MODEL": Path("m.swm"),
-            "SCORES": Path("s.gpkg"),
+            "predictors": selected,
+            "method": "ols",
+            "model": "m.swm",
+            "scores": "s.gpkg",
         },
     )
     assert read_table("s.gpkg")["rmse_pct"][0] == pytest.approx(10, abs=1.5)
 
 
 def test_the_comparison_recommends_what_fits_and_names_odd_plots(inputs):
-    results = run("comparemodels", REPEATS=2, OUTPUT=Path("s.gpkg"), **inputs)
+    results = sw.compare_models(repeats=2, output="s.gpkg", **inputs)
     scores = read_table("s.gpkg")
     assert set(scores["method"]) == set(USUAL_METHODS)
     assert list(scores) == [
@@ -79,16 +79,16 @@ def test_the_comparison_recommends_what_fits_and_names_odd_plots(inputs):
         "ioa_refined",
     ]
     assert scores["method"][0] in ("ols", "pls", "elasticnet", "auto")
-    assert f"use {scores['method'][0]}" in results["log"]
+    assert f"use {scores['method'][0]}" in log_of(results)
     assert "Plots to check" not in Path("r.html").read_text()
-    with inputs["PLOTS"].open("a") as file:
+    with inputs["plots"].open("a") as file:
         file.write("<b>typo</b>,20,20,20,900\n")
-    run("comparemodels", METHODS="ols", OUTPUT="memory:", **inputs)
+    sw.compare_models(methods="ols", **inputs)
     assert "&lt;b&gt;typo&lt;/b&gt;</td><td>v is 900" in Path("r.html").read_text()
 
 
 def test_leave_one_out_equals_the_closed_form(inputs):
-    run("comparemodels", METHODS="ols", VALIDATION="loo", OUTPUT=Path("s.gpkg"), **inputs)
+    sw.compare_models(methods="ols", validation="loo", output="s.gpkg", **inputs)
     table = np.loadtxt("p.csv", delimiter=",", skiprows=1, usecols=(1, 2, 3, 4))
     x = np.column_stack([np.ones(100), table[:, :3]])
     hat = x @ np.linalg.pinv(x)
@@ -106,22 +106,21 @@ def test_spatial_blocks_expose_a_model_that_only_knows_its_neighbours(inputs):
     )
     r2 = {}
     for kind in ("kfold", "spatial"):
-        run(
-            "comparemodels",
-            PLOTS=plots,
-            RESPONSES="v",
-            PREDICTORS="x;y",
-            METHODS="knn-raw",
-            VALIDATION=kind,
-            OUTPUT=Path("s.gpkg"),
+        sw.compare_models(
+            plots=plots,
+            responses="v",
+            predictors="x;y",
+            methods="knn-raw",
+            validation=kind,
+            output="s.gpkg",
         )
         r2[kind] = read_table("s.gpkg")["r2"][0]
     assert r2["kfold"] > 0.75 > 0.4 > r2["spatial"]
     refused(
-        "comparemodels",
+        sw.compare_models,
         "needs every plot's coordinates",
-        VALIDATION="spatial",
-        OUTPUT=Path("no.gpkg"),
+        validation="spatial",
+        output="no.gpkg",
         **inputs,
     )
 
@@ -130,24 +129,22 @@ def test_a_field_height_far_from_the_lidars_is_pointed_out(demo):
     table = read_table(demo / "metrics.gpkg")
     top = table["zmax"] + np.random.default_rng(1).normal(0, 0.5, len(table["zmax"]))
     top[4] += 11
-    run(
-        "trainmodel",
-        PLOTS=write_csv("p.csv", **table, top=top),
-        SIZES="top",
-        METHOD="rf",
-        MODEL=Path("m.swm"),
-        REPORT=Path("r.html"),
+    sw.train_model(
+        plots=write_csv("p.csv", **table, top=top),
+        sizes="top",
+        method="rf",
+        model="m.swm",
+        report="r.html",
     )
     assert f"P005</td><td>top is {top[4]:.1f}, but the lidar" in Path("r.html").read_text()
 
 
 def test_the_sample_size_study_follows_theory(inputs):
-    results = run(
-        "samplesize",
-        METHODS=["ols", "knn-euclidean"],
-        DRAWS=60,
-        TARGET_RMSE=11.3,
-        OUTPUT=Path("s.gpkg"),
+    results = sw.sample_size(
+        methods=["ols", "knn-euclidean"],
+        draws=60,
+        target_rmse=11.3,
+        output="s.gpkg",
         **inputs,
     )
     found = read_table("s.gpkg")
@@ -158,23 +155,22 @@ def test_the_sample_size_study_follows_theory(inputs):
     assert (ols["rmse_pct"] / ols["rmse_pct"][-1])[1:] == pytest.approx(
         (theory / theory[-1])[1:], rel=0.06
     )
-    assert f"{ols['plots'][ols['meets'] == 1][0]:.0f} plots meet the target" in results["ANSWER"]
-    assert "with ols" in results["ANSWER"]
+    assert f"{ols['plots'][ols['meets'] == 1][0]:.0f} plots meet the target" in results.answer
+    assert "with ols" in results.answer
     assert ols["like_all"][5] > 90
 
 
 def test_the_papers_protocol_flatters_one_neighbour(inputs):
     errors = {}
     for protocol in ("paper", "undrawn"):
-        answer = run(
-            "samplesize",
-            METHODS="knn-euclidean",
-            DRAWS=20,
-            PROTOCOL=protocol,
-            TARGET_RMSE=5,
-            OUTPUT=Path("s.gpkg"),
+        answer = sw.sample_size(
+            methods="knn-euclidean",
+            draws=20,
+            protocol=protocol,
+            target_rmse=5,
+            output="s.gpkg",
             **inputs,
-        )["ANSWER"]
+        ).answer
         errors[protocol] = read_table("s.gpkg")["rmse_pct"]
     assert errors["paper"][-1] == 0
     assert errors["paper"][-2] < 0.75 * errors["undrawn"][-2]

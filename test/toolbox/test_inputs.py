@@ -17,6 +17,7 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsPointCloudLayer,
     QgsRasterLayer,
+    QgsRasterRange,
     QgsVectorLayer,
 )
 
@@ -30,8 +31,6 @@ from standwise.test.helpers import (
     points,
     read_raster,
     read_table,
-    refused,
-    run,
     with_points,
     write_las,
     write_layer,
@@ -39,6 +38,7 @@ from standwise.test.helpers import (
     write_tiles,
 )
 from standwise.test.jobs import first_output, jobs, taking
+from standwise.test.toolbox.helpers import refused, run
 
 LIDAR_ALGORITHMS = [name for name, _ in taking("LIDAR")]
 RASTER_ALGORITHMS = [name for name, _ in taking("RASTERS")]
@@ -240,3 +240,22 @@ def test_blocks_a_hundred_kilometres_apart(name):
     assert np.isfinite(first).all()
     assert np.isnan(raster.ReadAsArray(1000, 1000, 99, 99)).all()
     assert Path("out.tif").stat().st_size < 20e6
+
+
+def test_a_loaded_point_clouds_settings_are_honoured_or_refused():
+    options = QgsPointCloudLayer.LayerOptions()
+    options.skipIndexGeneration = options.skipStatisticsCalculation = True
+    path = write_las("a.laz", forest()).absolute()
+    layer = QgsPointCloudLayer(str(path), "tile", "pdal", options)
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:25832"))
+    run("gridmetrics", LIDAR=[layer], OUTPUT=Path("out.tif"))
+    assert read_raster("out.tif").crs.GetAuthorityCode(None) == "25832"
+    layer.elevationProperties().setZScale(0.3048)
+    refused("gridmetrics", "elevation scale", LIDAR=[layer], OUTPUT=Path("no.tif"))
+
+
+def test_a_loaded_rasters_own_nodata_is_honoured():
+    layer = QgsRasterLayer(str(write_raster("a.tif", {"a": [[77, 50]]}).absolute()))
+    layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(77, 77)])
+    run("stackpredictors", RASTERS=[layer], OUTPUT=Path("out.tif"))
+    np.testing.assert_array_equal(read_raster("out.tif")["a"], [[np.nan, 50]])

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import standwise as sw
 from standwise.core.lidar.metrics.definitions import PRESETS, MetricSet
 from standwise.core.lidar.points import POINT, TICKS
 from standwise.test.helpers import (
@@ -13,13 +14,13 @@ from standwise.test.helpers import (
     box,
     forest,
     grid_metrics,
+    log_of,
     needs_shared,
     part,
     points,
     read_csv,
     read_table,
     refused,
-    run,
     write_las,
     write_layer,
     write_raster,
@@ -54,7 +55,7 @@ def assert_like_lidr(name, ours, theirs):
 @pytest.mark.parametrize(("table", "cut_off"), [("all", None), ("above1.3", 1.3)])
 def test_the_lidr_preset_equals_lidr_in_cells(table, cut_off):
     expected = read_csv(REFERENCE / f"lidr_pixel_20m_{table}.csv")
-    bands = grid_metrics(REFERENCE / "Megaplot.laz", METRICS="lidr", MIN_HEIGHT=cut_off)
+    bands = grid_metrics(REFERENCE / "Megaplot.laz", metrics="lidr", min_height=cut_off)
     assert (len(bands), *bands["n"].shape) == (56, 13, 12)
     assert "wild" not in bands.log
     x, y = expected.pop("x"), expected.pop("y")
@@ -66,13 +67,12 @@ def test_the_lidr_preset_equals_lidr_in_cells(table, cut_off):
 def test_the_lidr_preset_equals_lidr_on_plots(tmp_path):
     expected = read_csv(REFERENCE / "lidr_plots.csv")
     plots = write_layer("plots.gpkg", points(expected["x"], expected["y"]), "EPSG:26917")
-    run(
-        "plotmetrics",
-        LIDAR=REFERENCE / "Megaplot.laz",
-        PLOTS=plots,
-        RADIUS=11.28,
-        METRICS=["lidr"],
-        OUTPUT=tmp_path / "out.gpkg",
+    sw.plot_metrics(
+        lidar=REFERENCE / "Megaplot.laz",
+        plots=plots,
+        radius=11.28,
+        metrics=["lidr"],
+        output="out.gpkg",
     )
     found = read_table("out.gpkg")
     for name in MetricSet("lidr").names:
@@ -153,11 +153,11 @@ def test_presets_have_their_published_sizes():
 )
 def test_bad_metric_names_are_refused(name, message, tmp_path):
     refused(
-        "gridmetrics",
+        sw.grid_metrics,
         message,
-        LIDAR=write_las("a.laz", forest()),
-        METRICS=name,
-        OUTPUT=tmp_path / "m.tif",
+        lidar=write_las("a.laz", forest()),
+        metrics=name,
+        output="m.tif",
     )
 
 
@@ -175,7 +175,7 @@ def test_no_lidar_open_ground_and_canopy_stay_distinct():
 
 def test_a_point_on_an_edge_goes_east_and_south():
     cloud = forest()
-    bands = grid_metrics(write_las("a.laz", cloud), METRICS="n")
+    bands = grid_metrics(write_las("a.laz", cloud), metrics="n")
     columns = np.rint((cloud["x"] - X0) * 10) // 200
     rows = np.rint((Y0 + 120 - cloud["y"]) * 10) // 200
     np.testing.assert_array_equal(
@@ -185,7 +185,7 @@ def test_a_point_on_an_edge_goes_east_and_south():
 
 def test_cells_snap_to_a_raster():
     snap = write_raster("snap.tif", {"a": [[1]]}, cell=25, left=X0 + 7, top=Y0 + 1003)
-    bands = grid_metrics(write_las("a.laz", forest()), SNAP=snap)
+    bands = grid_metrics(write_las("a.laz", forest()), snap=snap)
     assert bands.transform == (X0 - 18, 25, 0, Y0 + 128, 0, -25)
     assert np.nansum(bands["n"]) == len(forest()["x"])
 
@@ -193,8 +193,8 @@ def test_cells_snap_to_a_raster():
 def test_a_square_plot_has_its_cells_metrics(tmp_path):
     lidar = write_tiles("tiles", forest(elevations=True))
     plots = write_layer("plots.gpkg", [box(60, 60, 80, 80), box(200, 20, 220, 40)])
-    run("plotmetrics", LIDAR=lidar, PLOTS=plots, METRICS="extended,n", OUTPUT=tmp_path / "out.gpkg")
-    found, bands = read_table("out.gpkg"), grid_metrics(lidar, METRICS="extended,n")
+    sw.plot_metrics(lidar=lidar, plots=plots, metrics="extended,n", output="out.gpkg")
+    found, bands = read_table("out.gpkg"), grid_metrics(lidar, metrics="extended,n")
     for name in bands:
         np.testing.assert_array_equal(
             found[name], bands.at(name, X0 + np.array([70, 210]), Y0 + np.array([70, 30])), name
@@ -212,12 +212,11 @@ def test_every_plot_gets_a_row_a_status_and_its_share(tmp_path):
         N=[1] * 6,
         r=[10.0, 12, 10, 10, 10, 10],
     )
-    results = run(
-        "plotmetrics",
-        LIDAR=write_tiles("tiles", cloud),
-        PLOTS=plots,
-        RADIUS_FIELD="r",
-        OUTPUT=tmp_path / "out.gpkg",
+    results = sw.plot_metrics(
+        lidar=write_tiles("tiles", cloud),
+        plots=plots,
+        radius_field="r",
+        output="out.gpkg",
     )
     found = read_table("out.gpkg")
     assert list(found["status"]) == ["ok", "ok", "partial", "outside", "ok", "no geometry"]
@@ -228,7 +227,7 @@ def test_every_plot_gets_a_row_a_status_and_its_share(tmp_path):
         )
     assert (found["zmax"][4], found["cover"][4]) == (0, 0)
     assert list(found["N_in"]) == [1] * 6
-    assert "c (partial), d (outside)" in results["log"]
+    assert "c (partial), d (outside)" in log_of(results)
 
 
 def test_plots_in_degrees_get_their_radius_in_metres(tmp_path):
@@ -240,7 +239,7 @@ def test_plots_in_degrees_get_their_radius_in_metres(tmp_path):
             [X0 + 100.03], [Y0 + 60.04]
         )
         plots = write_layer(f"{crs[5:]}.gpkg", points(x, y), crs)
-        run("plotmetrics", LIDAR=lidar, PLOTS=plots, RADIUS=15, OUTPUT=tmp_path / "out.gpkg")
+        sw.plot_metrics(lidar=lidar, plots=plots, radius=15, output="out.gpkg")
         counts.append(read_table("out.gpkg")["n"][0])
     assert counts[0] == counts[1] > 1300
 
@@ -249,22 +248,24 @@ def test_only_the_tiles_near_plots_are_read(tmp_path):
     lidar = write_tiles("tiles", forest(elevations=True))
     far = lidar / "tile_3_0.laz"
     far.write_bytes(far.read_bytes()[:-3000])
-    run(
-        "plotmetrics",
-        LIDAR=lidar,
-        PLOTS=write_layer("p.gpkg", points([X0 + 60], [Y0 + 60])),
-        RADIUS=10,
-        OUTPUT=tmp_path / "out.gpkg",
+    sw.plot_metrics(
+        lidar=lidar,
+        plots=write_layer("p.gpkg", points([X0 + 60], [Y0 + 60])),
+        radius=10,
+        output="out.gpkg",
     )
     assert list(read_table("out.gpkg")["status"]) == ["ok"]
 
 
 def test_plots_that_cannot_be_measured_are_refused(tmp_path):
-    inputs = {"LIDAR": write_las("a.laz", forest()), "OUTPUT": tmp_path / "out.gpkg"}
+    inputs = {"lidar": write_las("a.laz", forest()), "output": tmp_path / "out.gpkg"}
     swapped = write_layer("swapped.gpkg", points([Y0 + 60], [X0 + 60]))
     refused(
-        "plotmetrics", "x 500000 to 500260.*x 5000060.*swapped", PLOTS=swapped, RADIUS=10, **inputs
+        sw.plot_metrics,
+        "x 500000 to 500260.*x 5000060.*swapped",
+        plots=swapped,
+        radius=10,
+        **inputs,
     )
-    refused("plotmetrics", "give their RADIUS", PLOTS=swapped, **inputs)
-    refused("plotmetrics", "RADIUS is '11,28'", PLOTS=swapped, RADIUS="11,28", **inputs)
-    refused("plotmetrics", "has no parameter RADUIS", PLOTS=swapped, RADUIS=10, **inputs)
+    refused(sw.plot_metrics, "give their RADIUS", plots=swapped, **inputs)
+    refused(sw.plot_metrics, "RADIUS is '11,28'", plots=swapped, radius="11,28", **inputs)
