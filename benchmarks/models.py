@@ -76,7 +76,7 @@ def _written(path: Path, x: Any, y: Any) -> dict[str, Any]:
     return {"PLOTS": path, "RESPONSES": "v", "PREDICTORS": names}
 
 
-def _simulated_metrics(count: int, width: int, seed: int) -> tuple[Any, Any]:
+def simulated_metrics(count: int, width: int, seed: int) -> tuple[Any, Any]:
     random = np.random.default_rng(seed)
     height, cover = random.uniform(8, 30, count), random.uniform(40, 100, count)
     mixes = np.linspace(0, 1, width)
@@ -99,7 +99,7 @@ def _rows(folder: Path, draws: int) -> Iterator[list[Any]]:
             rscript(_R), (_START + script + _END).format(plots=path, cores=cores, **values), 1
         )
 
-    inputs, model = _written(path, *_simulated_metrics(250, 30, 1)), folder / "model.swm"
+    inputs, model = _written(path, *simulated_metrics(250, 30, 1)), folder / "model.swm"
     ours = algorithm("trainmodel", 2, MODEL=model, SCORES=folder / "scores.csv", **inputs)
     theirs = self_timed([sys.executable, "-"], _SKLEARN.format(plots=path), 1)
     yield row(
@@ -110,7 +110,7 @@ def _rows(folder: Path, draws: int) -> Iterator[list[Any]]:
     )
 
     algorithm("trainmodel", 1, METHOD="rf", MODEL=model, **inputs)
-    cells = _simulated_metrics(1_000_000, 30, 2)[0].T
+    cells = simulated_metrics(1_000_000, 30, 2)[0].T
     np.ascontiguousarray(cells).tofile(folder / "cells")
     bands = dict(zip(inputs["PREDICTORS"], cells.reshape(30, 1000, 1000), strict=True))
     write_bands(folder / "cells.tif", Grid(0, 0, 20, 20, 1000, 1000), bands)
@@ -124,7 +124,7 @@ def _rows(folder: Path, draws: int) -> Iterator[list[Any]]:
         in_r(_MAPPING, cells=folder / "cells"),
     )
 
-    inputs = _written(path, *_simulated_metrics(158, 5, 3)) | {
+    inputs = _written(path, *simulated_metrics(158, 5, 3)) | {
         "METHODS": _METHODS,
         "PROTOCOL": "paper",
     }

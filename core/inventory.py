@@ -16,6 +16,7 @@ from .geo.arrays import Array, touching
 from .lidar.delivery import Delivery
 from .lidar.engine.lidarpass import lidar_pass
 from .lidar.engine.mosaic import lattice_for
+from .lidar.metrics.columns import added_predictors, metric_columns
 from .lidar.metrics.definitions import MetricSet
 from .lidar.metrics.grid import GridJob
 from .lidar.metrics.plots import PlotJob
@@ -25,7 +26,7 @@ from .models.method import Method
 from .models.model import Model
 from .models.prediction import write_map
 from .models.training import train
-from .plotcolumns import metric_columns, predictor_columns, sampled_columns
+from .plotcolumns import sampled_columns
 from .rasters.mask import Mask, MaskSource
 from .rasters.reading import RasterFile
 from .rasters.sampling import sample_bands
@@ -95,7 +96,7 @@ def run_inventory(
         ) as found:
             columns = metric_columns(plot_job.finish(found, run.part(0.7, 0.72)))
             gaps = grid_job.write(found, metrics_path, run.part(0.72, 0.74))
-        measured = predictor_columns(Table("the plots' metrics", columns | sampled, len(job.plots)))
+        measured = added_predictors(Table("the plots' metrics", columns | sampled, len(job.plots)))
         # A predictor that some cells lack would drop those cells from their stands.
         measured = replace(measured, defaults=[n for n in measured.defaults if n not in gaps])
         plots = training_table(job.plot_table, job.roles, job.plots, measured, run)

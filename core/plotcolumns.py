@@ -3,22 +3,17 @@
 Recipes stand in text columns, the only place that survives every format, join and temporary layer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from .errors import StandwiseError, listing
 from .recipe import CLASS, COUNT, Recipe, damaged_recipe, recipe_fields, recipe_text
 from .tables import Table
 
 if TYPE_CHECKING:
-    from .lidar.metrics.plots import PlotMetrics
     from .rasters.sampling import Sampled
 
-STATUS, COVERED, METRIC_RECIPE, RASTER_RECIPE = "status", "covered_pct", "recipe", "sampled"
-_PROBLEMS = {"ok": "", "outside": "outside the lidar", "partial": "only partly covered by lidar"}
+RASTER_RECIPE = "sampled"
 
 
 @dataclass(frozen=True)
@@ -30,15 +25,6 @@ class PredictorColumns:
     recipes: dict[str, Recipe] = field(default_factory=dict)
     defaults: list[str] = field(default_factory=list)
     band_names: dict[str, str] = field(default_factory=dict)  # as they were before any cutting
-
-
-def metric_columns(plots: "PlotMetrics") -> dict[str, Sequence[Any]]:
-    return {
-        **dict(zip(plots.metrics.names, plots.values.T.tolist(), strict=True)),
-        COVERED: plots.covered_pct.tolist(),
-        STATUS: plots.status,
-        METRIC_RECIPE: [plots.metrics.to_text(area) for area in plots.areas],
-    }
 
 
 def sampled_columns(sampled: "Sampled", earlier: Table | None = None) -> dict[str, Sequence[Any]]:
@@ -55,7 +41,7 @@ def sampled_columns(sampled: "Sampled", earlier: Table | None = None) -> dict[st
     return {**sampled.columns, RASTER_RECIPE: [recipe_text({"bands": entries})] * rows}
 
 
-def _recipe_texts(table: Table, column: str) -> list[str]:
+def recipe_texts(table: Table, column: str) -> list[str]:
     """The distinct recipes in a column. A user's own field of that name holds none."""
     texts = dict.fromkeys(table.texts(column)) if table.find(column) else {}
     return [text for text in texts if text.startswith('{"format"')]
@@ -63,7 +49,7 @@ def _recipe_texts(table: Table, column: str) -> list[str]:
 
 def _sampled_recipes(table: Table) -> dict[str, Recipe]:
     recipes = {}
-    for text in _recipe_texts(table, RASTER_RECIPE):
+    for text in recipe_texts(table, RASTER_RECIPE):
         try:
             for name, entry in recipe_fields(text, table.name)["bands"].items():
                 plain = Recipe("", role=CLASS) if entry else Recipe("")
@@ -73,30 +59,17 @@ def _sampled_recipes(table: Table) -> dict[str, Recipe]:
     return recipes
 
 
-def predictor_columns(table: Table) -> PredictorColumns:
-    recipes = _sampled_recipes(table)
-    defaults = [name for name, recipe in recipes.items() if recipe.role != COUNT]
-    problems = [""] * table.rows
-    if texts := _recipe_texts(table, METRIC_RECIPE):
-        from .lidar.metrics.definitions import MetricSet
-
-        sets, areas = zip(*(MetricSet.from_text(text, table.name) for text in texts), strict=True)
-        if len(cut_offs := {str(metrics.min_height) for metrics in sets}) > 1 or any(
-            metrics.metrics != sets[0].metrics for metrics in sets
-        ):
-            raise StandwiseError(
-                f"The rows of {table.name} have conflicting recipes (cut-offs: "
-                f"{listing(cut_offs)}). Compute the metrics of all plots with the same settings."
-            )
-        area = float(np.median([area for area in areas if area] or [0])) or None
-        recipes = {metric.name: metric.recipe(area) for metric in sets[0].metrics} | recipes
-        defaults = [metric.name for metric in sets[0].metrics if metric.predicts] + defaults
-        if table.find(STATUS):
-            problems = [_PROBLEMS.get(status, status) for status in table.texts(STATUS)]
+def predictor_columns(
+    table: Table, metrics: Mapping[str, Recipe] | None = None, defaults: Sequence[str] = ()
+) -> PredictorColumns:
+    """The columns that were sampled from rasters, after any `metrics` from lidar."""
+    sampled = _sampled_recipes(table)
+    defaults = [*defaults, *(name for name, recipe in sampled.items() if recipe.role != COUNT)]
+    recipes = {**(metrics or {}), **sampled}
     fields = {name: found for name in recipes if (found := table.find(name))}
     return PredictorColumns(
         table,
-        problems,
+        [""] * table.rows,
         {found: recipes[name] for name, found in fields.items()},
         [fields[name] for name in defaults if name in fields],
         {found: name for name, found in fields.items()},

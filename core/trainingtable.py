@@ -55,13 +55,13 @@ def training_table(
     measured: PredictorColumns | None = None,
     run: Run | None = None,
 ) -> Plots:
-    """`measured` holds the predictors if they are not columns of the table."""
+    """`measured` has the predictors and their recipes, in this table or in one with its rows."""
     run = run or Run()
     if shapes is not None and len(shapes) != table.rows:
         raise StandwiseError(f"{table.name} has {table.rows} rows, but {len(shapes)} geometries.")
     responses, labels = observed_in(table, roles), np.array(table.labels())
-    if measured is None:
-        measured = predictor_columns(table)
+    measured = measured or predictor_columns(table)
+    if measured.table is table:
         if ours := [r.name for r in responses if r.name in measured.recipes]:
             raise StandwiseError(
                 f"{listing(ours)} is a predictor that Standwise added, and cannot be a response. "

@@ -63,7 +63,7 @@ def _qt_value(cell: Any, kind: str) -> Any:
         return None
     if kind == "binary":
         return QByteArray(cell)
-    return TIME_TYPES[kind].fromString(cell, Qt.DateFormat.ISODateWithMs)
+    return TIME_TYPES[kind].fromString(cell, Qt.DateFormat.ISODate)
 
 
 def _geometry(wkb: bytes | None) -> Any:

@@ -15,6 +15,7 @@ from .allowed import Between, Flag, Rule, rule_for
 from .shared import DESCRIPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_WRAPPER = textwrap.TextWrapper(92, " " * 4, " " * 8, break_on_hyphens=False)
 
 
 def public(
@@ -91,5 +92,5 @@ def _documented(docstring: str, rules: Mapping[str, Rule | None]) -> str:
             text += f" From {rule.low:,.10g} to {rule.high:,.10g}."
         elif rule and not isinstance(rule, Flag):
             text += f" Choose from {', '.join(rule.options)}."
-        lines.append(textwrap.fill(text, 92, initial_indent=" " * 4, subsequent_indent=" " * 8))
+        lines.append(_WRAPPER.fill(text))
     return "\n".join(lines)

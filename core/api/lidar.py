@@ -10,13 +10,13 @@ from .. import limits
 from ..errors import listing
 from ..lidar.check import check_delivery
 from ..lidar.classify import write_classified
+from ..lidar.metrics.columns import metric_columns
 from ..lidar.metrics.definitions import MetricSet
 from ..lidar.metrics.grid import write_grid_metrics
 from ..lidar.metrics.plots import measure_plots
 from ..lidar.normalize import write_normalized
 from ..lidar.rewriting import output_names
 from ..lidar.surfaces import write_surfaces
-from ..plotcolumns import metric_columns
 from ..runtime.outputs import refuse_to_replace
 from ..runtime.run import Run
 from ..tables.layer import Layer

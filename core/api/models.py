@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import limits
 from ..choices import USUAL_METHODS
+from ..lidar.metrics.columns import added_predictors
 from ..models.plots import Plots
 from ..models.scores import score_columns
 from ..runtime.run import Run
@@ -55,7 +56,8 @@ def plot_roles(
 def _training_plots(call: Call, plots: TableInput, *roles: Any) -> Plots:
     """`roles` are the arguments of plot_roles."""
     layer = call.layer(plots, "PLOTS", limits.TRAINING_PLOTS)
-    return training_table(layer.table, plot_roles(layer, *roles), layer.shapes, run=call.run)
+    measured = added_predictors(layer.table)
+    return training_table(layer.table, plot_roles(layer, *roles), layer.shapes, measured, call.run)
 
 
 @public(method=allowed.SELECTION)

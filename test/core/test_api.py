@@ -4,6 +4,7 @@ import datetime
 import gc
 import inspect
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def test_every_parameter_is_described(function):
     described = " ".join(function.__doc__.partition("Args:")[2].split())
     for name in inspect.signature(function).parameters:
         text = described.partition(f"{name}: ")[2]
-        assert text[:1].isupper(), name
+        assert re.match(r"[^:]{12}", text), name
         assert not text.startswith(("From ", "Choose from")), name
     assert function.__name__ in sw.__doc__
 

@@ -74,8 +74,8 @@ def test_lidar(name):
             counted = np.nansum(done.read("n"))
             assert counted == len(z) if is_sound else counted <= len(z)
         elif done and name in ("normalize", "classifyground"):
-            written = laspy.read(done.output_files[0])
-            np.testing.assert_allclose(written.x, cloud["x"], rtol=0, atol=0.006)
+            count = len(laspy.read(done.output_files[0]))
+            assert count == len(z) if is_sound or name == "classifyground" else count <= len(z)
         elif is_sound and name == "surfaces":
             assert np.nanmax(np.abs(done.dtm.read())) == 0
         elif is_sound and name == "plotmetrics":

@@ -23,6 +23,7 @@ from standwise.core.choices import METHODS
 from standwise.core.errors import StandwiseError
 from standwise.core.field.design import draw_plots
 from standwise.core.lidar.delivery import Delivery
+from standwise.core.lidar.metrics.columns import added_predictors
 from standwise.core.lidar.metrics.definitions import FAMILIES, KINDS, PRESETS, MetricSet
 from standwise.core.lidar.points import POINT, TICKS
 from standwise.core.models.method import Method
@@ -133,7 +134,7 @@ def plots_with(recipes):
     columns = {name: values.tolist() for name, values in COLUMNS.items()}
     table = Table("plots", columns | {name: [text] * 48 for name, text in recipes.items()}, 48)
     places = Shapes.of_points(np.column_stack([X0 + 9 * HEIGHTS, Y0 - 5.0 * np.arange(48)]))
-    return training_table(table, Roles(["v"]), places)
+    return training_table(table, Roles(["v"]), places, added_predictors(table))
 
 
 def raster_with(recipes):

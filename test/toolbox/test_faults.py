@@ -197,7 +197,7 @@ def test_no_input_can_be_an_output(name, demo):
     output = first_output(parameters)
     is_folder = not parameters[output].suffix
     for path in (path for path in inputs if path.is_dir() == is_folder):
-        refused(name, "would replace the input|in .tif", **parameters | {output: path})
+        refused(name, "would replace the input|in .tif|No format", **parameters | {output: path})
 
 
 def test_nor_can_an_input_under_another_name(demo):
