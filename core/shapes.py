@@ -20,6 +20,7 @@ class Shapes:
 
     wkb: Sequence[bytes | None]
     crs: str = ""
+    operations: crs_tools.Operations = ()  # the user's choice of datum transformations
 
     @classmethod
     def of_points(cls, xy: Array, crs: str = "") -> "Shapes":
@@ -37,8 +38,9 @@ class Shapes:
 
     def geometries(self, target_crs: str = "") -> list[Any]:
         """Flat OGR geometries without curves; None if missing or if not to be reprojected."""
-        moves = self.crs and target_crs and self.crs != target_crs
-        operation = crs_tools.transformation(self.crs, target_crs) if moves else None
+        operation = None
+        if crs_tools.must_move(self.crs, target_crs):
+            operation = crs_tools.transformation(self.crs, target_crs, self.operations)
         with quiet():
             return [_geometry(wkb, operation) for wkb in self.wkb]
 

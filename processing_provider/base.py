@@ -132,6 +132,7 @@ def background_work(
         threads=context.maximumThreads() if context.maximumThreads() > 0 else Run.threads,
         settings=given.settings,
         outputs=outputs,
+        operations=given.operations,
     )
     # qgis_process hears of Ctrl-C only while events are being processed.
     is_headless = QgsApplication.platform() == "qgis_process"

@@ -22,6 +22,7 @@ from ..core.errors import StandwiseError, listing
 from ..core.limits import Limit
 from ..core.runtime.run import Run
 from .layers import Features, file_of, lidar_source, plain, raster_file, table_of, wkt_of
+from .transformations import chosen_operations
 
 _Hint = QgsProcessingUtils.LayerHint
 
@@ -51,6 +52,7 @@ class Inputs:
                 f"{listing(definitions, 60)}."
             )
         self._context = context
+        self.operations = chosen_operations(context)
         self.tables: list[str] = []  # the files of the vector inputs, perhaps with |layername=
         self.settings: dict[str, str] = {"QGIS": Qgis.version(), "Algorithm": algorithm.id()}
         self.values: dict[str, Any] = {}  # of the parameters that have one

@@ -12,7 +12,7 @@ from ..core.errors import StandwiseError
 from ..core.runtime.run import Run
 
 if TYPE_CHECKING:
-    from ..core.lidar.delivery import LidarSource
+    from ..core.lidar.io.listing import LidarSource
     from ..core.rasters.reading import RasterFile
     from ..core.tables.layer import Layer
 
@@ -141,7 +141,7 @@ def _or(limit: float, unlimited: float) -> float:
 
 
 def lidar_source(layer: Any) -> "LidarSource":
-    from ..core.lidar.delivery import LidarSource
+    from ..core.lidar.io.listing import LidarSource
 
     path = file_of(layer)
     if (

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import limits
 from ..errors import StandwiseError
+from ..geo import crs as crs_tools
 from ..rasters.reading import Raster, RasterFile
 from ..rasters.writing import require_geotiff
 from ..runtime.outputs import Outputs, refuse_to_replace
@@ -93,7 +95,17 @@ class Call:
             raise _wrong_type(name, value, "a path, a DataFrame or a GeoDataFrame")
         limit.check(len(layer), f"{layer.table.name} has")
         self._refuse_to_replace([layer.path] if layer.path else [])
-        return layer
+        operations = self._operations_for(layer.shapes.crs, layer.table.name)
+        return replace(layer, shapes=replace(layer.shapes, operations=operations))
+
+    def _operations_for(self, crs: str, name: str) -> crs_tools.Operations:
+        for operation in self.run.operations:
+            if crs and crs_tools.is_same(operation.source, crs):
+                self.run.info(
+                    f"Where {name} is needed in {crs_tools.name(operation.target)}, the project's "
+                    f"transformation is used: {operation.name}."
+                )
+        return self.run.operations
 
     def optional_layer(self, value: Any, name: str) -> Layer | None:
         return None if value is None else self.layer(value, name)
@@ -105,9 +117,10 @@ class Call:
         if not isinstance(value, (str, os.PathLike, RasterFile)):
             raise _wrong_type(name, value, "the path of a raster")
         file = value if isinstance(value, RasterFile) else RasterFile(os.fspath(value))
-        parts = Raster(file).dataset.GetFileList() or ()  # such as those of a VRT
+        raster = Raster(file)
+        parts = raster.dataset.GetFileList() or ()  # such as those of a VRT
         self._refuse_to_replace(map(Path, [file.path, *parts]))
-        return file
+        return replace(file, operations=self._operations_for(raster.grid.crs, raster.name))
 
     def rasters(self, value: Any) -> list[RasterFile]:
         return [file for item in several(value) if (file := self.raster(item, "RASTERS"))]
@@ -133,7 +146,8 @@ class Call:
         return load_model(Path(value))
 
     def lidar(self, value: Any, options: Mapping[str, Any]) -> tuple[Delivery, LidarOptions]:
-        from ..lidar.delivery import Delivery, LidarSource
+        from ..lidar.delivery import Delivery
+        from ..lidar.io.listing import LidarSource
         from ..lidar.io.sources import TileSource
         from ..lidar.options import LidarOptions
 

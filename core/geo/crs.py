@@ -1,8 +1,9 @@
 """Coordinate reference systems. A CRS is passed around as WKT, and "" means none."""
 
 import threading
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -32,7 +33,29 @@ def horizontal(crs: str) -> str:
     system = reference(crs)
     if system.IsCompound():
         system.StripVertical()
+    if system.GetAxesCount() > 2:
+        system.DemoteTo2D()
     return str(system.ExportToWkt(["FORMAT=WKT2_2019"]))
+
+
+@lru_cache(maxsize=32)
+def is_on_earth(crs: str) -> bool:
+    """A local CRS gives only a unit. Like none at all, it is taken to be that of the other data."""
+    return bool(crs) and not reference(crs).IsLocal()
+
+
+def unit_only(metres: float) -> str:
+    """A local CRS, for coordinates of which only the unit is known."""
+    return horizontal(f'LOCAL_CS["unknown",UNIT["{unit_name(metres)}",{metres!r}]]')
+
+
+def unit_name(metres: float) -> str:
+    names = {1.0: "metre", 0.3048: "foot", 0.3048006: "US survey foot"}
+    return names.get(round(metres, 7), f"{metres:g} m")
+
+
+def must_move(source: str, target: str) -> bool:
+    return source != target and is_on_earth(source) and is_on_earth(target)
 
 
 def name(crs: str) -> str:
@@ -53,23 +76,53 @@ def metres_per_unit(crs: str) -> float:
     return float(reference(crs).GetLinearUnits()) if crs else 1.0
 
 
-def transformation(source: str, target: str) -> Any:
+@dataclass(frozen=True)
+class Operation:
+    """A way from one CRS to another that the user prefers to PROJ's own choice."""
+
+    source: str
+    target: str
+    pipeline: str  # a PROJ string, with x first at both ends
+    name: str
+
+
+Operations: TypeAlias = tuple[Operation, ...]
+
+
+@lru_cache(maxsize=32)
+def chosen_pipeline(source: str, target: str, operations: Operations) -> str:
+    """Empty if the user chose none for these two."""
+    for operation in operations if must_move(source, target) else ():
+        if is_same(operation.source, source) and is_same(operation.target, target):
+            return operation.pipeline
+    return ""
+
+
+def is_same(first: str, second: str) -> bool:
+    return bool(reference(horizontal(first)).IsSame(reference(horizontal(second))))
+
+
+def transformation(source: str, target: str, operations: Operations = ()) -> Any:
     """Finding one takes milliseconds, and threads cannot share it."""
     if not hasattr(_this_thread, "transformation"):
         _this_thread.transformation = lru_cache(maxsize=32)(_new_transformation)
-    return _this_thread.transformation(source, target)
+    return _this_thread.transformation(source, target, chosen_pipeline(source, target, operations))
 
 
-def _new_transformation(source: str, target: str) -> Any:
+def _new_transformation(source: str, target: str, pipeline: str) -> Any:
     with explained(f"There is no way from {name(source)} to {name(target)}"):
-        return osr.CoordinateTransformation(reference(source), reference(target))
+        if not pipeline:
+            return osr.CoordinateTransformation(reference(source), reference(target))
+        options = osr.CoordinateTransformationOptions()
+        options.SetOperation(pipeline)
+        return osr.CoordinateTransformation(None, None, options)
 
 
-def transform(xy: Array, source: str, target: str) -> Array:
+def transform(xy: Array, source: str, target: str, operations: Operations = ()) -> Array:
     """Points in another CRS, NaN where they have no place in it. Without a CRS they stay."""
-    if not source or not target or source == target:
+    if not must_move(source, target):
         return xy
-    operation = transformation(source, target)
+    operation = transformation(source, target, operations)
     moved = np.full((len(xy), 2), np.nan)
     waiting = [np.flatnonzero(np.isfinite(xy).all(axis=1))]
     with quiet():
@@ -88,6 +141,8 @@ def agree(first: str, second: str, at: Array) -> bool:
     """Whether both give the place `at` the same coordinates, however they are spelt."""
     if first == second or reference(first).IsSame(reference(second)):
         return True
+    if not must_move(first, second):
+        return not is_geographic(first) and metres_per_unit(first) == metres_per_unit(second)
     tolerance = 1e-7 if is_geographic(first) else 0.01
     return bool(np.abs(transform(at[None], first, second) - at).max() < tolerance)
 

@@ -1,10 +1,8 @@
 """The lidar that a user points to: which files it is, and their one CRS."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,28 +10,17 @@ from ..errors import StandwiseError, listing
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array, describe_box, joint_box, touching
 from ..runtime.run import Run
-from .io.georeference import Georeference
+from .io.georeference import Georeference, from_wkt
 from .io.headers import Tile, read_tile
-from .io.sources import LocalFile, TileSource
+from .io.listing import LidarInput, ListedFile, list_files
+from .io.sources import LocalFile
 from .points import boxes_to_ticks
 
-_SUFFIXES = (".las", ".laz")
 _MAX_AREA_DISTORTION = 0.05
 _HOW_TO_REPROJECT = (
     "Reproject to one local, projected CRS, such as the national grid or a UTM zone, with "
     "Point cloud data management ▸ Reproject."
 )
-
-
-@dataclass(frozen=True)
-class LidarSource:
-    """A file, a folder or a .vpc. `crs` replaces whatever its files declare."""
-
-    path: str | Path | TileSource
-    crs: str = ""
-
-
-LidarInput: TypeAlias = LidarSource | TileSource | str | Path
 
 
 @dataclass(frozen=True)
@@ -51,11 +38,11 @@ class Delivery:
         """Read the headers. `crs` is for files that declare none."""
         run = run or Run()
         tiles = []
-        for source, assigned in _files(sources, run):
+        for file in list_files(sources, run):
             run.stop_if_cancelled()
-            tile = read_tile(source)
+            tile = read_tile(file.source)
             if tile.count:
-                tiles.append(_with_crs(tile, assigned or ("" if tile.georeference.crs else crs)))
+                tiles.append(_with_crs(tile, file, crs))
             else:
                 advice = "Unless it covers only water, ask for it again."
                 run.warn("lidar", f"{tile.name} holds no points.", advice, [tile.name])
@@ -93,7 +80,7 @@ class Delivery:
 
     def placed_by(self, boxes: Array, crs: str, run: Run) -> "Delivery":
         """Lidar without a CRS takes that of plots that fall on it."""
-        if self.crs or not crs:
+        if crs_tools.is_on_earth(self.crs) or not crs_tools.is_on_earth(crs):
             return self
         own = self.boxes
         if crs_tools.is_geographic(crs) or not any(touching(own, box).any() for box in boxes):
@@ -103,6 +90,7 @@ class Delivery:
                 f"{describe_box(joint_box(boxes))} in {crs_tools.name(crs)}. Set the lidar's "
                 "CRS (LIDAR_CRS), and check that the plots' x and y are not swapped."
             )
+        _require_same_unit("the lidar", self.crs, crs, "the plots' CRS")
         run.warn(
             "lidar",
             f"The lidar declares no CRS, so it takes the plots': {crs_tools.name(crs)}.",
@@ -127,12 +115,26 @@ class Delivery:
             )
 
 
-def _with_crs(tile: Tile, crs: str) -> Tile:
-    if not crs:
-        return tile
-    given = Georeference.of_crs(crs)
-    z_unit = given.z_unit or tile.georeference.z_unit
-    return replace(tile, georeference=Georeference(given.crs, z_unit))
+def _with_crs(tile: Tile, file: ListedFile, crs: str) -> Tile:
+    """An assigned CRS comes first, then the file's own, its list's, and last `crs`."""
+    own = tile.georeference.completed_by(from_wkt(file.listed_crs.encode(errors="replace")))
+    if file.assigned_crs:
+        return replace(tile, georeference=Georeference.of_crs(file.assigned_crs).completed_by(own))
+    if crs and not crs_tools.is_on_earth(own.crs):
+        given = Georeference.of_crs(crs)
+        _require_same_unit(tile.name, own.crs, given.crs, "LIDAR_CRS")
+        own = given.completed_by(own)
+    return replace(tile, georeference=own)
+
+
+def _require_same_unit(name: str, local: str, crs: str, whose: str) -> None:
+    units = [crs_tools.metres_per_unit(each) for each in (local, crs)]
+    if local and abs(units[0] / units[1] - 1) > 1e-4:  # Files mix up the two kinds of feet.
+        declared, given = map(crs_tools.unit_name, units)
+        raise StandwiseError(
+            f"The unit of {name} is the {declared}, but that of {whose} is the {given}. Set "
+            "LIDAR_CRS to the lidar's own CRS."
+        )
 
 
 def _common_crs(tiles: list[Tile], run: Run) -> str:
@@ -140,7 +142,10 @@ def _common_crs(tiles: list[Tile], run: Run) -> str:
     if not examples:
         return ""
     # Of spellings that agree, one with a code is the best to pass on.
-    common = min(examples, key=lambda crs: (not crs_tools.name(crs).endswith(")"), crs))
+    common = min(
+        examples,
+        key=lambda c: (not crs_tools.name(c).endswith(")"), not crs_tools.is_on_earth(c), c),
+    )
     for crs, tile in examples.items():
         if not crs_tools.agree(crs, common, np.array(tile.box[:2])):
             raise StandwiseError(
@@ -155,68 +160,3 @@ def _common_crs(tiles: list[Tile], run: Run) -> str:
             unknown,
         )
     return common
-
-
-def _files(sources: Sequence[LidarInput], run: Run) -> list[tuple[TileSource, str]]:
-    """Each file once with its assigned CRS, in an order that does not depend on the one given."""
-    found: dict[tuple[Path, str], tuple[TileSource, str]] = {}
-    repeats = []
-    for given in sources:
-        source = given if isinstance(given, LidarSource) else LidarSource(given)
-        for file, place in _tile_sources(source.path):
-            # QGIS writes a.copc.laz beside a.laz when it loads it.
-            identity = (place.parent, place.name.lower().replace(".copc.laz", ".laz"))
-            if identity in found:
-                earlier, crs = found[identity]
-                kept, dropped = sorted([earlier, file], key=lambda each: len(each.name))
-                found[identity] = kept, crs or source.crs
-                repeats.append(dropped)
-            else:
-                found[identity] = file, source.crs
-    if repeats:
-        points, names = sum(read_tile(file).count for file in repeats), [f.name for f in repeats]
-        cause = f"Dropped {points:,} duplicate points in files that repeat others"
-        run.note("lidar", f"{cause}: {listing(names)}.", items=names)
-    if not found:
-        raise StandwiseError("No lidar was given. Choose point cloud layers, files or a folder.")
-    return [found[identity] for identity in sorted(found)]
-
-
-def _tile_sources(given: str | Path | TileSource) -> list[tuple[TileSource, Path]]:
-    """Each with the place that tells it from other files."""
-    if isinstance(given, TileSource):
-        return [(given, Path(str(given)))]
-    return [(LocalFile(path), path.resolve()) for path in _lidar_files(Path(given))]
-
-
-def _lidar_files(path: Path) -> Iterator[Path]:
-    if path.is_dir():
-        files = [
-            file
-            for file in sorted(path.iterdir())
-            # macOS leaves a hidden ._name beside each file on foreign disks.
-            if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")
-        ]
-        if not files:
-            raise StandwiseError(f"The folder {path} holds no LAS or LAZ files.")
-        yield from files
-    elif not path.exists():
-        raise StandwiseError(f"The lidar file or folder {path} does not exist.")
-    elif path.suffix.lower() == ".vpc":
-        yield from _listed_in_vpc(path)
-    else:
-        yield path
-
-
-def _listed_in_vpc(path: Path) -> list[Path]:
-    try:
-        features = json.loads(path.read_bytes())["features"]
-        assets = [feature["assets"] for feature in features]
-        links = [(asset.get("data") or next(iter(asset.values())))["href"] for asset in assets]
-        files = [path.parent / link for link in links]
-        missing = [link for link, file in zip(links, files, strict=True) if not file.is_file()]
-    except Exception as error:  # A damaged file can fail in any way.
-        raise StandwiseError(f"{path} is not a readable virtual point cloud: {error}.") from error
-    if missing:
-        raise StandwiseError(f"{path} lists files that are not on disk: {listing(missing)}.")
-    return files

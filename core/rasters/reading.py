@@ -26,6 +26,7 @@ class RasterFile:
     crs: str = ""
     nodata: tuple[tuple[int, float, float], ...] = ()  # band number, lowest and highest value
     all_valid: tuple[int, ...] = ()  # bands in which the file's nodata value counts as data
+    operations: crs_tools.Operations = ()  # the user's choice of datum transformations
 
 
 class Raster:
@@ -159,7 +160,8 @@ class Raster:
         """Clean first and warp then, so that no kind of nodata is averaged into a value."""
         left, bottom, right, top = grid.box
         x, y = np.meshgrid(np.linspace(left, right, 5), np.linspace(bottom, top, 5))
-        probes = crs_tools.transform(np.column_stack([x.flat, y.flat]), grid.crs, self.grid.crs)
+        operations, probes = self.file.operations, np.column_stack([x.flat, y.flat])
+        probes = crs_tools.transform(probes, grid.crs, self.grid.crs, operations)
         forward = self.dataset.GetGeoTransform()
         inverse = np.reshape(gdal.InvGeoTransform(forward), (2, 3))
         cells = inverse[:, 0] + probes[np.isfinite(probes).all(axis=1)] @ inverse[:, 1:].T
@@ -180,12 +182,18 @@ class Raster:
             return np.concatenate(halves, axis=1)
         corner = gdal.ApplyGeoTransform(forward, window.column, window.row)
         placed = (corner[0], *forward[1:3], corner[1], *forward[4:])
-        located = bool(self.grid.crs and grid.crs)
+        # Without a CRS on either side, GDAL takes a pipeline as it is, with x first.
+        pipeline = crs_tools.chosen_pipeline(self.grid.crs, grid.crs, operations)
+        located = crs_tools.must_move(self.grid.crs, grid.crs) and not pipeline
         source = in_memory(self._cleaned(numbers, window), placed, self.grid.crs * located)
         target = in_memory(values, grid.geotransform, grid.crs * located)
-        each_band = ["UNIFIED_SRC_NODATA=NO"]
         gdal.Warp(
-            target, source, resampleAlg=resampling, errorThreshold=1e-3, warpOptions=each_band
+            target,
+            source,
+            resampleAlg=resampling,
+            errorThreshold=1e-3,
+            warpOptions=["UNIFIED_SRC_NODATA=NO"],
+            coordinateOperation=pipeline or None,
         )
         return np.reshape(target.ReadAsArray(), values.shape)
 

@@ -28,9 +28,7 @@ _TITLES = (
 
 
 def _unit(metres: float) -> str:
-    return {1.0: "metres", 0.3048: "feet", 0.3048006: "US survey feet"}.get(
-        round(metres, 7), f"{metres:g} m"
-    )
+    return crs_tools.unit_name(metres).replace("foot", "feet").replace("metre", "metres")
 
 
 def check_report(check: LidarCheck) -> Page:

@@ -10,12 +10,15 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import Cancelled
 from ..findings import NOTE, WARNING, Finding, Subject
 from .outputs import Outputs
 from .threads import Pool
+
+if TYPE_CHECKING:
+    from ..geo.crs import Operations
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -68,6 +71,8 @@ class Run:
     settings: dict[str, str] = field(default_factory=dict)
     # A caller that has more to write gives its own, and publishes them all together.
     outputs: Outputs | None = None
+    # The datum transformations that the user chose, as in a QGIS project
+    operations: "Operations" = ()
     log: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     span: tuple[float, float] = (0.0, 1.0)

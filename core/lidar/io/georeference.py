@@ -1,5 +1,6 @@
-"""The CRS and the vertical unit that a LAS header declares."""
+"""The CRS and the vertical unit in a LAS header: reading them, and writing them anew."""
 
+import json
 import struct
 import uuid
 from dataclasses import dataclass
@@ -11,24 +12,44 @@ from ...geo import crs as crs_tools
 from ...geo.gdal import gdal, quiet
 
 _WKT, _KEYS, _DOUBLES, _TEXTS = 2112, 34735, 34736, 34737
-_VERTICAL_CRS_KEY, _VERTICAL_UNIT_KEY = 4096, 4099
+_UNIT_KEY, _VERTICAL_CRS_KEY, _VERTICAL_UNIT_KEY = 3076, 4096, 4099
 _UNITS = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
 
 
 @dataclass(frozen=True)
 class Georeference:
-    crs: str = ""  # the horizontal part
+    crs: str = ""  # the horizontal part; a local CRS if only a unit other than metres is known
     z_unit: float | None = None  # in metres; None if not declared
 
     @classmethod
     def of_crs(cls, crs: str) -> "Georeference":
         if not crs:
             return cls()
-        system = crs_tools.reference(crs)
-        if not (system.IsProjected() or system.IsGeographic()):
-            return cls()
-        z_unit = system.GetTargetLinearUnits("VERT_CS") if system.IsCompound() else None
-        return cls(crs_tools.horizontal(crs), z_unit)
+        flat = crs_tools.horizontal(crs)
+        system, z_unit = crs_tools.reference(flat), _vertical_unit(crs_tools.reference(crs))
+        if system.IsProjected() or system.IsGeographic():
+            return cls(flat, z_unit)
+        return cls(_local(system.GetLinearUnits()) if system.IsLocal() else "", z_unit)
+
+    def completed_by(self, other: "Georeference") -> "Georeference":
+        """What this one leaves open comes from the other."""
+        is_better = crs_tools.is_on_earth(other.crs) and not crs_tools.is_on_earth(self.crs)
+        crs = other.crs if is_better else self.crs or other.crs
+        return Georeference(crs, self.z_unit or other.z_unit)
+
+
+def _local(unit: float | None) -> str:
+    return "" if unit in (None, 1.0) else crs_tools.unit_only(float(unit or 1))
+
+
+def _vertical_unit(system: Any) -> float | None:
+    if system.IsCompound():
+        return float(system.GetTargetLinearUnits("VERT_CS"))
+    described = json.loads(system.ExportToPROJJSON())
+    axes = described.get("source_crs", described).get("coordinate_system", {}).get("axis", [])
+    if len(axes) < 3:
+        return None
+    return 1.0 if axes[2]["unit"] == "metre" else float(axes[2]["unit"]["conversion_factor"])
 
 
 def read_georeference(header: Any) -> Georeference:
@@ -37,15 +58,15 @@ def read_georeference(header: Any) -> Georeference:
         for record in [*header.vlrs, *(header.evlrs or [])]
         if record.user_id == "LASF_Projection"
     }
-    from_wkt = _from_wkt(records.get(_WKT, b""))
+    by_wkt = from_wkt(records.get(_WKT, b""))
     from_keys = _from_keys(*(records.get(number, b"") for number in (_KEYS, _DOUBLES, _TEXTS)))
-    first, second = (from_wkt, from_keys) if header.global_encoding.wkt else (from_keys, from_wkt)
-    return Georeference(first.crs or second.crs, first.z_unit or second.z_unit)
+    first, second = (by_wkt, from_keys) if header.global_encoding.wkt else (from_keys, by_wkt)
+    return first.completed_by(second)
 
 
 @lru_cache(maxsize=64)
-def _from_wkt(record: bytes) -> Georeference:
-    text = record.decode(errors="replace").strip("\0 ")
+def from_wkt(record: bytes) -> Georeference:
+    text = record.lstrip(b"\0").partition(b"\0")[0].decode(errors="replace").strip()
     try:
         with quiet():
             return Georeference.of_crs(text if "[" in text else "")
@@ -60,9 +81,8 @@ def _from_keys(directory: bytes, doubles: bytes, texts: bytes) -> Georeference:
     if not entries:
         return Georeference()
     values = {key: value for key, location, _, value in entries if location == 0}
-    keys = b"".join(struct.pack("<4H", *entry) for entry in [(1, 1, 0, len(entries)), *entries])
     path = f"/vsimem/standwise-{uuid.uuid4().hex}.tif"
-    gdal.FileFromMemBuffer(path, _tiff_with(keys, doubles, texts))
+    gdal.FileFromMemBuffer(path, _tiff_with(_key_directory(entries), doubles, texts))
     try:
         with quiet():
             crs = Georeference.of_crs(gdal.Open(path).GetProjection()).crs
@@ -70,6 +90,7 @@ def _from_keys(directory: bytes, doubles: bytes, texts: bytes) -> Georeference:
         crs = ""
     finally:
         gdal.Unlink(path)
+    crs = crs or _local(_UNITS.get(values.get(_UNIT_KEY, 0)))
     z_unit = _UNITS.get(values.get(_VERTICAL_UNIT_KEY, 0))
     return Georeference(crs, z_unit or _unit_of_vertical_crs(values.get(_VERTICAL_CRS_KEY)))
 
@@ -101,3 +122,41 @@ def _tiff_with(keys: bytes, doubles: bytes, texts: bytes) -> bytes:
             body += content + b"\0" * (len(content) % 2)
     directory = struct.pack("<H", len(tags)) + b"".join(tags) + b"\0" * 4
     return b"II*\0" + struct.pack("<I", 8 + len(body)) + body + directory
+
+
+def projection_records(georeference: Georeference, as_wkt: bool) -> dict[int, bytes]:
+    """The contents of the records that declare it, by their ids. LAS before 1.4 takes keys."""
+    crs, z_unit = georeference.crs or crs_tools.unit_only(1.0), georeference.z_unit
+    if as_wkt:
+        wkt = crs_tools.reference(crs).ExportToWkt()
+        if z_unit:
+            unit = f'UNIT["{crs_tools.unit_name(z_unit)}",{z_unit!r}]'
+            vertical = f'VERT_CS["unknown",VERT_DATUM["unknown",2005],{unit},AXIS["Up",UP]]'
+            wkt = f'COMPD_CS["{crs_tools.reference(crs).GetName()}",{wkt},{vertical}]'
+        return {_WKT: wkt.encode() + b"\0"}
+    records = _tags_of_tiff_in(crs)
+    entries = list(struct.iter_unpack("<4H", records[_KEYS]))[1:]
+    codes = [code for code, unit in _UNITS.items() if abs(unit - (z_unit or 0)) < 1e-9]
+    entries += [(_VERTICAL_UNIT_KEY, 0, 1, code) for code in codes]
+    return records | {_KEYS: _key_directory(entries)}
+
+
+def _key_directory(entries: list[tuple[int, ...]]) -> bytes:
+    return b"".join(struct.pack("<4H", *entry) for entry in [(1, 1, 0, len(entries)), *entries])
+
+
+def _tags_of_tiff_in(crs: str) -> dict[int, bytes]:
+    """GDAL writes keys for any CRS, but only into a TIFF."""
+    path = f"/vsimem/standwise-{uuid.uuid4().hex}.tif"
+    raster = gdal.GetDriverByName("GTiff").Create(path, 1, 1, options=["ENDIANNESS=LITTLE"])
+    raster.SetProjection(crs)
+    del raster
+    tiff = bytes(gdal.VSIGetMemFileBuffer_unsafe(path))
+    gdal.Unlink(path)
+    start, sizes = struct.unpack_from("<I", tiff, 4)[0], {_KEYS: 2, _DOUBLES: 8, _TEXTS: 1}
+    directory = tiff[start + 2 :][: 12 * struct.unpack_from("<H", tiff, start)[0]]
+    return {
+        tag: tiff[position:][: count * sizes[tag]]
+        for tag, _, count, position in struct.iter_unpack("<HHII", directory)
+        if tag in sizes
+    }

@@ -32,6 +32,7 @@ class Tile:
     end: int | None  # None: they run to the end of the file
     record_size: int
     compression: bytes | None  # LASzip's record
+    time_offset: float  # to add to its times, for seconds since the start of GPS time
 
     @property
     def name(self) -> str:
@@ -103,4 +104,5 @@ def read_tile(source: TileSource) -> Tile:
         header.start_of_first_evlr if header.number_of_evlrs else None,
         header.point_format.size,
         bytes(laszip[0].record_data) if header.are_points_compressed and laszip else None,
+        1e6 * header.gps_time_offset if getattr(header, "gps_time_offset", 0) else 1e9,
     )

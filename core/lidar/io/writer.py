@@ -7,14 +7,15 @@ from typing import Any, Protocol
 
 import laspy
 import numpy as np
-from laspy.vlrs.known import WktCoordinateSystemVlr
 
 from ...errors import StandwiseError
-from ...geo import crs as crs_tools
 from ...geo.arrays import Array
 from ...runtime.jit import kernel
-from .georeference import read_georeference
+from .georeference import projection_records, read_georeference
 from .headers import Tile, decoding, read_header
+
+_PROJECTION = "LASF_Projection"
+_WAVEFORM_RECORDS = (*range(100, 355), 65535)  # Waveforms are not copied.
 
 
 class Edit(Protocol):
@@ -27,17 +28,28 @@ class Edit(Protocol):
     def edited(self, points: Any, values: Array, z_unit: float) -> Any: ...
 
 
-def _header_for(tile: Tile, crs: str) -> Any:
+def _header_for(tile: Tile) -> Any:
     header = read_header(tile.source)
     dropped = {"copc", "laszip encoded", "LAStools"}  # indexes, which would no longer fit
-    if crs and read_georeference(header).crs != tile.georeference.crs:  # The user gave a CRS.
-        dropped.add("LASF_Projection")
-    header.vlrs = [record for record in header.vlrs if record.user_id not in dropped]
+    is_assigned = read_georeference(header) != tile.georeference
+    if is_assigned:
+        dropped.add(_PROJECTION)
+
+    def is_kept(record: Any) -> bool:
+        is_waveform = record.user_id == "LASF_Spec" and record.record_id in _WAVEFORM_RECORDS
+        return record.user_id not in dropped and not is_waveform
+
+    header.vlrs = list(filter(is_kept, header.vlrs))
     if header.evlrs:
-        header.evlrs[:] = [record for record in header.evlrs if record.user_id not in dropped]
-    if "LASF_Projection" in dropped:
-        header.vlrs.append(WktCoordinateSystemVlr(crs_tools.reference(crs).ExportToWkt()))
-        header.global_encoding.wkt = header.version.minor >= 4
+        header.evlrs[:] = filter(is_kept, header.evlrs)
+    encoding = header.global_encoding
+    encoding.value &= ~(encoding.WAVEFORM_INTERNAL_MASK | encoding.WAVEFORM_EXTERNAL_MASK)
+    header.start_of_waveform_data_packet_record = 0
+    if is_assigned:
+        as_wkt = header.version.minor >= 4
+        encoding.value = encoding.value & ~encoding.WKT_MASK | encoding.WKT_MASK * as_wkt
+        for number, content in projection_records(tile.georeference, as_wkt).items():
+            header.vlrs.append(laspy.VLR(_PROJECTION, number, record_data=content))
     if header.version.minor == 0:  # laspy cannot write LAS 1.0.
         with decoding(tile.source):
             header.version = laspy.header.Version(1, 1 if tile.point_format < 2 else 2)
@@ -74,6 +86,9 @@ def _append(writer: Any, points: Any) -> None:
         return
     x, y, z = (points.array[axis] for axis in "XYZ")
     extremes, counts = _summary(x, y, z, np.asarray(points.return_number))
+    if header.version.minor >= 5:  # Its header has the range of times too.
+        times = points.array["gps_time"]
+        extremes = np.append(extremes, [times.argmin(), times.argmax()])
     before = header.point_count, header.number_of_points_by_return.copy()
     header.grow(points[extremes])
     header.point_count = before[0] + len(points)
@@ -94,13 +109,15 @@ class LasWriter:
         values = np.full(source.count, self.edit.missing, np.int32)
         for positions, found in results:
             _place(values, positions.view(np.uint32), found)
-        header = _header_for(source, source.georeference.crs)
+        header = _header_for(source)
         self.edit.edit_header(header)
         layout, start = header.point_format, 0
         try:
             with laspy.open(path, "w", header=header, encoding_errors="ignore") as writer:
                 for chunk in records:
                     array = chunk.reshape(-1).view(layout.dtype())
+                    if "wavepacket_index" in array.dtype.names:
+                        array["wavepacket_index"] = 0
                     points = laspy.ScaleAwarePointRecord(
                         array, layout, header.scales, header.offsets
                     )

@@ -1,5 +1,6 @@
 """The terrain under one block: level, from its ground points, or from a terrain model."""
 
+import re
 from typing import Protocol
 
 import numpy as np
@@ -18,8 +19,14 @@ GROUND_REACH = 30 * TICKS
 _MOST_PER_SQUARE_METRE = 32  # More ground points only repeat the scanner's noise.
 _SQUARE = 4 * TICKS
 _ALWAYS_NEEDED = 3 * _SQUARE  # from the box; a circle as wide as this holds a whole square
-_UNITS = {"m": 1.0, "metre": 1.0, "meter": 1.0, "ft": 0.3048, "foot": 0.3048}
-_UNITS |= {"us survey foot": 1200 / 3937, "ftus": 1200 / 3937}
+_UNITS = {
+    r"m|met(er|re)s?": 1.0,
+    r"(international|intl?)?(ft|foot|feet)": 0.3048,
+    r"(us)?(survey)?(ft|foot|feet)(us)?": 1200 / 3937,
+    r"dm|decimet(er|re)s?": 0.1,
+    r"cm|centimet(er|re)s?": 0.01,
+    r"mm|millimet(er|re)s?": 0.001,
+}
 
 
 class Terrain(Protocol):
@@ -119,10 +126,9 @@ class TerrainModel(Terrain):
     ) -> None:
         raster = Raster(file)
         unit, z_unit = units
-        declared = raster.dataset.GetRasterBand(1).GetUnitType().lower()
         west, north, east, south = np.add(box, corner * 2) / (TICKS * unit)
         grid = raster.grid_over(np.array([west, -south, east, -north]), crs)
-        elevations = raster.read([1], grid, "bilinear")[0] * _UNITS.get(declared, z_unit)
+        elevations = raster.read([1], grid, "bilinear")[0] * _unit_of(raster, z_unit)
         self._levels = np.where(np.abs(elevations) < 9_000, elevations * TICKS, np.nan)
         self._grid = Grid(
             grid.left * unit * TICKS - corner[0],
@@ -138,6 +144,12 @@ class TerrainModel(Terrain):
         frame = (grid.left, grid.top, grid.cell_width, grid.cell_height)
         x, y = np.ascontiguousarray(x, np.int32), np.ascontiguousarray(y, np.int32)
         return _bilinear(self._levels, frame, x, y)
+
+
+def _unit_of(raster: Raster, otherwise: float) -> float:
+    """In metres."""
+    declared = re.sub("[^a-z]", "", raster.dataset.GetRasterBand(1).GetUnitType().lower())
+    return next((u for words, u in _UNITS.items() if re.fullmatch(words, declared)), otherwise)
 
 
 @kernel
