@@ -15,9 +15,9 @@ class Algorithm(StandwiseAlgorithm):
     The columns knn_var and knn_rsd hold the k-NN variance of McRoberts et al., which leaves the
     second out: never use it as a stand's interval.
 
-    Cells on a border count by their share inside. Means and totals are for the covered, unmasked
-    part only, so look at covered_pct and status. The totals have a row for each level and for the
-    estate.
+    With the cell parts from Grid metrics, each area is estimated from its own points. Without them,
+    cells on a border count by their share inside. Means and totals are for net_ha, the forest that
+    has data and is not masked. The totals have a row for each level and for the estate.
     """
 
     title = "Stand estimates with intervals"
@@ -27,6 +27,7 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             *area_inputs.model_and_areas(),
+            area_inputs.not_forest("AREAS"),
             *area_inputs.level_options("AREAS"),
             p.mask(),
             *p.advanced(
@@ -46,6 +47,6 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.stands import aoi_variance
 
-        done = aoi_variance(**arguments)
+        done = aoi_variance(**area_inputs.with_not_forest(arguments))
         area_inputs.show_estimates(done, outputs)
         return done

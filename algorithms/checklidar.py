@@ -11,8 +11,9 @@ class Algorithm(StandwiseAlgorithm):
     """Checks a lidar delivery, and says what to do with it next.
 
     The report shows point and pulse density, returns, classes, the CRS and its units, whether Z is
-    height or elevation, and any gaps, overlaps, duplicates and outliers. The output has each file's
-    true footprint and figures.
+    height or elevation, the flights' dates, and any gaps, overlaps, duplicates and outliers. It
+    runs the same checks as the inventory, and maps where the lidar is in doubt. The output has each
+    file's true footprint and figures.
     """
 
     title = "Check lidar"

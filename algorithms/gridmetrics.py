@@ -1,5 +1,6 @@
 from typing import Any
 
+from ..core import limits
 from ..processing_provider import lidar_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
@@ -16,6 +17,10 @@ class Algorithm(StandwiseAlgorithm):
 
     For modelling, use the same metrics and cut-off as in Plot metrics, and cells of about the
     plots' area.
+
+    The last two bands are no predictors: covered_pct is the share of the cell that has lidar, and
+    doubts is above 0 where the lidar cannot be trusted. If you give the stands, each part of a cell
+    that their borders cut is measured too. Give that table to Stand estimates with intervals.
     """
 
     title = "Grid metrics"
@@ -29,9 +34,21 @@ class Algorithm(StandwiseAlgorithm):
                 "By default 20 m, or the cell size of the raster to align with."
             ),
             *lidar_inputs.metric_options(),
-            *p.advanced(lidar_inputs.snap()),
+            p.features(
+                "STANDS",
+                "Stands",
+                p.POLYGONS,
+                optional=True,
+                hint="Their borders cut cells into parts.",
+                limit=limits.AREAS,
+            ),
+            *p.advanced(
+                p.explained(p.mask(), "Its polygons cut the stands, for the cell parts."),
+                lidar_inputs.snap(),
+            ),
             *lidar_inputs.lidar_options(),
             p.raster_output("OUTPUT", "Lidar metrics"),
+            p.table_output("PARTS", "Cell parts", optional=True),
         ]
 
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:

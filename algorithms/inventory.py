@@ -15,9 +15,10 @@ class Algorithm(StandwiseAlgorithm):
     basal area and stems are amounts per hectare; diameters and heights are sizes. Raw lidar is
     fine: noise is left out, the ground is classified if need be, and elevations become heights.
 
-    Each stand gets its mean, total and interval, and a status. Means and totals are for the part of
-    a stand that has lidar. The report shows the maps, how well the model predicts plots that it has
-    not seen, and which plots were left out.
+    Each stand is estimated from its own points, and gets its mean, total and interval, and a
+    status. Means and totals are for its net area, which is the forest in it that has lidar. The
+    report shows the maps, where the lidar is in doubt, how well the model predicts plots that it
+    has not seen, and which plots were left out.
     """
 
     title = "Forest inventory"
@@ -30,7 +31,15 @@ class Algorithm(StandwiseAlgorithm):
             *plot_inputs.located_plots(),
             *plot_inputs.responses(),
             plot_inputs.group(),
-            p.features("STANDS", "Stands", p.POLYGONS, limit=limits.AREAS),
+            p.features(
+                "STANDS",
+                "Stands",
+                p.POLYGONS,
+                optional=True,
+                hint="Without them, you get the map and the total of all land.",
+                limit=limits.AREAS,
+            ),
+            area_inputs.not_forest("STANDS"),
             *area_inputs.level_options("STANDS"),
             p.mask(),
             *p.advanced(
@@ -47,7 +56,7 @@ class Algorithm(StandwiseAlgorithm):
                 p.seed(),
             ),
             *lidar_inputs.lidar_options(),
-            p.table_output("OUTPUT", "Stand estimates", p.POLYGONS),
+            p.table_output("OUTPUT", "Stand estimates", p.POLYGONS, optional=True),
             p.table_output("TOTALS", "Totals", optional=True),
             p.raster_output("MAP", "Map", optional=True),
             p.raster_output("METRIC_GRID", "Lidar metrics", optional=True, by_default=False),
@@ -58,7 +67,7 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.start import inventory
 
-        done = inventory(**arguments)
+        done = inventory(**area_inputs.with_not_forest(arguments))
         area_inputs.show_estimates(done, outputs)
         outputs.show("MAP", tr("Inventory map"), styles.bands)
         outputs.show("METRIC_GRID", tr("Lidar metrics"), styles.bands)

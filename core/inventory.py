@@ -11,41 +11,43 @@ from .areas.estate import DEFAULT_K, Estate
 from .areas.estimates import Estimates, estimate
 from .errors import StandwiseError, listing
 from .findings import Finding
-from .geo import crs as crs_tools
-from .geo.arrays import Array, touching
+from .geo.arrays import Array
+from .geo.clipping import dissolved, sound_polygons
 from .lidar.delivery import Delivery
-from .lidar.engine.lidarpass import lidar_pass
+from .lidar.engine.lidarpass import LidarPass, lidar_pass
 from .lidar.engine.mosaic import lattice_for
 from .lidar.metrics.columns import added_predictors, metric_columns
 from .lidar.metrics.definitions import MetricSet
 from .lidar.metrics.grid import GridJob
 from .lidar.metrics.plots import PlotJob
+from .lidar.metrics.stands import stand_borders
 from .lidar.options import LidarOptions
-from .lidar.points import TICKS, boxes_to_ticks
+from .lidar.points import TICKS, USABLE
 from .models.method import Method
 from .models.model import Model
 from .models.prediction import write_map
 from .models.training import train
 from .plotcolumns import sampled_columns
-from .rasters.mask import Mask, MaskSource
+from .rasters.mask import ForestMask, Mask, MaskSource
 from .rasters.reading import RasterFile
 from .rasters.sampling import sample_bands
 from .rasters.stack import Stack
+from .recipe import require_like_sizes
 from .runtime.run import Run
-from .shapes import Shapes, boxes
+from .shapes import Shapes
 from .tables import Table
 from .trainingtable import Roles, observed_in, training_table
 
 
 @dataclass(frozen=True)
 class Inventory:
-    """What to compute. Only the first five are needed."""
+    """What to compute. Only the first four are needed. Without stands, all land is one area."""
 
     delivery: Delivery
     plot_table: Table
     plots: Shapes
     roles: Roles
-    stands: Shapes
+    stands: Shapes | None = None
     radii: Array | float | None = None
     method: Method = field(default_factory=Method)
     metrics: MetricSet = field(default_factory=MetricSet)
@@ -55,12 +57,14 @@ class Inventory:
     mask: MaskSource | None = None
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     probability_sample: bool = False
+    not_forest: Array | None = None  # a flag for each stand
 
 
 @dataclass(frozen=True)
 class InventoryRun:
     delivery: Delivery
     cell_size: float
+    stands: Shapes
     model: Model
     estimates: Estimates
     findings: list[Finding]
@@ -79,8 +83,11 @@ def run_inventory(
         job.plot_table.field(name)
     plot_job = PlotJob(job.delivery, job.plots, job.radii, job.metrics, run)
     delivery = plot_job.delivery
-    _check_stands(job.stands, delivery)
     Mask(job.mask, delivery.crs)
+    stands, polygon_mask = job.stands, job.mask if isinstance(job.mask, Shapes) else None
+    if stands is None and polygon_mask is not None:
+        stands, polygon_mask = _as_one_area(polygon_mask, delivery.crs, run), None
+    borders = None if stands is None else stand_borders(stands, polygon_mask, delivery, run)
     sampled = {}
     if job.rasters:
         bands = Stack(job.rasters).every_band(job.roles.categories)
@@ -88,35 +95,59 @@ def run_inventory(
             raise StandwiseError(f"RASTERS has bands named like lidar metrics: {listing(taken)}.")
         sampled = sampled_columns(sample_bands(bands, job.plots, job.radii, run.part(0, 0.02)))
     lattice = lattice_for(delivery, job.cell_size, None, max(1, round(plot_job.median_area**0.5)))
+    require_like_sizes((lattice.cell / TICKS) ** 2, plot_job.median_area)
 
     with tempfile.TemporaryDirectory(prefix="standwise-") as folder:
-        metrics_path, grid_job = metrics_path or Path(folder, "metrics.tif"), GridJob(job.metrics)
+        metrics_path = metrics_path or Path(folder, "metrics.tif")
+        grid_job = GridJob(job.metrics, borders)
         with lidar_pass(
             delivery, lattice, [grid_job, plot_job], job.options, run.part(0.02, 0.7)
         ) as found:
             columns = metric_columns(plot_job.finish(found, run.part(0.7, 0.72)))
-            gaps = grid_job.write(found, metrics_path, run.part(0.72, 0.74))
+            grid = grid_job.write(found, metrics_path, run.part(0.72, 0.74))
+            stands = _land_under_blocks(found, run) if stands is None else stands
         measured = added_predictors(Table("the plots' metrics", columns | sampled, len(job.plots)))
         # A predictor that some cells lack would drop those cells from their stands.
-        measured = replace(measured, defaults=[n for n in measured.defaults if n not in gaps])
+        measured = replace(measured, defaults=[n for n in measured.defaults if n not in grid.gaps])
         plots = training_table(job.plot_table, job.roles, job.plots, measured, run)
         model = train(plots, job.method, run=run.part(0.74, 0.86))
         rasters = [metrics_path, *job.rasters]
         if map_path:
-            write_map(model, rasters, map_path, job.mask, run=run.part(0.86, 0.92))
+            write_map(model, rasters, map_path, _map_mask(job), run=run.part(0.86, 0.92))
         k = min(DEFAULT_K, *(len(plots.rows_for(response)) for response in plots.responses))
-        estate = Estate(model, rasters, job.stands, k, job.levels, job.mask, run.part(0.92, 0.98))
-    estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
-    return InventoryRun(delivery, lattice.cell / TICKS, model, estimates, run.findings)
-
-
-def _check_stands(stands: Shapes, delivery: Delivery) -> None:
-    spans = boxes(stands.geometries(delivery.crs))
-    if np.isnan(spans).all():
-        raise StandwiseError("No stand has a polygon that can be placed. Check the layer's CRS.")
-    in_ticks = boxes_to_ticks(spans, delivery.unit)
-    if not any(touching(in_ticks, box).any() for box in delivery.tick_boxes()):
-        raise StandwiseError(
-            "No stand touches the lidar. "
-            + crs_tools.compare_extents(delivery.crs, {"lidar": delivery.boxes, "stands": spans})
+        mask = polygon_mask if isinstance(job.mask, Shapes) else job.mask
+        estate = Estate(
+            model,
+            rasters,
+            stands,
+            k,
+            job.levels,
+            mask,
+            run.part(0.92, 0.98),
+            grid.parts,
+            job.not_forest,
+            is_all_land=borders is None,
         )
+    estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
+    return InventoryRun(delivery, lattice.cell / TICKS, stands, model, estimates, run.findings)
+
+
+def _as_one_area(shapes: Shapes, crs: str, run: Run) -> Shapes:
+    polygons = list(filter(None, sound_polygons(shapes, crs, run)[0]))
+    return Shapes([bytes(dissolved(polygons).ExportToWkb())], crs)
+
+
+def _land_under_blocks(found: LidarPass, run: Run) -> Shapes:
+    """Its outline cuts no cell."""
+    lattice, delivery = found.settings.lattice, found.delivery
+    keys = np.array([key for key, fates in found.counts.fates.items() if fates[USABLE]])
+    corners = np.hstack([keys, keys + 1])[:, [1, 2, 3, 0]] * lattice.side
+    spans = (corners + [lattice.east, lattice.south] * 2) * [1, -1, 1, -1] / (TICKS * delivery.unit)
+    return _as_one_area(Shapes.of_boxes(spans, delivery.crs), delivery.crs, run)
+
+
+def _map_mask(job: Inventory) -> MaskSource | ForestMask | None:
+    if job.stands is None or job.not_forest is None:
+        return job.mask
+    others = [job.stands.wkb[row] for row in np.flatnonzero(job.not_forest).tolist()]
+    return ForestMask(job.mask, replace(job.stands, wkb=others))

@@ -12,6 +12,8 @@ from .tables.names import text_of
 FORMAT = 1
 _STORED_NAMES = ("metric", "min_height", "area", "role", "open_at", "labels")
 HEIGHT, COVER, COUNT, CLASS, OTHER = "height", "cover", "count", "class", "other"
+FLAG = "flag"  # a band that describes the lidar, and predicts nothing
+_AREA_RATIO = 4.1  # between cells and plots: four, with room for rounded sizes
 
 
 @dataclass(frozen=True)
@@ -98,3 +100,14 @@ def class_label(value: object) -> str:
         return "" if math.isnan(float(text)) else f"{float(text):.15g}"
     except ValueError:
         return text
+
+
+def require_like_sizes(cell: float | None, plot: float | None) -> None:
+    """Areas in square metres. The highest return, and much else, depends on the area."""
+    if cell and plot and not 1 / _AREA_RATIO <= cell / plot <= _AREA_RATIO:
+        side = plot**0.5
+        raise StandwiseError(
+            f"Cells of {cell:,.0f} m² do not suit a model from plots of {plot:,.0f} m², and would "
+            f"bias every total. Use a CELL_SIZE from {math.ceil(side / 2.02)} to "
+            f"{math.floor(2.02 * side)} m, best {side:.0f} m."
+        )

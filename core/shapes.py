@@ -33,6 +33,10 @@ class Shapes:
         heads = [struct.pack("<BIII", 1, ogr.wkbPolygon, 1, len(ring)) for ring in closed]
         return cls([head + ring.tobytes() for head, ring in zip(heads, closed, strict=True)], crs)
 
+    @classmethod
+    def of_boxes(cls, spans: Array, crs: str = "") -> "Shapes":
+        return cls.of_rings([box[[[0, 1], [2, 1], [2, 3], [0, 3]]] for box in spans], crs)
+
     def __len__(self) -> int:
         return len(self.wkb)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core import limits
+from . import expressions, styles
 from . import parameters as p
-from . import styles
 from .destinations import Destinations
 from .text import tr
 
@@ -18,7 +18,26 @@ def model_and_areas() -> list[Any]:
         p.model_input(),
         p.rasters(),
         p.features("AREAS", "Stands or other areas", p.POLYGONS, limit=limits.AREAS),
+        p.features(
+            "PARTS",
+            "Cell parts",
+            p.TABLE,
+            optional=True,
+            hint="From Grid metrics with these stands. Each is then estimated from its own points.",
+        ),
     ]
+
+
+def not_forest(layer: str) -> Any:
+    hint = "Such as \"kind\" = 'lake'. These stands hold no timber, and are not in net_ha."
+    return p.expression("NOT_FOREST", "Stands that are not forest", layer, hint)
+
+
+def with_not_forest(arguments: dict[str, Any]) -> dict[str, Any]:
+    """With the QGIS expression as a function."""
+    if text := arguments.get("not_forest"):
+        return arguments | {"not_forest": expressions.of_rows(text, "NOT_FOREST", arguments["run"])}
+    return arguments
 
 
 def level_options(layer: str) -> list[Any]:
@@ -49,6 +68,8 @@ def aliases(responses: Sequence[str]) -> dict[str, str]:
     }
     return {
         "area_ha": tr("Area (ha)"),
+        "net_ha": tr("Net area (ha)"),
+        "doubtful_pct": tr("Lidar in doubt (%)"),
         "covered_pct": tr("Covered (%)"),
         "open_pct": tr("Open ground (%)"),
         "extrapolated_pct": tr("Extrapolated (%)"),

@@ -67,7 +67,8 @@ class Destinations:
         values: dict[str, Any] = dict(self.paths)
         for name in self._sinks:
             opener = partial(self._algorithm.parameterAsSink, self._parameters, name, self._context)
-            values[name] = write_to_sink(getattr(result, name.lower()), opener, run)
+            if (layer := getattr(result, name.lower())) is not None:
+                values[name] = write_to_sink(layer, opener, run)
         for output in self._algorithm.outputDefinitions():
             if not self._algorithm.parameterDefinition(output.name()):
                 values[output.name()] = _as_output(getattr(result, output.name().lower()), output)

@@ -68,7 +68,12 @@ def lidar_options(ground_filter: bool = True) -> list[Any]:
             )
         ]
         * ground_filter,
-        p.flag("DROP_ISOLATED", "Noise: leave out isolated points", True),
+        p.text(
+            "DROP_CLASSES",
+            "Classes that are no vegetation",
+            hint="By default 6, 13-17, 19, 64-255: buildings, wires and the like. Or none.",
+        ),
+        p.flag("DROP_ISOLATED", "Noise: leave out isolated points, haze and unclassed wires", True),
         p.number("MAX_HEIGHT", "Noise: greatest height above the ground (m)", 120),
         p.number("MAX_DEPTH", "Noise: greatest depth below the ground (m)", 10),
         p.number("LOWEST_Z", "Noise: lowest elevation (m)"),

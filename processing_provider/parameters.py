@@ -157,7 +157,7 @@ def mask() -> Any:
         "MASK", tr("Forest mask"), None, True, [POLYGONS, Source.Raster]
     )
     return explained(
-        parameter, "Only cells inside its polygons, or where its raster is not 0, are used."
+        parameter, "Only the land inside its polygons, or where its raster is not 0, is used."
     )
 
 

@@ -100,14 +100,19 @@ def inventory() -> Chain:
         "The inventory from its single steps: metrics, a model, a map and stand estimates.",
         inputs,
     )
-    chain.step("grid", "gridmetrics", same("LIDAR", "CELL_SIZE"))
+    chain.step("grid", "gridmetrics", same("LIDAR", "CELL_SIZE", "STANDS"))
     chain.step("plots", "plotmetrics", same("LIDAR", "PLOTS", "RADIUS"))
     training = {"PLOTS": result("plots"), **same("RESPONSES", "SIZES", "GROUP", "METHOD")}
     chain.step("train", "trainmodel", training, scores=("SCORES", "Scores"))
     model = {"MODEL": result("train", "MODEL"), "RASTERS": result("grid")}
     chain.step("map", "predictmap", model, map=("OUTPUT", "Map"))
     outputs = {"estimates": ("OUTPUT", "Estimates"), "report": ("REPORT", "Report")}
-    chain.step("stands", "aoivariance", {**model, "AREAS": "STANDS"}, **outputs)
+    chain.step(
+        "stands",
+        "aoivariance",
+        {**model, "AREAS": "STANDS", "PARTS": result("grid", "PARTS")},
+        **outputs,
+    )
     return chain
 
 

@@ -149,11 +149,13 @@ class Call:
         from ..lidar.delivery import Delivery
         from ..lidar.io.listing import LidarSource
         from ..lidar.io.sources import TileSource
-        from ..lidar.options import LidarOptions
+        from ..lidar.options import LidarOptions, class_codes
 
         settings = {name: option for name, option in options.items() if option is not None}
         crs = crs_text(settings.pop("lidar_crs", ""))
         settings["terrain"] = self.raster(settings.get("terrain"), "TERRAIN")
+        if (classes := settings.pop("drop_classes", "")) != "":
+            settings["drop_classes"] = class_codes(classes)
         sources = several(getattr(value, "output_files", value))
         for source in sources:
             if not isinstance(source, (str, os.PathLike, LidarSource, TileSource)):

@@ -7,24 +7,32 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
-from ..errors import listing
+from ..errors import StandwiseError, listing
 from ..lidar.check import check_delivery
 from ..lidar.classify import write_classified
 from ..lidar.metrics.columns import metric_columns
 from ..lidar.metrics.definitions import MetricSet
 from ..lidar.metrics.grid import write_grid_metrics
 from ..lidar.metrics.plots import measure_plots
+from ..lidar.metrics.stands import stand_borders
 from ..lidar.normalize import write_normalized
 from ..lidar.rewriting import output_names
 from ..lidar.surfaces import write_surfaces
 from ..runtime.outputs import refuse_to_replace
 from ..runtime.run import Run
+from ..shapes import Shapes
 from ..tables.layer import Layer
 from . import allowed
 from .call import Call
 from .function import public
-from .inputs import Lidar, Names, PathLike, RasterInput, TableInput, radii
-from .results import CheckResult, FolderResult, RasterResult, SurfacesResult, TableResult
+from .inputs import Lidar, MaskInput, Names, PathLike, RasterInput, TableInput, radii
+from .results import (
+    CheckResult,
+    FolderResult,
+    GridResult,
+    SurfacesResult,
+    TableResult,
+)
 from .shared import LIDAR_OPTIONS
 
 if TYPE_CHECKING:
@@ -94,6 +102,7 @@ def _rewritten(
 ) -> FolderResult:
     with Call(run) as call:
         delivery, lidar_options = call.lidar(lidar, options)
+        delivery = delivery.outside(Path(output))
         files = [Path(output, name) for name in output_names(delivery)]
         refuse_to_replace("OUTPUT", files, delivery.paths)
         write(delivery, call.folder_output(output), lidar_options, call.run)
@@ -149,22 +158,40 @@ def grid_metrics(
     metrics: Names = "standard",
     min_height: float | None = None,
     snap: RasterInput | None = None,
+    stands: TableInput | None = None,
+    mask: MaskInput | None = None,
     output: PathLike | None = None,
+    parts: PathLike | None = None,
     run: Run | None = None,
     **options: Any,
-) -> RasterResult:
+) -> GridResult:
     """Compute lidar metrics for every cell of a grid, as a raster with a named band per metric.
+
+    Two more bands give each cell's covered share and its doubts. With `stands`, the result also
+    has `parts`, by which `aoi_variance` estimates each stand from its own points.
 
     Args:
         cell_size: The side of a cell (m). By default 20 m, or that of `snap`.
+        stands: Where their borders cut cells, each part is measured by itself too.
+        mask: Polygons that cut the stands. Give the same mask to `aoi_variance`.
+        parts: Where to save the table of cell parts.
     """
-    with Call(run, rasters={"output": output}) as call:
+    if stands is None and (parts or mask is not None):
+        raise StandwiseError("PARTS and MASK need STANDS, whose borders cut the cells into parts.")
+    with Call(run, tables={"parts": parts}, rasters={"output": output}) as call:
         metric_set, aligned_to = MetricSet(metrics, min_height), call.raster(snap, "SNAP")
         (delivery, lidar_options), grid = call.lidar(lidar, options), call.raster_output("output")
-        write_grid_metrics(
-            delivery, grid.path, metric_set, cell_size, aligned_to, lidar_options, call.run
+        borders = None
+        if stands is not None:
+            shapes, kept = call.layer(stands, "STANDS", limits.AREAS).shapes, call.mask(mask)
+            borders = stand_borders(
+                shapes, kept if isinstance(kept, Shapes) else None, delivery, call.run
+            )
+        found = write_grid_metrics(
+            delivery, grid.path, metric_set, cell_size, aligned_to, borders, lidar_options, call.run
         )
-        return call.done(RasterResult(grid))
+        table = Layer.of("the cell parts", found.parts.columns()) if found.parts else None
+        return call.done(GridResult(grid, table))
 
 
 @public(LIDAR_OPTIONS)

@@ -99,6 +99,11 @@ class RasterResult(Result):
 
 
 @dataclass(eq=False, repr=False)
+class GridResult(RasterResult):
+    parts: Layer | None
+
+
+@dataclass(eq=False, repr=False)
 class FolderResult(Result):
     output: Path
     output_files: list[Path]

@@ -8,13 +8,15 @@ from .. import limits
 from ..areas.estate import DEFAULT_K, Estate
 from ..areas.estimates import estimate
 from ..areas.kstudy import k_studies, k_table
+from ..rasters.parts import CellParts
 from ..runtime.run import Run
+from ..tables.conditions import Condition, rows_meeting
 from ..tables.layer import Layer
 from . import allowed
 from .call import Call
 from .function import public
 from .inputs import MaskInput, ModelInput, Names, PathLike, Rasters, TableInput, level_labels, names
-from .results import KStudyResult, StandResult, TableResult
+from .results import GridResult, KStudyResult, StandResult, TableResult
 
 if TYPE_CHECKING:
     from ..reports.page import Page
@@ -25,12 +27,28 @@ def _estate(
     model: ModelInput,
     rasters: Rasters,
     areas: Layer,
+    parts: TableInput | None,
     mask: MaskInput | None,
     k: int,
     levels: Names = (),
+    not_forest: Condition | None = None,
 ) -> Estate:
     fitted, files, labels = call.model(model), call.rasters(rasters), level_labels(areas, levels)
-    return Estate(fitted, files, areas.shapes, k, labels, call.mask(mask), call.run.part(0, 0.8))
+    if parts is None:
+        given = rasters if isinstance(rasters, (list, tuple)) else [rasters]
+        parts = next((each for each in given if isinstance(each, GridResult)), None)
+    table = call.optional_layer(parts.parts if isinstance(parts, GridResult) else parts, "PARTS")
+    return Estate(
+        fitted,
+        files,
+        areas.shapes,
+        k,
+        labels,
+        call.mask(mask),
+        call.run.part(0, 0.8),
+        None if table is None else CellParts.from_table(table.table),
+        rows_meeting(not_forest, areas.table, "NOT_FOREST") if not_forest else None,
+    )
 
 
 @public(k=allowed.VARIANCE_K)
@@ -39,9 +57,11 @@ def aoi_variance(
     rasters: Rasters,
     areas: TableInput,
     *,
+    parts: TableInput | None = None,
     levels: Names = (),
     probability_sample: bool = False,
     mask: MaskInput | None = None,
+    not_forest: Condition | None = None,
     k: int = DEFAULT_K,
     output: PathLike | None = None,
     totals: PathLike | None = None,
@@ -58,7 +78,7 @@ def aoi_variance(
     """
     with Call(run, tables={"output": output, "totals": totals}, files={"report": report}) as call:
         layer = call.layer(areas, "AREAS", limits.AREAS)
-        estate = _estate(call, model, rasters, layer, mask, k, levels)
+        estate = _estate(call, model, rasters, layer, parts, mask, k, levels, not_forest)
         found = estimate(estate, k, probability_sample, call.run.part(0.8, 0.95))
 
         def page() -> Page:
@@ -76,6 +96,7 @@ def k_study(
     rasters: Rasters,
     areas: TableInput,
     *,
+    parts: TableInput | None = None,
     k_min: int = 2,
     k_max: int = 7,
     levels: Names = (),
@@ -94,7 +115,7 @@ def k_study(
     """
     with Call(run, tables={"output": output}, files={"report": report}) as call:
         layer = call.layer(areas, "AREAS", limits.AREAS)
-        estate = _estate(call, model, rasters, layer, mask, k_max, levels)
+        estate = _estate(call, model, rasters, layer, parts, mask, k_max, levels)
         studies = k_studies(estate, range(k_min, k_max + 1), call.run.part(0.8, 0.95))
         for study in studies:
             call.run.info(study.reason())
@@ -115,6 +136,7 @@ def validate_areas(
     areas: TableInput,
     plots: TableInput,
     *,
+    parts: TableInput | None = None,
     min_plots: int = 10,
     mask: MaskInput | None = None,
     responses: Names = (),
@@ -139,7 +161,7 @@ def validate_areas(
     with Call(run, tables={"output": output}, files={"report": report}) as call:
         layer = call.layer(areas, "AREAS", limits.AREAS)
         checks = call.layer(plots, "PLOTS", limits.PLOTS)
-        estate = _estate(call, model, rasters, layer, mask, DEFAULT_K)
+        estate = _estate(call, model, rasters, layer, parts, mask, DEFAULT_K)
         found, fields = (
             estimate(estate, run=call.run.part(0.8, 0.9)),
             names(responses, checks.table),

@@ -6,12 +6,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
+from ..errors import StandwiseError
 from ..runtime.run import Run
+from ..tables.conditions import Condition, rows_meeting
 from ..tables.layer import Layer
 from .call import Call
 from .files import ModelOutput
 from .function import public
-from .inputs import Lidar, MaskInput, Names, PathLike, Rasters, TableInput, level_labels, radii
+from .inputs import (
+    Lidar,
+    MaskInput,
+    Names,
+    PathLike,
+    Rasters,
+    TableInput,
+    level_labels,
+    names,
+    radii,
+)
 from .models import plot_roles
 from .results import FolderResult, InventoryResult
 from .shared import LIDAR_OPTIONS
@@ -25,7 +37,7 @@ def inventory(
     lidar: Lidar,
     plots: TableInput,
     *,
-    stands: TableInput,
+    stands: TableInput | None = None,
     responses: Names = (),
     sizes: Names = (),
     radius: float | None = None,
@@ -34,6 +46,7 @@ def inventory(
     levels: Names = (),
     probability_sample: bool = False,
     mask: MaskInput | None = None,
+    not_forest: Condition | None = None,
     method: str = "auto",
     rasters: Rasters = (),
     categories: Names = (),
@@ -57,7 +70,7 @@ def inventory(
     `model`.
 
     Args:
-        stands: The stands' polygons. A path or a GeoDataFrame.
+        stands: The stands' polygons. A path or a GeoDataFrame. Without them, all land is one area.
         rasters: Other predictors, such as satellite bands or stand age.
         cell_size: The side of a cell (m). By default, cells have about the plots' area.
         output: Where to save the stand table.
@@ -76,14 +89,18 @@ def inventory(
         files={"model": model, "report": report},
     ) as call:
         plot_layer = call.layer(plots, "PLOTS", limits.PLOTS)
-        stand_layer = call.layer(stands, "STANDS", limits.AREAS)
+        given = None if stands is None else call.layer(stands, "STANDS", limits.AREAS)
+        if given is None and (not_forest or names(levels)):
+            raise StandwiseError(
+                "NOT_FOREST and LEVELS are about the fields of STANDS. Give those."
+            )
         delivery, lidar_options = call.lidar(lidar, options)
         job = Inventory(
             delivery,
             plot_layer.table,
             plot_layer.shapes,
             plot_roles(plot_layer, responses, sizes, group, categories, weight=weight),
-            stand_layer.shapes,
+            None if given is None else given.shapes,
             radii=radii(plot_layer, radius, radius_field),
             method=Method(method, seed=seed),
             metrics=MetricSet(metrics, min_height),
@@ -91,16 +108,20 @@ def inventory(
             cell_size=cell_size,
             rasters=call.rasters(rasters),
             mask=call.mask(mask),
-            levels=level_labels(stand_layer, levels),
+            levels={} if given is None else level_labels(given, levels),
+            not_forest=rows_meeting(not_forest, given.table, "NOT_FOREST")
+            if not_forest and given
+            else None,
             probability_sample=probability_sample,
         )
         mapped, grid = call.raster_output("map"), call.raster_output("metric_grid")
         found = run_inventory(job, mapped.path, grid.path, call.run.part(0, 0.96))
+        stand_layer = given or Layer.of("the estate", {"name": ["all"]}, found.stands)
 
         def page() -> Page:
             from ..reports.inventory import inventory_report
 
-            return inventory_report(found, mapped.path, stand_layer.table.labels())
+            return inventory_report(found, mapped.path, grid.path, stand_layer.table.labels())
 
         result = InventoryResult(
             stand_layer.with_columns(found.estimates.areas, call.run),

@@ -13,6 +13,7 @@ from ..field.compilation import PlotDesign, TreeList, VolumeRule, plot_columns
 from ..geo.arrays import Array
 from ..runtime.run import Run
 from ..tables import Table
+from ..tables.conditions import Condition, rows_meeting
 from ..tables.rows import Rows, one_number_each
 from .call import Call
 from .function import public
@@ -38,7 +39,7 @@ def compile_plots(
     coefficients: str | float | Sequence[float] = (),
     coefficient_table: TableInput | None = None,
     expression: Callable[[Rows, Array, Array], Any] | None = None,
-    filter: Callable[[Rows], Any] | None = None,
+    filter: Condition | None = None,
     count: str | None = None,
     height_unit: str = "m",
     height_model: str = "log",
@@ -71,7 +72,7 @@ def compile_plots(
         coefficient_table: The same by species, with the field species. * serves all others.
         expression: With volume="expression", a function that gives m³ from the trees' columns,
             their diameters (cm) and their heights (m): `lambda trees, dbh, height: ...`.
-        filter: A function that says which trees count: `lambda trees: trees["alive"] == 1`.
+        filter: Which trees count: "alive = 1", or `lambda trees: trees["alive"] == 1`.
         count: The field with the number of trees in a row, for tallies by diameter class.
         height_unit: The unit of heights.
         height_model: The curve that fills in missing heights.
@@ -82,7 +83,6 @@ def compile_plots(
         slope_unit: The unit of slopes.
         stand_field: Plots with one value in this field share a tariff.
     """
-    require_function(filter, "FILTER", 'lambda trees: trees["alive"] == 1')
     require_function(expression, "EXPRESSION", "lambda trees, dbh, height: dbh**2 * height / 25e3")
     with Call(run, tables={"output": output}) as call:
         tree_table, layer = call.layer(trees, "TREES").table, call.layer(plots, "PLOTS")
@@ -97,7 +97,7 @@ def compile_plots(
             dbh_unit=dbh_unit,
             height_unit=height_unit,
             min_dbh=min_dbh,
-            wanted=_wanted_trees(tree_table, filter),
+            wanted=rows_meeting(filter, tree_table, "FILTER") if filter else None,
         )
         design = PlotDesign(
             layer.table,
@@ -139,13 +139,6 @@ def _nested_circles(nested: str | Mapping[float, float] | None) -> list[tuple[fl
             "NESTED must be pairs of a diameter in cm and a radius in m, such as 7:5.64, 20:12.62."
         )
     return list(zip(numbers[::2], numbers[1::2], strict=True))
-
-
-def _wanted_trees(trees: Table, test: Callable[[Rows], Any] | None) -> Array | None:
-    if test is None:
-        return None
-    answers = test(Rows(trees, np.arange(trees.rows)))
-    return np.nan_to_num(one_number_each(answers, trees.rows, "FILTER")) != 0
 
 
 def _volume_rule(

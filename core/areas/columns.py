@@ -2,7 +2,15 @@
 
 from ..models.plots import Observed
 
-AREA_COLUMNS = ("area_ha", "covered_pct", "open_pct", "extrapolated_pct", "status")
+AREA_COLUMNS = (
+    "area_ha",
+    "net_ha",
+    "covered_pct",
+    "open_pct",
+    "extrapolated_pct",
+    "doubtful_pct",
+    "status",
+)
 RESPONSE_COLUMNS = ("mean", "total", "se", "lo", "hi", "knn_var", "knn_rsd", "knn_spvar")
 DESIGN_COLUMNS = ("plots", "field_mean", "field_se", "assisted_mean", "assisted_se")
 

@@ -12,12 +12,14 @@ from ..geo.arrays import Array
 from ..models.cells import PredictorCells
 from ..models.model import Model
 from ..rasters.mask import MaskSource
+from ..rasters.parts import CellParts
 from ..rasters.reading import RasterFile
 from ..runtime.lazy import lazy
 from ..runtime.run import Run
 from ..shapes import Shapes
+from .areacells import AreaCells
 from .land import Land
-from .predictions import AreaCells, predict_cells
+from .predictions import CellPredictor
 from .references import References
 from .residuals import RANGES
 from .sums import DISTANCES, mean_correlations, neighbour_sigmas, shared_plot_variance
@@ -57,38 +59,60 @@ class Estate:
         levels: Mapping[str, Sequence[str]] | None = None,
         mask: MaskSource | None = None,
         run: Run | None = None,
+        parts: CellParts | None = None,
+        not_forest: Array | None = None,
+        is_all_land: bool = False,
     ) -> None:
-        """`k` is the most neighbours that will be asked for."""
+        """`k` is the most neighbours that will be asked for.
+
+        With `is_all_land`, the one area is not the user's, and ends where the data does.
+        """
         run = run or Run()
         self.model, self._run = model, run.silent()
         self.references = [References(model, number) for number in range(len(model.fits))]
         self._check_k(k)
-        source = PredictorCells(model.plots, rasters, mask)
-        self.grid = source.grid
-        if not self.grid.crs and areas.crs:
+        polygon_mask = mask if isinstance(mask, Shapes) else None
+        source = PredictorCells(model.plots, rasters, None if isinstance(mask, Shapes) else mask)
+        self.grid, self.flag_bands = source.grid, source.flag_bands
+        if parts:
+            source.require_match(parts)
+        if not crs_tools.is_on_earth(self.grid.crs) and crs_tools.is_on_earth(areas.crs):
             run.warn(
                 "predictors",
                 f"The rasters have no CRS, and are taken to be in {crs_tools.name(areas.crs)}.",
                 "If that is wrong, assign them their CRS.",
             )
-        self.land = land = Land(areas, self.grid.crs, levels or {}, run)
-        self.predictions = predict_cells(
-            model, self.references, source, land, max(k, DEFAULT_K), run
+        self.land = land = Land(areas, self.grid.crs, levels or {}, run, polygon_mask, not_forest)
+        predictor = CellPredictor(
+            model, self.references, source, land, parts, max(k, DEFAULT_K), run
         )
+        self.predictions = predictor.predict_all()
+        self._report_blended(parts is not None, run)
 
-        own, pieces = self.predictions.area_cells, [group.pieces for group in land.groups]
-        grouped = own.merged(pieces)
-        self.area_cells = AreaCells(
-            np.concatenate([own.starts, own.starts[-1] + grouped.starts[1:]]),
-            np.concatenate([own.cells, grouped.cells]),
-            np.concatenate([own.shares, grouped.shares]),
-        )
-        self.square_metres = self.with_groups(land.square_metres)
+        own = self.predictions.area_cells
+        self.area_cells = own.with_groups([group.pieces for group in land.groups])
         cell_areas = np.nan_to_num(land.scales) * self.grid.cell_width * self.grid.cell_height
         self.covered = self.with_groups(own.total(own.shares) * cell_areas)  # square metres
+        self.in_doubt = self.with_groups(self.predictions.in_doubt * cell_areas)
+        self.square_metres, self.forest_metres = (
+            self.covered if is_all_land else self.with_groups(each)
+            for each in (land.square_metres, land.forest_metres)
+        )
         cells = self.area_cells.total(self.area_cells.shares)
         usual = np.full(len(cells), cell_areas.max())
         self.cell_areas = np.divide(self.covered, cells, out=usual, where=cells > 0)
+
+    def _report_blended(self, has_parts: bool, run: Run) -> None:
+        blended = np.flatnonzero(self.predictions.is_blended[: self.land.count])
+        if len(blended) and self.flag_bands:
+            (run.warn if has_parts else run.note)(
+                "stands",
+                f"In {len(blended):,} areas, cells on the border also show the land next door. "
+                "The intervals allow for that.",
+                "For better estimates, give Grid metrics these stands and this mask, and give its "
+                "table of cell parts as PARTS.",
+                [f"row {row + 1}" for row in blended],
+            )
 
     def _check_k(self, k: int) -> None:
         fewest = min(self.references, key=lambda reference: len(reference.y))
@@ -125,12 +149,17 @@ class Estate:
             self.area_cells.shares * ~self.predictions.is_open[self.area_cells.cells]
         )
 
+    @lazy
+    def with_sizes(self) -> Weighted:
+        is_open = self.predictions.is_open[self.area_cells.cells]
+        return self._weighted(self.area_cells.sized * ~is_open)
+
     def _weighted(self, weights: Array) -> Weighted:
         return Weighted(self.area_cells, weights, self.area_cells.total(weights))
 
     def weighted(self, number: int) -> Weighted:
         """A size is averaged over canopy only."""
-        return self.on_canopy if self.references[number].response.is_size else self.everywhere
+        return self.with_sizes if self.references[number].response.is_size else self.everywhere
 
     def mean(self, number: int) -> Array:
         return self.weighted(number).mean(self.predictions.predicted[number])
@@ -173,7 +202,7 @@ class Estate:
         stands = np.full(len(reference.y), -1) if stands is None else stands
         cells = (
             area_cells.cells,
-            self.on_canopy.weights,
+            (self.with_sizes if reference.response.is_size else self.on_canopy).weights,
             sigmas,
             self.neighbours(number, k),
             k,

@@ -5,26 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..geo.arrays import Array
 from ..models.plots import lowest_possible
+from ..rasters.flags import DOUBTFUL
 from ..runtime.run import Run
 from .columns import AREA_COLUMNS, response_columns
 from .designbased import design_based
 from .estate import DEFAULT_K, Estate, relative_sd
 from .interval import Interval, interval
 from .mcroberts import SpatialTest, spatial_test
+from .statuses import NOT_FOREST, Statuses
 from .sums import DISTANCES
 
 _HECTARE = 10_000
-_COVERED_ENOUGH = 99.0  # percent
-_ADVICE = {
-    "no geometry": "They have no estimate. Mend their polygons.",
-    "outside": "They have no data, and are in no total.",
-    "partial": "Their means and totals are for the covered part: see covered_pct.",
-    "repaired": "Their polygons were invalid. Check their hectares.",
-    "overlap": "The totals count their shared land once.",
-    "tiny": "They are smaller than a cell, and take its value.",
-}
 
 
 @dataclass(frozen=True)
@@ -44,20 +36,22 @@ def estimate(
 ) -> Estimates:
     run = run or Run()
     land, predictions = estate.land, estate.predictions
-    polygons = np.where(estate.square_metres > 0, estate.square_metres, np.inf)
-    covered_pct = np.minimum(100 * estate.covered / polygons, 100)
+    statuses = Statuses(estate)
     shares = [
         100 * estate.everywhere.mean(flags)
         for flags in (predictions.is_open, predictions.extrapolated)
     ]
-    common = [estate.square_metres / _HECTARE, covered_pct, *shares, _statuses(estate, covered_pct)]
+    hectares = (estate.square_metres / _HECTARE, estate.covered / _HECTARE)
+    common = [*hectares, statuses.covered_pct, *shares, statuses.doubtful_pct, statuses.texts()]
     columns: dict[str, Any] = dict(zip(AREA_COLUMNS, common, strict=True))
     intervals, tests = [], []
     for number, reference in enumerate(estate.references):
         run.advance(number / len(estate.references))
         response, mean = reference.response, estate.mean(number)
         intervals.append(interval(estate, number))
-        se = intervals[-1].se
+        se = np.where(statuses.flags[DOUBTFUL], np.nan, intervals[-1].se)
+        if not response.is_size:
+            mean, se = (np.where(statuses.flags[NOT_FOREST], 0, each) for each in (mean, se))
         half_width = intervals[-1].multiplier * se
         variance, others = estate.knn_variance(number, k), reference.nearest_others(k)
         tests.append(
@@ -87,30 +81,5 @@ def estimate(
     if probability_sample:
         totals |= design_based(estate, run)
     areas = {name: values[: land.count] for name, values in columns.items()}
-    _report_statuses(areas["status"], run)
+    statuses.report(run)
     return Estimates(estate, k, areas, totals, intervals, tests)
-
-
-def _statuses(estate: Estate, covered_pct: Array) -> list[str]:
-    land, placed = estate.land, estate.square_metres > 0
-    rest = np.zeros(len(placed) - land.count, bool)
-    flags = {
-        "no geometry": ~placed,
-        "outside": placed & (covered_pct == 0),
-        "partial": (covered_pct > 0) & (covered_pct < _COVERED_ENOUGH),
-        "repaired": np.concatenate([land.repaired, rest]) & placed,
-        "overlap": np.concatenate([land.overlapping, rest]),
-        "tiny": placed & (estate.square_metres < estate.cell_areas * (1 - 1e-6)),
-    }
-    return [
-        ", ".join(name for name, raised in zip(flags, row, strict=True) if raised) or "ok"
-        for row in np.column_stack(list(flags.values())).tolist()
-    ]
-
-
-def _report_statuses(statuses: list[str], run: Run) -> None:
-    for flag, advice in _ADVICE.items():
-        if rows := [f"row {row}" for row, status in enumerate(statuses, 1) if flag in status]:
-            cause = f"{len(rows):,} of {len(statuses):,} areas have the status '{flag}'."
-            report = run.warn if flag in ("no geometry", "outside", "partial") else run.note
-            report("stands", cause, advice, rows)

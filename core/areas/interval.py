@@ -14,6 +14,8 @@ _EXTRAPOLATION_SPREAD = 1.5
 # A polygon larger than this (m²) is taken to hold several stands, each with an effect of its own.
 LARGEST_STAND = 300_000.0
 _SPREAD_PRIOR = 5  # plots' worth
+# Of the border's effect, where parts are measured by themselves: crowns still lean across it.
+_OWN_PARTS_ERROR = 0.5
 _USUAL_PLOT = 400.0  # m²
 
 
@@ -23,7 +25,7 @@ class Interval:
 
     model: Array  # what other plots would have changed, and what the model is seen to miss
     own: Array  # the area's own departure from the model
-    edge: Array  # from cells that it shares with other land
+    edge: Array  # from the cells on its border
     correlation: Correlation
     multiplier: float
 
@@ -71,7 +73,12 @@ def interval(estate: Estate, number: int) -> Interval:
 
     # The shares are as uncertain as a variance from ten plots, and real errors have long tails.
     freedom = 1 / (1 / max(len(set(reference.sample.groups[wooded].tolist())) - 1, 1) + 1 / 9)
-    edge = (weighted.mean(predicted) - _interior_mean(estate, number)) ** 2
+    is_blended = estate.with_groups(predictions.is_blended) > 0
+    border = weighted.mean(predicted) - _interior_mean(estate, number)
+    edge = (border * np.where(is_blended, 1, _OWN_PARTS_ERROR)) ** 2
+    # A little land in doubt leaves the status as it is, but may be wrong by a whole forest.
+    doubtful = estate.in_doubt / np.where(estate.covered > 0, estate.covered, np.nan)
+    own += (doubtful * np.abs(reference.y).mean() / 2) ** 2
     return Interval(model, own, edge, correlation, float(stdtrit(freedom, 0.975)))
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from .. import limits
 from ..errors import StandwiseError
 from ..geo import crs as crs_tools
-from ..geo.arrays import Array, compact_groups, connected, joint_box, touching
+from ..geo.arrays import Array, compact_groups, joint_box, touching
+from ..geo.clipping import inside_mask, sound_polygons
 from ..geo.gdal import ogr
 from ..runtime.run import Run
-from ..shapes import Shapes, boxes, edges, multipolygon, valid_polygon
+from ..shapes import Shapes, boxes, edges, multipolygon
 from .overlaps import shared_areas
 
 ESTATE = "estate"
@@ -29,78 +30,88 @@ class AreaGroup:
 
 
 class Land:
-    """Polygons in one CRS: first the areas, then the unions of those that overlap.
+    """Polygons in one CRS: first the areas, then what is left of those that overlap earlier ones.
 
-    `levels` holds each area's label by level. The last group is the whole estate.
+    Each has its whole outline, and as its polygon only the forest in it. `levels` holds each
+    area's label by level. The last group is the whole estate.
     """
 
     def __init__(
-        self, shapes: Shapes, crs: str, levels: Mapping[str, Sequence[str]], run: Run
+        self,
+        shapes: Shapes,
+        crs: str,
+        levels: Mapping[str, Sequence[str]],
+        run: Run,
+        mask: Shapes | None = None,
+        not_forest: Array | None = None,
     ) -> None:
         limits.AREAS.check(len(shapes))
-        self.crs, self.count = crs or shapes.crs, len(shapes)
-        self.polygons: list[Any] = []
-        self.edges: list[Array] = []
-        repaired = []
-        for part in run.slices(self.count, 1000):
-            for geometry in Shapes(shapes.wkb[part], shapes.crs).geometries(self.crs):
-                polygon, was_invalid = valid_polygon(geometry)
-                self._add(polygon)
-                repaired.append(was_invalid)
-        if not any(self.polygons):
+        self.crs, self.count = crs if crs_tools.is_on_earth(crs) else shapes.crs or crs, len(shapes)
+        self.outlines, repaired = sound_polygons(shapes, self.crs, run)
+        if not any(self.outlines):
             raise StandwiseError(
                 "None of the areas is a polygon that can be placed. Check the layer and its CRS."
             )
         self.repaired = np.array(repaired)
-        own_boxes = boxes(self.polygons)
-        middle = np.nanmedian(own_boxes[:, :2], axis=0)[None]
-        scale = crs_tools.area_scale(middle, self.crs)[0]
-        starts = np.cumsum([0, *map(len, self.edges)])
-        solid = np.nan_to_num(own_boxes, nan=np.inf)
-        shared = shared_areas(np.concatenate(self.edges), starts, solid, _LEAST_OVERLAP / scale)
-        self._overlaps = shared[:, :2].astype(int)
-        self.overlapping = np.zeros(self.count, bool)
-        self.overlapping[self._overlaps[shared[:, 2] * scale > _NOTABLE_OVERLAP]] = True
+        self.polygons = list(self.outlines)
+        if mask is not None:
+            self.polygons = inside_mask(self.outlines, mask, self.crs, run)
+        for area in np.flatnonzero(False if not_forest is None else not_forest):
+            self.polygons[area] = None
+        if not any(self.polygons):
+            raise StandwiseError("NOT_FOREST holds for every area, so no forest is left.")
+        self.owners = list(range(self.count))  # the area that each polygon is a part of
+        whole_edges = list(map(_edges, self.outlines))
+        self._find_overlaps(whole_edges)
 
-        self._unions: dict[tuple[int, ...], int] = {}
+        self._remainders: dict[tuple[int, ...], int] = {}
         everything = [(ESTATE, ["all"] * self.count)]
         self.groups = [
             group for level in [*levels.items(), *everything] for group in self._groups(*level, run)
         ]
-        self.boxes = boxes(self.polygons)
+        self.edges = [
+            whole_edges[n] if n < self.count and polygon is self.outlines[n] else _edges(polygon)
+            for n, polygon in enumerate(self.polygons)
+        ]
+        self.boxes, spans = boxes(self.polygons), boxes(self.outlines)
         # Square metres per square map unit
-        self.scales = crs_tools.area_scale((self.boxes[:, :2] + self.boxes[:, 2:]) / 2, self.crs)
-        planar = [np.nan if polygon is None else polygon.GetArea() for polygon in self.polygons]
-        self.square_metres = np.nan_to_num(planar * self.scales)
+        self.scales = crs_tools.area_scale((spans[:, :2] + spans[:, 2:]) / 2, self.crs)
+        self.square_metres, self.forest_metres = (
+            np.nan_to_num([polygon.GetArea() if polygon else 0 for polygon in each] * self.scales)
+            for each in (self.outlines, self.polygons)
+        )
 
-    def _add(self, polygon: Any) -> int:
-        self.polygons.append(polygon)
-        self.edges.append(np.empty((0, 4)) if polygon is None else edges(polygon))
-        return len(self.polygons) - 1
+    def _find_overlaps(self, outlines: list[Array]) -> None:
+        spans = boxes(self.outlines)
+        scale = crs_tools.area_scale(np.nanmedian(spans[:, :2], axis=0)[None], self.crs)[0]
+        starts, solid = np.cumsum([0, *map(len, outlines)]), np.nan_to_num(spans, nan=np.inf)
+        shared = shared_areas(np.concatenate(outlines), starts, solid, _LEAST_OVERLAP / scale)
+        self._overlaps = np.sort(shared[:, :2].astype(int))
+        self.overlapping = np.zeros(self.count, bool)
+        self.overlapping[self._overlaps[shared[:, 2] * scale > _NOTABLE_OVERLAP]] = True
 
     def _groups(self, level: str, labels: Sequence[str], run: Run) -> list[AreaGroup]:
-        pairs = [(a, b) for a, b in self._overlaps.tolist() if labels[a] == labels[b]]
-        clusters: defaultdict[str, defaultdict[int, list[int]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
-        for area, cluster in enumerate(connected(self.count, pairs).tolist()):
-            clusters[labels[area]][cluster].append(area)
-        groups = []
-        for label, found in sorted(clusters.items()):
-            run.stop_if_cancelled()
-            members = sorted(area for cluster in found.values() for area in cluster)
-            groups.append(
-                AreaGroup(level, label, members, [self._union(c) for c in found.values()])
-            )
-        return groups
+        earlier, members = defaultdict(list), defaultdict(list)
+        for first, second in sorted(self._overlaps.tolist()):
+            if labels[first] == labels[second]:
+                earlier[second].append(first)
+        for area, label in enumerate(labels):
+            members[label].append(area)
+        return [
+            AreaGroup(level, label, own, [self._remainder(a, earlier[a], run) for a in own])
+            for label, own in sorted(members.items())
+        ]
 
-    def _union(self, areas: list[int]) -> int:
-        if len(areas) == 1:
-            return areas[0]
-        if tuple(areas) not in self._unions:
-            dissolved = multipolygon([self.polygons[area] for area in areas]).UnionCascaded()
-            self._unions[tuple(areas)] = self._add(multipolygon([dissolved]))
-        return self._unions[tuple(areas)]
+    def _remainder(self, area: int, earlier: list[int], run: Run) -> int:
+        if earlier and (area, *earlier) not in self._remainders:
+            run.stop_if_cancelled()
+            self._remainders[(area, *earlier)] = len(self.owners)
+            self.owners.append(area)
+            is_whole = all(self.polygons[n] is self.outlines[n] for n in (area, *earlier))
+            self.outlines.append(_without(self.outlines, area, earlier))
+            rest = self.outlines[-1] if is_whole else _without(self.polygons, area, earlier)
+            self.polygons.append(rest)
+        return self._remainders[(area, *earlier)] if earlier else area
 
     def areas_holding(self, xy: Array, crs: str) -> list[list[int]]:
         """For each point, the areas that it lies in."""
@@ -117,3 +128,14 @@ class Land:
                 areas = near[touching(near_boxes, (x, y, x, y))].tolist()
                 found[row] = [area for area in areas if self.polygons[area].Intersects(point)]
         return found
+
+
+def _edges(polygon: Any) -> Array:
+    return edges(polygon) if polygon else np.empty((0, 4))
+
+
+def _without(polygons: list[Any], own: int, others: list[int]) -> Any:
+    rest = polygons[own]
+    for other in filter(None, (polygons[number] for number in others)):
+        rest = rest and multipolygon([rest.Difference(other)])
+    return rest

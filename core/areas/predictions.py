@@ -1,8 +1,6 @@
-"""Predicts every cell under the land once, finds its nearest plots, and lists each area's cells."""
+"""Predicts every cell and part under the land once, and finds its nearest plots."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,63 +10,28 @@ from ..errors import StandwiseError
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array, touching
 from ..geo.grid import Window
-from ..models.cells import PredictorCells
+from ..models.cells import Cells, PredictorCells
 from ..models.model import Model
-from ..rasters.coverage import covered_cells, in_cells
+from ..rasters.coverage import WHOLE, covered_cells, in_cells
+from ..rasters.parts import CellParts
 from ..runtime.run import Run
+from .areacells import AreaCells
+from .borders import Entries, PartFinder
 from .land import Land
 from .references import References
 
-_BATCH_CELLS = 100_000
-
-
-@dataclass(frozen=True)
-class AreaCells:
-    """Area a has the cells cells[starts[a]:starts[a + 1]], and covers a share of each."""
-
-    starts: Array
-    cells: Array
-    shares: Array
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    def batches(self) -> list[slice]:
-        """Runs of areas that hold about equally many cells."""
-        cuts = np.flatnonzero(np.diff(self.starts[:-1] // _BATCH_CELLS)) + 1
-        return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(self)])]
-
-    def starts_of(self, areas: slice) -> Array:
-        return self.starts[areas.start : areas.stop + 1]
-
-    def total(self, values: Array) -> Array:
-        """Each area's sum of values that are given by entry."""
-        sums = np.zeros(len(self))
-        filled = np.diff(self.starts) > 0
-        sums[filled] = np.add.reduceat(values, self.starts[:-1][filled])
-        return sums
-
-    def merged(self, lists: Sequence[Sequence[int]]) -> "AreaCells":
-        """An area for each list of areas, with every cell once."""
-        cells, shares = [], []
-        for areas in lists:
-            spans = [slice(self.starts[area], self.starts[area + 1]) for area in areas]
-            every = np.concatenate([self.cells[span] for span in spans])
-            first = every.min(initial=2**31 - 1)
-            summed = np.bincount(
-                every - first, np.concatenate([self.shares[span] for span in spans])
-            )
-            cells.append(np.flatnonzero(summed))
-            shares.append(summed[cells[-1]])
-            cells[-1] = (cells[-1] + first).astype(np.int32)
-        starts = np.cumsum([0, *map(len, cells)])
-        return AreaCells(starts, np.concatenate(cells), np.concatenate(shares).astype(float))
+_LEAST_CANOPY = 0.05  # of a stand, for its trees to have sizes
 
 
 @dataclass(frozen=True)
 class CellPredictions:
-    area_cells: AreaCells  # of the land's polygons
-    places: Array  # by cell: its column and row
+    # By polygon of the land
+    area_cells: AreaCells
+    in_doubt: Array  # in cells
+    doubts: Array
+    is_blended: Array  # whether cells on its border also show the land outside
+    # By cell or part
+    places: Array  # its column and row
     is_open: Array
     extrapolated: Array
     predicted: Array  # of shape (responses, cells)
@@ -76,80 +39,128 @@ class CellPredictions:
     neighbours: list[Array]  # by response, of shape (cells, k)
 
 
-def predict_cells(
-    model: Model,
-    references: list[References],
-    source: PredictorCells,
-    land: Land,
-    k: int,
-    run: Run,
-) -> CellPredictions:
-    grid = source.grid
-    inside = np.clip(land.boxes, grid.box[[0, 1, 0, 1]], grid.box[[2, 3, 2, 3]])
-    spans = np.prod(inside[:, 2:] - inside[:, :2], axis=1)
-    planar = np.nansum(np.fmin(spans, land.square_metres / land.scales)[: land.count])
-    limits.CELLS_UNDER_AREAS.check(planar / grid.cell_width / grid.cell_height, "The areas cover")
-    searches = {reference.search_key: reference for reference in references}
-    outlines = [in_cells(edges, grid) for edges in land.edges]
+@dataclass(frozen=True)
+class CellPredictor:
+    model: Model
+    references: list[References]
+    source: PredictorCells
+    land: Land
+    parts: CellParts | None
+    k: int
+    run: Run
 
-    def in_window(window: Window) -> dict[Any, Array]:
-        near = np.flatnonzero(touching(land.boxes, grid.part(window).box))
+    def predict_all(self) -> CellPredictions:
+        land, grid = self.land, self.source.grid
+        inside = np.clip(land.boxes, grid.box[[0, 1, 0, 1]], grid.box[[2, 3, 2, 3]])
+        spans = np.prod(inside[:, 2:] - inside[:, :2], axis=1)
+        planar = np.nansum(np.fmin(spans, land.forest_metres / land.scales)[: land.count])
+        cell = grid.cell_width * grid.cell_height
+        limits.CELLS_UNDER_AREAS.check(planar / cell, "The areas cover")
+        outlines = [in_cells(edges, grid) for edges in land.edges]
+        finder = PartFinder(self.parts, land, grid) if self.parts else None
+        windows = [w for w in grid.windows() if touching(land.boxes, grid.part(w).box).any()]
+        lists, tables, count = [], [], 0
+        for own, table in self.run.map(lambda w: self._in_window(w, outlines, finder), windows):
+            own.cells += count
+            own.used[own.used >= 0] += count
+            count += len(table["is_open"])
+            lists.append(own)
+            tables.append(table)
+        if not count:
+            raise StandwiseError(
+                "No area has a cell with data, inside the mask if there is one. "
+                + crs_tools.compare_extents(land.crs, {"predictors": grid.box, "areas": land.boxes})
+            )
+        whole = {key: np.concatenate([each.pop(key) for each in tables]) for key in list(tables[0])}
+        joined = [np.concatenate([getattr(e, f.name) for e in lists]) for f in fields(Entries)]
+        del lists
+        order = np.argsort(joined[0], kind="stable")
+        return self._by_polygon(Entries(*(values[order] for values in joined)), whole)
+
+    def _in_window(
+        self, window: Window, outlines: list[Array], finder: PartFinder | None
+    ) -> tuple[Entries, dict[Any, Array]]:
+        source, grid = self.source, self.source.grid
+        near = np.flatnonzero(touching(self.land.boxes, grid.part(window).box))
         found = [covered_cells(outlines[polygon], tuple(window)) for polygon in near]
-        positions = np.concatenate([positions for positions, _ in found])
+        positions, shares = map(np.concatenate, zip(*found, strict=True))
+        polygons = np.repeat(near, [len(each) for each, _ in found]).astype(np.int32)
         wanted = np.zeros(window.rows * window.columns, bool)
         wanted[positions] = True
         cells = source.read(window, wanted)
-        number = np.full(len(wanted), -1, np.int32)
-        number[cells.positions] = np.arange(len(cells.positions))
-        known = number[positions] >= 0
+        numbers = np.full(len(wanted), -1, np.int32)
+        numbers[cells.positions] = np.arange(len(cells.positions))
+        known = numbers[positions] >= 0
+        own, shares = numbers[positions[known]], shares[known]
+        covered, is_own = source.covered(cells)[own], shares >= WHOLE
+        entries = Entries(polygons[known], own, own.copy(), shares, covered, is_own)
         rows, columns = np.divmod(cells.positions, window.columns)
-        count = len(rows)
-        piece: dict[Any, Array] = {
-            "polygons": np.repeat(near, [len(shares) for _, shares in found])[known].astype(
-                np.int32
-            ),
-            "cells": number[positions][known],
-            "shares": np.concatenate([shares for _, shares in found])[known],
-            "places": np.column_stack([columns + window.column, rows + window.row]).astype(
-                np.int32
-            ),
+        places = np.column_stack([columns + window.column, rows + window.row]).astype(np.int32)
+        table = self._predicted(cells, places)
+        if not (finder and self.parts):
+            return entries, table
+
+        matches = finder.find(entries.polygons, grid.centres(*places[own].T), shares)
+        cut = np.flatnonzero(matches >= 0)
+        parts = source.of_parts(cells, own[cut], self.parts, matches[cut])
+        entries.covered[cut], entries.is_own[cut] = self.parts.covered[matches[cut]], True
+        entries.used[cut] = -1
+        entries.used[cut[parts.positions]] = len(places) + np.arange(len(parts.positions))
+        more = self._predicted(parts, places[own[cut[parts.positions]]])
+        return entries, {key: np.concatenate([values, more[key]]) for key, values in table.items()}
+
+    def _predicted(self, cells: Cells, places: Array) -> dict[Any, Array]:
+        model, references, count = self.model, self.references, len(places)
+        searches = {reference.search_key: reference for reference in references}
+        table: dict[Any, Array] = {
+            "places": places,
             "is_open": cells.is_open,
+            "canopy": self.source.canopy(cells),
+            "doubts": self.source.doubts(cells),
             "extrapolated": model.plots.extrapolated(cells.x) & ~cells.is_open,
             "predicted": np.zeros((count, len(references))),
             "drift": np.zeros((count, len(references)), np.float32),
-            **{key: np.zeros((count, min(k, len(r.y))), np.int32) for key, r in searches.items()},
         }
+        for key, reference in searches.items():
+            table[key] = np.zeros((count, min(self.k, len(reference.y))), np.int32)
         wooded = np.flatnonzero(~cells.is_open)
-        for part in run.slices(len(wooded)):
+        for part in self.run.slices(len(wooded)):
             rows = wooded[part]
             predicted, x = model.predict(cells.x[rows]), model.plots.encode(cells.x[rows])
-            piece["predicted"][rows] = predicted.T
+            table["predicted"][rows] = predicted.T
             for column, reference in enumerate(references):
-                piece["drift"][rows, column] = reference.drift(x, predicted[column])
+                table["drift"][rows, column] = reference.drift(x, predicted[column])
             for key, reference in searches.items():
-                piece[key][rows] = np.maximum(reference.nearest(x, piece[key].shape[1]), 0)
-        return piece
+                table[key][rows] = np.maximum(reference.nearest(x, table[key].shape[1]), 0)
+        return table
 
-    windows = [w for w in grid.windows() if touching(land.boxes, grid.part(w).box).any()]
-    pieces, count = [], 0
-    for piece in run.map(in_window, windows):
-        piece["cells"] += count
-        count += len(piece["is_open"])
-        pieces.append(piece)
-    if not count:
-        raise StandwiseError(
-            "No area has a cell with data, inside the mask if there is one. "
-            + crs_tools.compare_extents(land.crs, {"predictors": grid.box, "areas": land.boxes})
+    def _by_polygon(self, entries: Entries, table: dict[Any, Array]) -> CellPredictions:
+        owners, grid = np.array(self.land.owners), self.source.grid
+        if self.source.flag_bands:
+            entries.join_slivers(table["places"], grid)
+            entries.follow_owners(owners, table["places"], grid)
+        starts = np.cumsum([0, *np.bincount(entries.polygons, minlength=len(owners))])
+        shares = entries.shares * entries.covered
+        cells = AreaCells(starts, entries.used, shares, shares)
+        # Without a metric of cover, a border cell would pass its neighbour's canopy for the area's.
+        weights = shares if self.source.knows_cover else shares**5
+        has_sizes = cells.total(
+            weights * table["canopy"][cells.cells]
+        ) >= _LEAST_CANOPY * cells.total(weights)
+        if not has_sizes.all():
+            cells = replace(cells, sized=shares * has_sizes[owners][entries.polygons])
+        doubts, by_polygon = table["doubts"][entries.cells], np.zeros(len(owners), np.uint8)
+        np.bitwise_or.at(by_polygon, entries.polygons[doubts > 0], doubts[doubts > 0])
+        is_blended = ~entries.is_own & (entries.shares > 1e-3) & (entries.shares < 0.999)
+        return CellPredictions(
+            cells,
+            cells.total(shares * (doubts > 0)),
+            by_polygon,
+            cells.total(is_blended * 1.0)[owners] > 0,
+            table["places"],
+            table["is_open"],
+            table["extrapolated"],
+            np.ascontiguousarray(table["predicted"].T),
+            np.ascontiguousarray(table["drift"].T),
+            [table[reference.search_key] for reference in self.references],
         )
-    whole = {key: np.concatenate([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
-    order = np.argsort(whole["polygons"], kind="stable")
-    starts = np.cumsum([0, *np.bincount(whole["polygons"], minlength=len(land.polygons))])
-    return CellPredictions(
-        AreaCells(starts, whole["cells"][order], whole["shares"][order]),
-        whole["places"],
-        whole["is_open"],
-        whole["extrapolated"],
-        np.ascontiguousarray(whole["predicted"].T),
-        np.ascontiguousarray(whole["drift"].T),
-        [whole[reference.search_key] for reference in references],
-    )

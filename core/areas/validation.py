@@ -113,7 +113,7 @@ def agreements_with_plots(
         for area, plots in inside.items():
             rows = np.array(plots)[np.isfinite(values[plots])]
             counts[area], units = len(rows), len(set(clusters[rows]))
-            if len(rows) >= fewest and units > 1 and np.isfinite(estimate[area]):
+            if len(rows) >= fewest and units > 1 and np.isfinite(se[area]):
                 means[area], errors[area] = sample_mean(
                     values[rows], np.ones(len(rows)), clusters[rows]
                 )

@@ -97,12 +97,15 @@ def map_site_index_from_height(
 ) -> tuple[Shapes, dict[str, Any]]:
     """Write the map. Returns random cells, away from stands' borders, as points with values."""
     run, grid = run or Run(), stack.grid
-    if not band_name and len(stack.bands) > 1:
+    if not band_name and len(stack.every_band()) > 1:
         raise StandwiseError(
             "Name the band of top height in HEIGHT_BAND: "
             f"{listing((b.name for b in stack.bands), 60)}."
         )
-    bands, crs = stack.find([band_name]) if band_name else stack.bands, grid.crs or stands.crs
+    bands, crs = (
+        stack.find([band_name]) if band_name else stack.every_band(),
+        grid.crs or stands.crs,
+    )
     if (side := grid.cell_width * crs_tools.axis_scales(grid.centre, crs)[0]) < _SMALLEST_CELL:
         raise StandwiseError(
             f"Cells of {side:.3g} m show gaps and the sides of crowns, not top height. Use zmax "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from osgeo import gdal, ogr, osr
 
@@ -45,3 +46,10 @@ def watched(failure: str) -> Iterator[None]:
         gdal.PopErrorHandler()
     if errors:
         raise StandwiseError(f"{failure}: {errors[0]}")
+
+
+def memory_layer() -> tuple[Any, Any]:
+    """An empty vector layer, after the dataset that must be kept for as long as it is used."""
+    driver = gdal.GetDriverByName("MEM" if gdal.VersionInfo() >= "3110000" else "Memory")
+    dataset = driver.Create("", 0, 0, 0, gdal.GDT_Unknown)
+    return dataset, dataset.CreateLayer("layer")

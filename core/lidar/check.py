@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..findings import Finding
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array, touching
+from ..rasters.flags import COVERED_BAND, DOUBT_BAND, names_of
 from ..rasters.reading import Raster
 from ..rasters.writing import Band
 from ..runtime.run import Run
@@ -18,16 +20,29 @@ from .engine.block import Block
 from .engine.job import Job
 from .engine.lidarpass import lidar_pass
 from .engine.mosaic import Mosaic, cropped
+from .engine.trust import dates_in
 from .gaps import enclosed_cells
 from .metrics.sorting import cells_of
 from .options import LidarOptions
-from .points import DUPLICATE, FLAGGED, GROUND, NO_TERRAIN, TICKS, USABLE, WILD, Lattice
+from .points import (
+    DUPLICATE,
+    FATES,
+    FLAGGED,
+    GROUND,
+    NO_TERRAIN,
+    OLDER_FLIGHT,
+    TICKS,
+    USABLE,
+    WILD,
+    Lattice,
+)
+from .screening.flights import flight_dates
 
 CELL_SIZE = 10
 _SPARSE = 0.5  # pulses per m², below which cover and upper heights become unsteady
 _OVERVIEW_CELLS = 2_000
-# By tile: points by fate, then pulses, misnumbered points, cells, and the count of each return.
-_PULSES, _MISNUMBERED, _CELLS, _RETURNS = range(NO_TERRAIN + 1, NO_TERRAIN + 5)
+# By tile: points by fate, then pulses, misnumbered points, square metres, and the count of each return.
+_PULSES, _MISNUMBERED, _AREA, _RETURNS = range(FATES, FATES + 4)
 
 
 class _CheckJob(Job[Block]):
@@ -38,33 +53,36 @@ class _CheckJob(Job[Block]):
         number, last = points["returns"] & 15, points["returns"] >> 4
         misnumbered, is_pulse = (number == 0) | (number > last), number <= 1
         rows, extents = [], []
+        covered = block.coverage().shares(*lattice.cell_edges(block.key)).ravel()
         for tile, own in block.by_tile():
             fates = block.fates[own]
-            sound = own[(fates == USABLE) | (fates == DUPLICATE) | (fates == NO_TERRAIN)]
+            sound = own[np.isin(fates, (USABLE, DUPLICATE, NO_TERRAIN, OLDER_FLIGHT))]
             sums = [
                 is_pulse[sound].sum(),
                 misnumbered[sound].sum(),
-                np.count_nonzero(np.bincount(cells[sound])),
+                round(
+                    covered[np.bincount(cells[sound], minlength=side**2) > 0].sum() * CELL_SIZE**2
+                ),
             ]
             by_return = np.bincount(number[sound], minlength=16)
-            rows.append([tile, *np.bincount(fates, minlength=NO_TERRAIN + 1), *sums, *by_return])
+            rows.append([tile, *np.bincount(fates, minlength=FATES), *sums, *by_return])
             if len(sound):
                 east, south = points["east"][sound], points["south"][sound]
                 extent = np.array([east.min(), south.min(), east.max(), south.max()], float)
                 extents.append([tile, *(extent + block.corner * 2)])
         kinds = (counted, counted & is_pulse, counted & (points["label"] == GROUND))
-        density: Array = (
-            np.array([np.bincount(cells[kind], minlength=side * side) for kind in kinds])
-            / CELL_SIZE**2
+        counts = np.array([np.bincount(cells[kind], minlength=side**2) for kind in kinds])
+        # A cell that lidar only grazes tells no density.
+        density = np.where(
+            covered >= 0.25, counts / np.maximum(covered, 0.25) / CELL_SIZE**2, np.nan
         )
-        density = (
-            np.where(density[0] > 0, density, np.nan).astype(np.float32).reshape(-1, side, side)
-        )
+        bands = np.where(counts[0] > 0, [*density, 100 * covered, 0 * covered], np.nan)
+        covered = covered * (counts[0] > 0)
         return {
-            **cropped({"density": density}),
-            "covered": np.isfinite(density[0]),
-            "sparse": np.array([np.sum(density[1] < _SPARSE)]),
-            "some cells": density[:, np.isfinite(density[0])][:, ::7].copy(),
+            **cropped({"density": bands.astype(np.float32).reshape(-1, side, side)}),
+            "covered": (covered >= 0.5).reshape(side, side),
+            "areas": np.array([covered.sum(), covered[bands[1] < _SPARSE].sum()]),
+            "some cells": bands[:3, np.isfinite(bands[0])][:, ::7].copy(),
             "counts": np.array(rows),
             "extents": np.reshape(extents, (-1, 5)),
         }
@@ -79,20 +97,36 @@ class LidarCheck:
     fates: Array
     classes: Array  # points by class
     returns: Array  # points by return number
-    densities: Array  # of points, pulses and ground points, as an overview
+    densities: Array  # an overview of points, pulses and ground points, and the cell flags
     median_densities: Array
     extent: tuple[float, ...]
     hectares: dict[str, float]  # covered, in gaps, sparse, and in more than one file
     classified: bool
+    dates: list[str]  # of each flight
+    faults: list[Finding]  # that stop other jobs
+    doubts: int
 
     @property
     def is_sparse(self) -> bool:
-        return self.hectares["sparse"] > 0.2 * self.hectares["covered"]
+        return (
+            self.hectares["sparse"] > 0.2 * self.hectares["covered"] or not self.median_densities[0]
+        )
 
     def verdict(self) -> str:
         """Whether the lidar can be used, and what to do next."""
+        if self.faults:
+            return "Not usable as it is: its heights would be wrong."
         if self.is_sparse:
             return "Too sparse to trust."
+        if self.doubts:
+            return (
+                f"Usable only in part. Some of it is in doubt ({names_of(self.doubts)}), and "
+                "stands there will get no interval."
+            )
+        if len(self.dates) > 1:
+            return "Usable, but it is from several flights. Check their dates against the plots'."
+        if self.fates[NO_TERRAIN] > 0.01 * self.fates[USABLE]:
+            return "Usable only in part, because some of it has no terrain under it."
         if self.heights == "normalized":
             return "Ready: the points are heights. Go on to Forest inventory or Grid metrics."
         if self.classified:
@@ -109,11 +143,10 @@ def _report_faults(check: LidarCheck, run: Run) -> None:
     if check.is_sparse:
         run.warn(
             "lidar",
-            f"{area['sparse'] / area['covered']:.0%} of the land has under {_SPARSE} pulses "
-            "per m².",
+            f"Over a fifth of the land has under {_SPARSE} pulses per m².",
             "Ask for denser lidar, or use large plots and cells.",
         )
-    if not check.delivery.crs:
+    if not crs_tools.is_on_earth(check.delivery.crs):
         advice = "Set LIDAR_CRS, or it is taken from the plots."
         run.warn("lidar", "The files declare no CRS.", advice)
     if area["gaps"] > 0.005 * area["covered"]:
@@ -135,7 +168,9 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
     counts, extents = np.zeros((count, _RETURNS + 16), np.int64), np.full((count, 4), np.nan)
     lattice = Lattice.of_cells(CELL_SIZE)
     with (
-        lidar_pass(delivery, lattice, [_CheckJob()], options, run.part(0, 0.95)) as found,
+        lidar_pass(
+            delivery, lattice, [_CheckJob()], options, run.part(0, 0.95), is_check=True
+        ) as found,
         tempfile.TemporaryDirectory(prefix="standwise-") as folder,
     ):
         for rows in found.results.take_all("counts"):
@@ -145,29 +180,28 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
             extents[tiles, :2] = np.fmin(extents[tiles, :2], rows[:, 1:3])
             extents[tiles, 2:] = np.fmax(extents[tiles, 2:], rows[:, 3:])
         path = Path(folder, "density.tif")
-        Mosaic(found).write(
-            "density", path, [Band("points"), Band("pulses"), Band("ground")], run.silent()
-        )
+        bands = list(map(Band, ("points", "pulses", "ground", COVERED_BAND, DOUBT_BAND)))
+        Mosaic(found).write("density", path, bands, run.silent(), ends_in_doubts=True)
         densities, grid = Raster(path).overview(_OVERVIEW_CELLS)
         results = found.results
         covered = {key: results.take("covered", key) for key in results.keys_of("covered")}
-        sparse = sum(results.take_all("sparse"))
-        medians = np.median(np.hstack(list(results.take_all("some cells"))), axis=1)
+        with_lidar, sparse = np.sum(list(results.take_all("areas")), axis=0)
+        some = np.hstack(list(results.take_all("some cells")))
+    medians = np.median(some, axis=1) if some.size else np.zeros(3)
     cell = CELL_SIZE**2 / 10_000
     hectares = {
-        "covered": sum(flags.sum() for flags in covered.values()) * cell,
+        "covered": with_lidar * cell,
         "gaps": enclosed_cells(covered) * cell,
-        "sparse": float(np.sum(sparse)) * cell,
+        "sparse": sparse * cell,
         "overlap": _shared_area(extents) / TICKS**2 / 10_000,
     }
     boxes = extents[:, [0, 3, 2, 1]] * [1, -1, 1, -1] / (TICKS * delivery.unit)
     boxes = np.where(np.isnan(boxes), np.nan_to_num(delivery.boxes), boxes)
-    rings = [box[[[0, 1], [2, 1], [2, 3], [0, 3]]] for box in boxes]
     classes = np.array([found.counts.classes[tile] for tile in range(count)])
     counts[:, WILD] += [found.counts.impossible[tile] for tile in range(count)]
     # Cells on a tile's rim are only partly its own, so the area is never more than its bounds'.
     spans = np.prod(boxes[:, 2:] - boxes[:, :2], axis=1) * delivery.unit**2
-    areas = np.maximum(np.minimum(counts[:, _CELLS] * CELL_SIZE**2, spans), 1)
+    areas = np.maximum(np.minimum(counts[:, _AREA], spans), 1)
     table = {
         "file": [tile.name for tile in delivery.tiles],
         "version": [f"{tile.version}, format {tile.point_format}" for tile in delivery.tiles],
@@ -180,10 +214,11 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
         "wild": counts[:, WILD],
         "duplicates": counts[:, DUPLICATE],
         "misnumbered": counts[:, _MISNUMBERED],
+        "flown": [", ".join(flight_dates(found.counts.days[tile])) for tile in range(count)],
     }
     check = LidarCheck(
         delivery=delivery,
-        footprints=Shapes.of_rings(rings, delivery.crs),
+        footprints=Shapes.of_boxes(boxes, delivery.crs),
         tiles=table,
         heights=found.settings.heights,
         fates=found.fates,
@@ -194,6 +229,9 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
         extent=tuple(grid.box[[0, 2, 1, 3]]),
         hectares=hectares,
         classified=bool(found.counts.classified),
+        dates=dates_in(found.counts),
+        faults=found.faults,
+        doubts=found.doubts.kinds,
     )
     _report_faults(check, run)
     return check

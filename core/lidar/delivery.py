@@ -65,6 +65,14 @@ class Delivery:
     def boxes(self) -> Array:
         return np.array([tile.box for tile in self.tiles])
 
+    def outside(self, folder: Path) -> "Delivery":
+        """Without an earlier run's results, where those lie in a sub-folder of its tiles."""
+        places = {tile.source: Path(str(tile.source)).resolve() for tile in self.tiles}
+        inner = {source for source, place in places.items() if place.parent == folder.resolve()}
+        names = {source.name.replace(".copc.", ".") for source in places.keys() - inner}
+        kept = (t for t in self.tiles if t.source not in inner or t.name not in names)
+        return replace(self, tiles=tuple(kept))
+
     def tick_boxes(self) -> Array:
         """Each tile's declared bounds. Bounds that cannot be right could be anywhere."""
         boxes = boxes_to_ticks(self.boxes, self.unit)

@@ -11,9 +11,12 @@ from .delivery import Delivery
 from .engine.block import Block
 from .engine.job import Job
 from .options import LidarOptions
-from .points import FLAGGED, GROUND, TICKS, USABLE
+from .points import FATES, FLAGGED, GROUND, OLDER_FLIGHT, STRUCTURE, TICKS, USABLE, WIRE
 from .rewriting import results_by_tile, rewrite
 from .terrain.tin import NO_VALUE
+
+# Later jobs know all these again, by their classes, dates and shapes.
+_KEPT = np.isin(np.arange(FATES), [USABLE, FLAGGED, STRUCTURE, WIRE, OLDER_FLIGHT])
 
 
 class _NormalizeJob(Job[Block]):
@@ -23,7 +26,7 @@ class _NormalizeJob(Job[Block]):
 
     def measure(self, block: Block) -> dict[str, Array]:
         heights, fates = block.heights, block.fates
-        kept = (fates == USABLE) | ((fates == FLAGGED) & (heights != NO_VALUE))
+        kept = _KEPT[fates] & (heights != NO_VALUE)
         found = block.ground_was_found and block.points["label"] == GROUND
         values = np.where(kept, 2 * heights + found, NO_VALUE).astype(np.int32)
         return results_by_tile(block, values)
@@ -42,6 +45,6 @@ class _NormalizeJob(Job[Block]):
 
 
 def write_normalized(delivery: Delivery, folder: Path, options: LidarOptions, run: Run) -> None:
-    """Z becomes height, in the file's own unit. Wild points and those without terrain go."""
+    """Z becomes height, in the file's own unit. Noise and points without terrain go."""
     job = _NormalizeJob()
     rewrite(delivery, job, job, folder, options, run)

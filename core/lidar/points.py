@@ -19,6 +19,8 @@ BLOCK_METRES = 200
 MIN_CELL_SIZE, MAX_CELL_SIZE = 0.1, 500.0
 
 UNCLASSIFIED, GROUND, BUILDING, LOW_NOISE, WATER, HIGH_NOISE = 1, 2, 6, 7, 9, 18
+KEY_POINT, ROAD, OVERLAP, BRIDGE, IGNORED_GROUND = 8, 11, 12, 17, 20
+VEGETATION = (3, 4, 5)
 
 POINT = np.dtype(
     [
@@ -26,16 +28,18 @@ POINT = np.dtype(
         ("south", "i4"),
         ("z", "i4"),
         ("index", "u4"),  # position in its file
-        ("stamp", "u4"),  # tells apart points that share a place
+        ("stamp", "u2"),  # tells apart points that share a place
+        ("day", "u2"),  # since the start of GPS time; 0 if its time gives no date
         ("intensity", "u2"),
         ("returns", "u1"),  # return number + 16 × number of returns
-        ("label", "u1"),  # the LAS class; withheld points are labelled as noise
+        ("label", "u1"),  # the LAS class; withheld points are noise, and key points ground
     ],
     align=True,
 )
 
 # What becomes of a point. Only USABLE ones enter a result.
-USABLE, FLAGGED, DUPLICATE, WILD, NO_TERRAIN = range(5)
+FATES = 9
+USABLE, FLAGGED, DUPLICATE, WILD, NO_TERRAIN, HAZE, STRUCTURE, WIRE, OLDER_FLIGHT = range(FATES)
 
 Key: TypeAlias = tuple[int, int]  # a block's row and column
 
@@ -96,6 +100,12 @@ class Lattice:
         """How far the block's first cell starts before its corner: less than a tick."""
         east, south = self.corner(key)
         return east - self.east - key[1] * self.side, south - self.south - key[0] * self.side
+
+    def cell_edges(self, key: Key) -> tuple[Array, Array]:
+        """Across and down, from the block's corner."""
+        steps = np.arange(self.cells_per_block + 1) * self.cell
+        across, down = self.overhang(key)
+        return steps - across, steps - down
 
 
 def joined(pieces: Iterable[Array], count: int) -> Array:

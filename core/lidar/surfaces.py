@@ -38,7 +38,13 @@ class SurfaceJob(Job[Block]):
         cell, side, rim = lattice.cell, lattice.cells_per_block, int(self.margin / lattice.cell)
         origin = [-rim * cell - overhang for overhang in lattice.overhang(block.key)]
         tops = _tops(
-            block.points, block.heights, block.fates, origin[0], origin[1], cell, side + 2 * rim
+            block.points,
+            block.canopy_heights,
+            block.fates,
+            origin[0],
+            origin[1],
+            cell,
+            side + 2 * rim,
         )
         east, south = np.meshgrid(
             *(np.rint(o + (np.arange(side + 2 * rim) + 0.5) * cell) for o in origin)

@@ -1,7 +1,7 @@
 """A model's predictors as the rasters hold them, a window at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,12 @@ import numpy as np
 from ..errors import StandwiseError
 from ..geo.arrays import Array
 from ..geo.grid import Grid, Window
-from ..rasters.mask import Mask, MaskSource
+from ..rasters.flags import COVERED_BAND, DOUBT_BAND
+from ..rasters.mask import ForestMask, Mask, MaskSource
+from ..rasters.parts import CellParts
 from ..rasters.reading import RasterFile
 from ..rasters.stack import Stack, StackBand
-from ..recipe import open_ground_indicator
+from ..recipe import COVER, open_ground_indicator, require_like_sizes
 from .plots import Plots, Predictor, all_zero
 
 
@@ -23,6 +25,8 @@ class Cells:
     positions: Array  # in the window, counted row by row
     x: Array
     is_open: Array
+    # Of shape (bands, cells), with the bands that are no predictors
+    values: Array = field(default_factory=lambda: np.empty((0, 0)))
 
 
 class PredictorCells:
@@ -30,7 +34,7 @@ class PredictorCells:
         self,
         plots: Plots,
         rasters: Sequence[RasterFile | str | Path],
-        mask: MaskSource | None = None,
+        mask: MaskSource | ForestMask | None = None,
         open_ground: bool = True,
         grid: Grid | None = None,
     ) -> None:
@@ -54,8 +58,20 @@ class PredictorCells:
                 f"{'; '.join(conflicts[:5])}{more}. Compute the grid and the plots with the same "
                 "settings."
             )
+        for predictor, band in zip(predictors, self._bands, strict=True):
+            if predictor.recipe and band.recipe:
+                require_like_sizes(band.recipe.area, predictor.recipe.area)
         self._classes = [bool(predictor.classes) for predictor in predictors]
+        used = [band.raster for band in self._bands]
+        self._companions = [band for band in self._stack.bands if band.raster in used]
         self._indicator = self._find_indicator() if open_ground else None
+        self._flags = {
+            band.recipe.metric: self._row_of(band)
+            for band in reversed(self._companions)
+            if band.is_flag and band.recipe
+        }
+        covers = (b for b in self._companions if b.recipe and b.recipe.role == COVER)
+        self._cover = next(map(self._row_of, covers), None) if self._flags else None
         self._zero_is_open = open_ground and plots.zero_is_open
 
     def _find_indicator(self) -> tuple[int, float] | None:
@@ -63,36 +79,89 @@ class PredictorCells:
         bands = {band.name: band for band in self._bands}
         own = zip(self._bands, self._plots.predictors, strict=True)
         recipes = {band.name: band.recipe or predictor.recipe for band, predictor in own}
-        for band in self._stack.bands:
-            if band.name not in bands and any(band.raster is used.raster for used in self._bands):
+        for band in self._companions:
+            if band.name not in bands:
                 bands[band.name], recipes[band.name] = band, band.recipe
         indicator = open_ground_indicator(recipes)
         if indicator is None:
             return None
-        if bands[indicator[0]] not in self._bands:
-            self._bands.append(bands[indicator[0]])
+        return self._row_of(bands[indicator[0]]), indicator[1]
+
+    def _row_of(self, band: StackBand) -> int:
+        if band not in self._bands:
+            self._bands.append(band)
             self._classes.append(False)
-        return self._bands.index(bands[indicator[0]]), indicator[1]
+        return self._bands.index(band)
+
+    @property
+    def flag_bands(self) -> dict[str, StackBand]:
+        """Those that came with the lidar metrics. Rasters from other software have none."""
+        return {name: self._bands[row] for name, row in self._flags.items()}
 
     def read(self, window: Window, wanted: Array | None = None) -> Cells:
         """`wanted` flags the cells to look at, if not all."""
-        predictors, part = self._plots.predictors, self.grid.part(window)
-        first = self._bands[0]
+        part, first = self.grid.part(window), self._bands[0]
         if first.raster.is_empty(first.number, part):
-            return Cells(np.empty(0, int), np.empty((0, len(predictors))), np.empty(0, bool))
-        values = self._stack.read(self._bands, window, self._classes)
+            return self._cells(np.empty((len(self._bands), 0)), True)
+        kept = self._mask.kept(part) & (True if wanted is None else wanted)
+        return self._cells(self._stack.read(self._bands, window, self._classes), kept)
+
+    def _cells(self, values: Array, kept: Array | bool) -> Cells:
+        predictors = self._plots.predictors
         if self._indicator:
             is_open = values[self._indicator[0]] <= self._indicator[1]
         else:
             is_open = all_zero(predictors, values.T) & self._zero_is_open
-        values = values[: len(predictors)]
-        known = (np.isfinite(values).all(axis=0) | is_open) & self._mask.kept(part)
-        positions = np.flatnonzero(known if wanted is None else known & wanted)
-        x = np.ascontiguousarray(values.T[positions] if len(positions) < len(known) else values.T)
+        known = np.isfinite(values[: len(predictors)]).all(axis=0) | is_open
+        positions = np.flatnonzero(known & kept)
+        values = values[:, positions] if len(positions) < len(known) else values
+        x = values[: len(predictors)].T.copy()
         for column, predictor in enumerate(predictors):
             if predictor.classes:
                 x[:, column] = _class_positions(x[:, column], predictor, self._bands[column])
-        return Cells(positions, x, is_open[positions])
+        return Cells(positions, x, is_open[positions], values)
+
+    def require_match(self, parts: CellParts) -> None:
+        covered = self.flag_bands.get(COVERED_BAND)
+        metrics = [b for b in self._bands if b.recipe and b.recipe.metric and not b.is_flag]
+        if not (
+            covered
+            and covered.recipe
+            and (not len(parts.shares) or covered.recipe.labels == (parts.grid,))
+            and all(b.raster is covered.raster and b.name in parts.metrics for b in metrics)
+        ):
+            raise StandwiseError(
+                "PARTS and the lidar metrics in RASTERS are not from the same run of Grid metrics. "
+                "Run it again, and use both of its outputs."
+            )
+
+    def of_parts(self, cells: Cells, rows: Array, parts: CellParts, numbers: Array) -> Cells:
+        """These rows of `cells`, with the lidar metrics of the parts that have these numbers."""
+        values = cells.values[:, rows]
+        for row, band in enumerate(self._bands):
+            if band.recipe and band.recipe.metric and not band.is_flag:
+                values[row] = parts.metrics[band.name][numbers]
+        return self._cells(values, True)
+
+    def covered(self, cells: Cells) -> Array:
+        """The share of each that has lidar."""
+        row = self._flags.get(COVERED_BAND)
+        shares = np.ones(len(cells.x)) if row is None else cells.values[row] / 100
+        return np.nan_to_num(shares, nan=1).clip(0, 1)
+
+    def doubts(self, cells: Cells) -> Array:
+        row = self._flags.get(DOUBT_BAND)
+        sums = np.zeros(len(cells.x)) if row is None else cells.values[row]
+        return np.nan_to_num(sums).clip(0, 255).astype(np.uint8)
+
+    def canopy(self, cells: Cells) -> Array:
+        """The share of each that is under trees: by a metric of cover, or else all or none."""
+        cover = 1 if self._cover is None else np.nan_to_num(cells.values[self._cover] / 100, nan=1)
+        return (~cells.is_open * cover).astype(np.float32)
+
+    @property
+    def knows_cover(self) -> bool:
+        return self._cover is not None
 
 
 def _class_positions(values: Array, predictor: Predictor, band: StackBand) -> Array:

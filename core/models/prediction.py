@@ -9,29 +9,32 @@ import numpy as np
 from ..geo.arrays import Array
 from ..geo.grid import Window
 from ..rasters.maps import EXTRAPOLATION_BAND, write_maps
-from ..rasters.mask import MaskSource
+from ..rasters.mask import ForestMask, MaskSource
 from ..rasters.reading import RasterFile
 from ..rasters.writing import Band
 from ..runtime.run import Run
 from .cells import PredictorCells
 from .model import Model
 
+_LEAST_COVERED = 0.5  # of a cell; the map's cells then add up to the land that has lidar
+
 
 def _predict(model: Model, source: PredictorCells, window: Window, run: Run) -> tuple[Array, Array]:
     cells = source.read(window)
-    values = np.empty((len(model.fits) + 1, len(cells.positions)), np.float32)
-    for part in run.slices(len(cells.positions)):
-        x, is_open = cells.x[part], cells.is_open[part]
+    rows = np.flatnonzero(source.covered(cells) >= _LEAST_COVERED)
+    values = np.empty((len(model.fits) + 1, len(rows)), np.float32)
+    for part in run.slices(len(rows)):
+        x, is_open = cells.x[rows[part]], cells.is_open[rows[part]]
         values[:-1, part] = model.predict(x, is_open)
         values[-1, part] = model.plots.extrapolated(x) & ~is_open
-    return cells.positions, values
+    return cells.positions[rows], values
 
 
 def write_map(
     model: Model,
     rasters: Sequence[RasterFile | str | Path],
     path: str | Path,
-    mask: MaskSource | None = None,
+    mask: MaskSource | ForestMask | None = None,
     scheduler: str = "",
     run: Run | None = None,
 ) -> None:

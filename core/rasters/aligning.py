@@ -44,6 +44,7 @@ def write_stack(
         raise StandwiseError("Give both the polygons and the fields to take from them, or neither.")
     class_fields = {name.casefold() for name in categories} & {name.casefold() for name in fields}
     sources = stack.every_band([name for name in categories if name.casefold() not in class_fields])
+    sources += {band.name: band for band in reversed(stack.bands) if band.is_flag}.values()
     stack.grid = grid = replace(grid, crs=grid.crs or stack.grid.crs)
     for band in sources:
         if band.recipe and band.recipe.metric and not band.raster.shares_cells_with(grid):

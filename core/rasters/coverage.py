@@ -7,6 +7,7 @@ from ..geo.grid import Grid
 from ..runtime.jit import kernel
 
 _NEGLIGIBLE = 1e-9  # of a cell; running sums leave about this much behind
+WHOLE = 1 - 1e-4  # A border that leaves more of a cell than this does not cut it.
 
 
 def in_cells(edges: Array, grid: Grid) -> Array:

@@ -45,7 +45,7 @@ def write_maps(
                 write(window, cells.reshape(-1, window.rows, window.columns))
     if not mapped:
         raise StandwiseError(
-            "No cell has all predictors, and lies inside the mask if there is one. Check that the "
-            "layers overlap, and that each has the right CRS."
+            "No cell has all predictors over at least half of it, and lies inside the mask if "
+            "there is one. Check that the layers overlap, and that each has the right CRS."
         )
     return mapped, flagged

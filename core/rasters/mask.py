@@ -1,5 +1,6 @@
 """Which cells to work on: those inside polygons, or those where a raster is not zero."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -7,12 +8,20 @@ import numpy as np
 
 from ..errors import StandwiseError
 from ..geo.arrays import Array, touching
-from ..geo.gdal import gdal, ogr, quiet
+from ..geo.gdal import gdal, memory_layer, ogr, quiet
 from ..geo.grid import Grid
 from ..shapes import Shapes, boxes, valid_polygon
 from .reading import Raster, RasterFile, in_memory
 
 MaskSource: TypeAlias = Shapes | RasterFile | str | Path
+
+
+@dataclass(frozen=True)
+class ForestMask:
+    """A mask, less some polygons."""
+
+    source: MaskSource | None
+    without: Shapes
 
 
 class Polygons:
@@ -27,9 +36,7 @@ class Polygons:
 
     def under(self, grid: Grid) -> Array:
         """The last polygon's row for each cell, row by row; -1 if there is none."""
-        store = gdal.GetDriverByName("MEM" if gdal.VersionInfo() >= "3110000" else "Memory")
-        vectors = store.Create("", 0, 0, 0, gdal.GDT_Unknown)
-        layer = vectors.CreateLayer("polygons")
+        _owner, layer = memory_layer()
         layer.CreateField(ogr.FieldDefn("row", ogr.OFTInteger))
         for row in np.flatnonzero(touching(self._boxes, grid.box)).tolist():
             feature = ogr.Feature(layer.GetLayerDefn())
@@ -45,14 +52,24 @@ class Polygons:
 class Mask:
     """A cell is kept or not by its centre."""
 
-    def __init__(self, source: MaskSource | None, crs: str) -> None:
+    def __init__(self, source: MaskSource | ForestMask | None, crs: str) -> None:
+        self._without = None
+        if isinstance(source, ForestMask):
+            if any(valid_polygon(shape)[0] for shape in source.without.geometries(crs)):
+                self._without = Polygons(source.without, crs, "NOT_FOREST")
+            source = source.source
         self._polygons = Polygons(source, crs, "The mask") if isinstance(source, Shapes) else None
         self._raster = None if source is None or isinstance(source, Shapes) else Raster(source)
 
     def kept(self, grid: Grid) -> Array:
         """One flag per cell, row by row."""
+        kept = (
+            self._without.under(grid) < 0
+            if self._without
+            else np.ones(grid.rows * grid.columns, bool)
+        )
         if self._raster:
-            return np.nan_to_num(self._raster.read([1], grid, "near")).ravel() != 0
+            kept &= np.nan_to_num(self._raster.read([1], grid, "near")).ravel() != 0
         if self._polygons:
-            return self._polygons.under(grid) >= 0
-        return np.ones(grid.rows * grid.columns, bool)
+            kept &= self._polygons.under(grid) >= 0
+        return kept

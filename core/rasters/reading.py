@@ -78,14 +78,14 @@ class Raster:
         same = not own.crs or not grid.crs or crs_tools.agree(own.crs, grid.crs, grid.box[:2])
         return Window(column, row, grid.columns, grid.rows) if same else None
 
-    def overview(self, most: int) -> tuple[Array, Grid]:
-        """All bands of one of our own rasters, thinned to about `most` cells across."""
+    def overview(self, most: int, numbers: list[int] | None = None) -> tuple[Array, Grid]:
+        """Some or all bands of one of our own rasters, thinned to about `most` cells across."""
         own = self.grid
         step = max(1, max(own.columns, own.rows) // most)
         columns, rows = max(1, own.columns // step), max(1, own.rows // step)
-        values = self.dataset.ReadAsArray(buf_xsize=columns, buf_ysize=rows).reshape(
-            -1, rows, columns
-        )
+        values = self.dataset.ReadAsArray(
+            buf_xsize=columns, buf_ysize=rows, band_list=numbers
+        ).reshape(-1, rows, columns)
         width, height = own.cell_width * own.columns / columns, own.cell_height * own.rows / rows
         return values, Grid(own.left, own.top, width, height, columns, rows, own.crs)
 

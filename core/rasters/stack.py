@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
 from ..geo.grid import Window, check_cell_count
-from ..recipe import CLASS, Recipe, class_label
+from ..recipe import CLASS, FLAG, Recipe, class_label
 from ..tables.names import find_name
 from .reading import Raster, RasterFile
 from .writing import RECIPE_KEY
@@ -25,6 +25,10 @@ class StackBand:
     @property
     def is_class(self) -> bool:
         return self.recipe is not None and self.recipe.role == CLASS
+
+    @property
+    def is_flag(self) -> bool:
+        return self.recipe is not None and self.recipe.role == FLAG
 
     def label(self, value: float) -> str:
         """The class that a value stands for."""
@@ -80,13 +84,13 @@ class Stack:
         return [self.bands[names.index(name)] for name in found if name]
 
     def every_band(self, categories: Sequence[str] = ()) -> list[StackBand]:
-        """All bands, whose names must differ. Those in `categories` are marked as classes."""
+        """All but flags. Their names must differ. Those in `categories` are marked as classes."""
         classes = self.find(categories)
         return [
             replace(band, recipe=Recipe("", role=CLASS))
             if band in classes and not band.is_class
             else band
-            for band in self.find([band.name for band in self.bands])
+            for band in self.find([band.name for band in self.bands if not band.is_flag])
         ]
 
     def read(self, bands: Sequence[StackBand], window: Window, classes: Sequence[bool]) -> Array:

@@ -7,29 +7,36 @@ import numpy as np
 
 from ..areas.estimates import Estimates
 from ..models.plots import Observed
+from ..rasters.flags import COVERED_BAND, DOUBT_BAND, DOUBTFUL
 from . import figures
+from .flags import flag_bands, flag_map
 from .page import Page, number
 
 
 def estate_verdicts(page: Page, found: Estimates) -> None:
     estate = {name: values[-1] for name, values in found.totals.items()}
-    hectares = estate["area_ha"] * estate["covered_pct"] / 100
+    hectares = estate["net_ha"]
     for response in found.estate.model.responses:
         mean, low, high = (estate[f"{response.name}_{end}"] for end in ("mean", "lo", "hi"))
-        text = f"{response.name}: {number(mean)}{'' if response.is_size else ' per hectare'} "
-        text += f"(95% interval {number(low, mean)} to {number(high, mean)})"
+        text = f"{response.name}: {number(mean)}{'' if response.is_size else ' per hectare'}"
+        if has_interval := np.isfinite(high):
+            text += f" (95% interval {number(low, mean)} to {number(high, mean)})"
         if not response.is_size:
             total, least, most = (number(value * hectares) for value in (mean, low, high))
-            text += f"; in all {total} ({least} to {most}) on {number(hectares)} ha"
+            text += f"; in all {total}{f' ({least} to {most})' * bool(has_interval)}"
+            text += f" on {number(hectares)} ha"
+        if DOUBTFUL in estate["status"]:
+            share = estate["doubtful_pct"]
+            text += f". There is no interval: on {share:.0f}% of the land, the lidar is in doubt"
         page.verdict(text + ".")
     if estate["covered_pct"] < 99:
         page.text(
-            f"Only {estate['covered_pct']:.0f}% of the {number(estate['area_ha'])} ha has data and "
-            "is not masked. Means and totals are for that part alone."
+            f"Of the {number(estate['area_ha'])} ha, {number(hectares)} ha are forest with data. "
+            "Means and totals are for this net area alone."
         )
     if estate["extrapolated_pct"] >= 5:
         page.text(
-            f"{estate['extrapolated_pct']:.0f}% of the covered land is unlike any plot. More plots "
+            f"{estate['extrapolated_pct']:.0f}% of the net area is unlike any plot. More plots "
             "there would improve the estimates most."
         )
 
@@ -37,7 +44,7 @@ def estate_verdicts(page: Page, found: Estimates) -> None:
 def _estimate_columns(table: dict[str, Any], response: Observed) -> dict[str, Any]:
     titles = {"mean": "Mean", "lo": "95% from", "hi": "95% to", "total": "Total"}
     names = {title: f"{response.name}_{ending}" for ending, title in titles.items()}
-    columns = {"Area (ha)": table["area_ha"]} | {
+    columns = {"Area (ha)": table["area_ha"], "Net (ha)": table["net_ha"]} | {
         t: table[n] for t, n in names.items() if n in table
     }
     for name, title in (("covered", "Covered"), ("open", "Open"), ("extrapolated", "Extrapolated")):
@@ -86,7 +93,7 @@ def uncertainty_section(page: Page, found: Estimates) -> None:
     page.text(
         "An interval is for the stand's true mean. Model error would shrink with more plots. The "
         "stand's own variation is what the predictors cannot see, and only measuring in that stand "
-        "would remove it. Border cells also show the land next door."
+        "would remove it. Along the border, crowns lean across it."
     )
     rows = []
     for response, parts in zip(estate.model.responses, found.intervals, strict=True):
@@ -146,6 +153,11 @@ def uncertainty_section(page: Page, found: Estimates) -> None:
 def area_report(found: Estimates, labels: Sequence[str]) -> Page:
     page = Page("Stand estimates")
     estate_verdicts(page, found)
+    land, flags = found.estate.land, found.estate.flag_bands
+    if flags.keys() == {COVERED_BAND, DOUBT_BAND}:
+        page.heading("The lidar")
+        outlines = np.concatenate(land.edges[: land.count])
+        flag_map(page, *flag_bands(flags[DOUBT_BAND].raster.file.path), outlines)
     table_sections(page, found, labels)
     uncertainty_section(page, found)
     return page

@@ -12,11 +12,14 @@ from ..inventory import InventoryRun
 from ..rasters.maps import EXTRAPOLATION_BAND
 from . import figures
 from .areas import estate_verdicts, table_sections, uncertainty_section
+from .flags import flag_bands, flag_map
 from .model import accuracy_section, plot_sections
 from .page import Page
 
 
-def inventory_report(result: InventoryRun, map_path: str | Path, labels: Sequence[str]) -> Page:
+def inventory_report(
+    result: InventoryRun, map_path: str | Path, metrics_path: str | Path, labels: Sequence[str]
+) -> Page:
     page, model, tiles = Page("Forest inventory"), result.model, result.delivery.tiles
     land = result.estimates.estate.land
     estate_verdicts(page, result.estimates)
@@ -47,6 +50,7 @@ def inventory_report(result: InventoryRun, map_path: str | Path, labels: Sequenc
         figure,
         "Stands are outlined in white, and plots are black dots. Grey has no value. North is up.",
     )
+    flag_map(page, *flag_bands(metrics_path), outlines)
     table_sections(page, result.estimates, labels)
     accuracy_section(page, model)
     plot_sections(page, model.plots, [fit.held_out for fit in model.fits])

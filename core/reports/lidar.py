@@ -5,13 +5,16 @@ import numpy as np
 from ..errors import listing
 from ..geo import crs as crs_tools
 from ..lidar.check import CELL_SIZE, LidarCheck
-from ..lidar.points import DUPLICATE, FLAGGED, NO_TERRAIN, WILD
+from ..lidar.points import DUPLICATE, FLAGGED, HAZE, NO_TERRAIN, OLDER_FLIGHT, STRUCTURE, WILD, WIRE
 from . import figures
+from .flags import flag_map
 from .page import Page, number
 
 _CLASSES = {0: "never classified", 1: "unclassified", 2: "ground", 3: "low vegetation"}
 _CLASSES |= {4: "medium vegetation", 5: "high vegetation", 6: "building", 7: "noise, or withheld"}
-_CLASSES |= {9: "water", 12: "overlap", 17: "bridge", 18: "high noise"}
+_CLASSES |= {8: "ground key point", 9: "water", 11: "road", 12: "overlap", 17: "bridge"}
+_CLASSES |= {13: "wire guard", 14: "wire", 15: "pylon", 16: "wire connector", 18: "high noise"}
+_CLASSES |= {19: "overhead structure", 20: "ignored ground"}
 _TITLES = (
     "File",
     "LAS",
@@ -24,6 +27,7 @@ _TITLES = (
     "Wild",
     "Duplicates",
     "Misnumbered",
+    "Flown",
 )
 
 
@@ -42,6 +46,7 @@ def check_report(check: LidarCheck) -> Page:
                 f"{len(delivery.tiles):,}, with {fates.sum():,} points on "
                 f"{number(area['covered'])} ha"
             ),
+            "Flown": listing(check.dates) or "The points' times give no date",
             "CRS": crs_tools.name(delivery.crs),
             "Units": (
                 f"{_unit(delivery.unit)} across, {listing(map(_unit, set(delivery.z_units())))} up"
@@ -56,13 +61,20 @@ def check_report(check: LidarCheck) -> Page:
             "Outliers": (
                 f"{fates[WILD]:,} wild points, {fates[FLAGGED]:,} flagged as noise or withheld"
             ),
+            "No vegetation": (
+                f"{fates[STRUCTURE]:,} points left out by their class, {fates[WIRE]:,} on "
+                f"unclassed wires, {fates[HAZE]:,} of haze"
+            ),
+            "Under a newer flight": f"{fates[OLDER_FLIGHT]:,} points",
             "Without terrain": f"{fates[NO_TERRAIN]:,} points",
         }
     )
+    page.heading("Gaps and doubts")
+    flag_map(page, check.densities[3], check.densities[4], check.extent)
     page.heading("Density")
     figure, every = figures.panels(2, width=4.8, height=4.0)
     for axes, values, name in zip(
-        every, check.densities[1:], ("Pulses", "Ground points"), strict=True
+        every, check.densities[1:3], ("Pulses", "Ground points"), strict=True
     ):
         top = np.nanpercentile(np.append(values, 0), 99) or 1
         figures.raster_map(axes, values, check.extent, f"{name} per m²", vmin=0, vmax=top)

@@ -9,7 +9,19 @@ from ...errors import StandwiseError, listing
 from ...geo.arrays import Array
 from ...runtime.run import Run
 from ..delivery import Delivery
-from ..points import DUPLICATE, FLAGGED, NO_TERRAIN, USABLE, WATER, WILD, Key
+from ..points import (
+    DUPLICATE,
+    FATES,
+    FLAGGED,
+    HAZE,
+    NO_TERRAIN,
+    STRUCTURE,
+    USABLE,
+    WATER,
+    WILD,
+    WIRE,
+    Key,
+)
 from .results import BlockResults, PassCounts
 from .scheduler import PassPlan, exceeds_header
 
@@ -31,7 +43,7 @@ def without_strays(counts: PassCounts, results: BlockResults) -> Array:
     for key, fates in counts.fates.items():
         held[square(key)] += int(fates.sum())
     few = min(_STRAY_POINTS, held.total() / 20)
-    total = np.zeros(NO_TERRAIN + 1, np.int64)
+    total = np.zeros(FATES, np.int64)
     for key, fates in counts.fates.items():
         row, column = square(key)
         if sum(held[row + y, column + x] for y in (-1, 0, 1) for x in (-1, 0, 1)) <= few:
@@ -68,6 +80,8 @@ def account_for_points(plan: PassPlan, counts: PassCounts, fates: Array, run: Ru
                 "Run Classify ground to see it and keep it.",
             )
     _report_left_out(fates, run)
+    if needs_heights:
+        _report_classes(counts, run)
     _report_tiles(plan.delivery, counts, run)
 
 
@@ -76,6 +90,9 @@ def _report_left_out(fates: Array, run: Run) -> None:
         (FLAGGED, "points that are withheld or classed as noise (7, 18)"),
         (DUPLICATE, "duplicate points that another file also holds"),
         (WILD, "wild points: isolated, or far above or below the ground"),
+        (HAZE, "points of haze, high above the vegetation"),
+        (STRUCTURE, "points whose class is no vegetation (DROP_CLASSES)"),
+        (WIRE, "points on power lines that have no class"),
     ):
         if fates[fate]:
             run.note("lidar", f"Left out {fates[fate]:,} {kind}.")
@@ -84,6 +101,20 @@ def _report_left_out(fates: Array, run: Run) -> None:
             "lidar",
             f"Left out {fates[NO_TERRAIN]:,} points with no terrain under them.",
             "To keep them, give a TERRAIN that covers them.",
+        )
+
+
+def _report_classes(counts: PassCounts, run: Run) -> None:
+    screenings = counts.screenings.values()
+    if solid := sum(each.on_structures for each in screenings):
+        run.note("lidar", f"{solid:,} points on buildings and bridges count as no canopy.")
+    if kept := sorted({label for each in screenings for label in each.vegetation_classes}):
+        run.note(
+            "lidar",
+            f"The points of class {listing(kept)} lie all through the crowns, so they count as "
+            "vegetation there, not as structures.",
+            "To leave them out anyway, name them in DROP_CLASSES.",
+            kept,
         )
 
 

@@ -1,19 +1,34 @@
 """A square of points with its margin, as the stages hand it to a job."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...geo.arrays import Array
-from ..points import Key
+from ..points import NO_TERRAIN, USABLE, Key
+from ..screening.columns import Columns
+from ..screening.coverage import Coverage
+from ..screening.seams import Source
 from ..terrain.models import Terrain
 from .plan import PassSettings
 
 
+@dataclass
+class Screening:
+    """What a block showed that only the whole delivery can judge."""
+
+    doubts: Array  # by column
+    vegetation_classes: list[int] = field(default_factory=list)  # that would have been dropped
+    on_structures: int = 0  # own points
+    seams: dict[tuple[Source, Source], Array] = field(default_factory=dict)
+    wrong_ground_share: float = 0.0  # of the columns with points
+    only_the_top: bool = False
+
+
 @dataclass(frozen=True)
 class CleanBlock:
-    """Points in which noise and duplicates are marked. Every array has a row for each point."""
+    """Points in which noise, duplicates and structures are marked, with an array for each fact."""
 
     key: Key
     settings: PassSettings
@@ -24,6 +39,9 @@ class CleanBlock:
     tiles: dict[int, slice]  # by a tile's number, its rows
     z_kind: int  # whether Z looks like heights or like elevations
     far_from_zero: bool  # so far that it cannot be heights
+    on_structures: Array  # the rows on roofs and bridges
+    columns: Columns
+    screening: Screening
 
     @property
     def corner(self) -> tuple[int, int]:
@@ -51,4 +69,10 @@ class Block(CleanBlock):
     ground_was_found: bool  # by the filter, for lack of a ground class
     terrain: Terrain
     heights: Array  # in ticks; NO_VALUE without terrain
+    canopy_heights: Array  # the same, but 0 on roofs and bridges
     counted: Array  # the block's own points that have a sound height
+
+    def coverage(self) -> Coverage:
+        # In the margin, points have no height only because none was asked for.
+        in_margin = ~self.own & (self.fates == NO_TERRAIN)
+        return Coverage.of(self.points, (self.fates == USABLE) | in_margin, self.size)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import StandwiseError
+from ...findings import Finding
 from ...geo.arrays import Array, joint_box
 from ...runtime.run import Run
 from ..delivery import Delivery
@@ -26,6 +27,7 @@ from .partition import partition
 from .plan import Margins, PassSettings, Reason, SecondPassError
 from .results import BlockResults, PassCounts
 from .scheduler import PassPlan, check_block, reading_order, schedule
+from .trust import Doubts, grave_faults, report_flights
 from .zkind import ELEVATIONS, HEIGHTS
 
 _MOST_PASSES = 8  # Each guess can be wrong once.
@@ -38,6 +40,8 @@ class LidarPass:
     results: BlockResults
     counts: PassCounts
     fates: Array  # points by fate
+    doubts: Doubts
+    faults: list[Finding]  # that stop any job but a check
 
 
 @contextmanager
@@ -48,6 +52,7 @@ def lidar_pass(
     options: LidarOptions,
     run: Run,
     writer: TileWriter | None = None,
+    is_check: bool = False,
 ) -> Iterator[LidarPass]:
     """Run the jobs on every block that they want. The results last until the `with` ends."""
     plan = _first_plan(delivery, lattice, tuple(jobs), options, writer)
@@ -62,12 +67,27 @@ def lidar_pass(
             except SecondPassError as error:
                 reason = error.reason
             if reason is None:
-                fates = without_strays(counts, results)
-                account_for_points(plan, counts, fates, run)
-                yield LidarPass(delivery, plan.settings, results, counts, fates)
+                yield _judged(plan, results, counts, is_check, run)
                 return
         plan = _corrected(plan, reason, run)
     raise StandwiseError("The lidar files changed while they were being read.")
+
+
+def _judged(
+    plan: PassPlan, results: BlockResults, counts: PassCounts, is_check: bool, run: Run
+) -> LidarPass:
+    names, fates = [tile.name for tile in plan.delivery.tiles], without_strays(counts, results)
+    faults = list(grave_faults(counts, names))
+    if faults and not is_check:
+        raise StandwiseError(str(faults[0]))
+    for fault in faults:
+        run.warn(fault.subject, fault.cause, fault.advice, fault.items)
+    account_for_points(plan, counts, fates, run)
+    doubts = Doubts(counts, plan.settings.lattice)
+    if plan.needs_heights:
+        report_flights(counts, fates, run)
+        doubts.report(names, run)
+    return LidarPass(plan.delivery, plan.settings, results, counts, fates, doubts, faults)
 
 
 def _first_plan(

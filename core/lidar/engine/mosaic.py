@@ -79,7 +79,8 @@ class Mosaic:
         if not self._keys:
             raise StandwiseError("No point has a height: there is no ground or terrain under them.")
         corners = np.array(self._keys)[:, [1, 0, 1, 0]] * lattice.cells_per_block
-        extents = corners + np.array(list(found.results.take_all("extent")))
+        self._in_blocks = np.array(list(found.results.take_all("extent")))
+        extents = corners + self._in_blocks
         first, last = extents[:, :2].min(axis=0), extents[:, 2:].max(axis=0)
         self._extents = extents - np.tile(first, 2)
         per_unit = TICKS * found.delivery.unit
@@ -89,11 +90,18 @@ class Mosaic:
         self.grid = Grid(west, -north, size, size, columns, rows, found.delivery.crs)
 
     def write(
-        self, name: str, path: str | Path, bands: Sequence[Band], run: Run, double: bool = False
+        self,
+        name: str,
+        path: str | Path,
+        bands: Sequence[Band],
+        run: Run,
+        double: bool = False,
+        ends_in_doubts: bool = False,
     ) -> None:
-        write_raster(path, self.grid, bands, self._pieces(name, run), double)
+        """Doubts are known only after the pass, so they are added to the last band here."""
+        write_raster(path, self.grid, bands, self._pieces(name, ends_in_doubts, run), double)
 
-    def _pieces(self, name: str, run: Run) -> Iterator[tuple[Window, Array]]:
+    def _pieces(self, name: str, ends_in_doubts: bool, run: Run) -> Iterator[tuple[Window, Array]]:
         """Whole tiles of the file, each as soon as its last block is in: none is written twice."""
         last_block: dict[Key, int] = {}
         for number, extent in enumerate(self._extents):
@@ -102,6 +110,10 @@ class Mosaic:
         for number, (key, extent) in enumerate(zip(self._keys, self._extents, strict=True)):
             run.advance(number / len(self._keys))
             values = self._found.results.take(name, key)
+            if ends_in_doubts:
+                values, (west, north, east, south) = values.copy(), self._in_blocks[number]
+                edges = self._found.settings.lattice.cell_edges(key)
+                values[-1] += self._found.doubts.in_cells(key, *edges)[north:south, west:east]
             for tile in _tiles_under(extent):
                 if tile not in started:
                     window = self.grid.window_at(*tile, TILE_SIDE)

@@ -9,13 +9,26 @@ import numpy as np
 from ...geo.arrays import Array
 from ...runtime.jit import i32, inline, kernel, u32, u64
 from ..io.headers import Tile, damaged
-from ..points import GROUND, LOW_NOISE, POINT, TICKS, WATER, Key, Lattice
+from ..points import (
+    GROUND,
+    IGNORED_GROUND,
+    KEY_POINT,
+    LOW_NOISE,
+    POINT,
+    ROAD,
+    TICKS,
+    WATER,
+    Key,
+    Lattice,
+)
 from .plan import Margins
 
 LOWEST_Z, HIGHEST_Z = -1_000 * TICKS, 9_000 * TICKS  # no land lies beyond
 _FARTHEST = 10**9 * TICKS
 _NO_Z = -(2**31)  # written by some software for points outside its terrain model
 _MAX_BLOCKS_PER_CHUNK = 20_000
+_WEEK, _LATEST_WITH_OFFSET = 604_800, 9e8  # seconds; the second is in 2040
+_FIRST_DAY, _DAYS = 4_750, 24_000  # Lidar was flown from 1993 to 2045.
 # Where the GPS time stands in a record, by point format.
 _TIME_POSITION = {1: 20, 3: 20, 4: 20, 5: 20} | dict.fromkeys(range(6, 11), 22)
 
@@ -25,6 +38,7 @@ class Partition:
     pieces: dict[Key, Array]
     box: Array  # the true bounds, in ticks
     classes: Array  # points in each class
+    days: dict[int, int]  # points by the day of their flight
     impossible: int  # points at no place on Earth
     off_header: bool  # whether any Z is outside the header's range
 
@@ -42,8 +56,8 @@ def partition(
     scales, offsets = (tuple((factors * values).tolist()) for values in (tile.scales, tile.offsets))
     frame = (float(lattice.east), float(lattice.south), float(lattice.side))
     layout = (tile.point_format >= 6, _TIME_POSITION.get(tile.point_format, 0), first_index)
-    unpacked, routes, keys, bounds, classes = _unpack(
-        records, layout, scales, offsets, frame, (margins.points, margins.ground)
+    unpacked, routes, keys, bounds, classes, days = _unpack(
+        records, layout, tile.time_offset, scales, offsets, frame, (margins.points, margins.ground)
     )
     if len(keys) >= _MAX_BLOCKS_PER_CHUNK:
         raise damaged(tile.source, "its points are strewn at random over a vast area")
@@ -69,7 +83,8 @@ def partition(
     lowest, highest = bounds[4:] / factors[2]
     impossible = len(records) - len(unpacked)
     off_header = bool(impossible or lowest < tile.lowest - 0.1 or highest > tile.highest + 0.1)
-    return Partition(pieces, bounds[:4], classes, impossible, off_header)
+    dated = {day: int(days[day]) for day in np.flatnonzero(days).tolist() if day}
+    return Partition(pieces, bounds[:4], classes, dated, impossible, off_header)
 
 
 @inline
@@ -78,6 +93,15 @@ def _integer(data: Array, at: int) -> int:
     low = data[at] | u32(data[at + one]) << 8
     high = u32(data[at + one + one]) << 16 | u32(data[at + one + one + one]) << 24
     return i32(low | high)
+
+
+@inline
+def _day_of(time: float, offset: float) -> int:
+    """Headers often name the wrong kind of time, so its size decides."""
+    if 0 <= time <= _WEEK:
+        return 0
+    day = (time if time > _LATEST_WITH_OFFSET else time + offset) / 86_400
+    return int(day) if _FIRST_DAY <= day < _DAYS else 0
 
 
 @inline
@@ -93,18 +117,21 @@ def _block_of(position: int, origin: float, side: float) -> tuple[int, int, int]
 def _unpack(
     records: Array,
     layout: tuple[bool, int, int],
+    time_offset: float,
     scales: tuple[float, ...],
     offsets: tuple[float, ...],
     frame: tuple[float, float, float],
     margins: tuple[int, int],
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The points at a place on Earth, their routes, the blocks' keys, the bounds and classes."""
+) -> tuple[Array, ...]:
+    """The points at a place on Earth, their routes, the blocks' keys, bounds, classes and days."""
     modern, time_position, first_index = layout
     data, length = records.reshape(-1), records.shape[1]
     points, routes = np.empty(len(records), POINT), np.empty(len(records), np.int64)
     keys = np.empty((_MAX_BLOCKS_PER_CHUNK, 2), np.int64)
     numbers = np.full(2**16, -1, np.int32)  # a hash table of blocks
-    classes = np.zeros(256, np.int64)
+    classes, days = np.zeros(256, np.int64), np.zeros(_DAYS, np.int32)
+    time_bits = np.empty(1, np.int64)
+    time, last_high, day = time_bits.view(np.float64), 0, 0
     low_x = low_y = _FARTHEST
     high_x = high_y = -_FARTHEST
     low_z, high_z = np.inf, -np.inf
@@ -143,6 +170,8 @@ def _unpack(
         label = data[at + u64(16)] if modern else flags & 31
         label = LOW_NOISE if flags & (4 if modern else 128) else label
         classes[label] += 1
+        if label == KEY_POINT or (modern and label in (ROAD, IGNORED_GROUND)):
+            label = GROUND
         margin = margins[0] + ((label == GROUND) | (label == WATER)) * (margins[1] - margins[0])
         sideways = 1 + (east - x <= margin) - (x - west < margin)
         routes[count] = (
@@ -152,15 +181,22 @@ def _unpack(
         stamp = 0
         if time_position:
             at += u64(time_position)
-            stamp = _integer(data, at) ^ _integer(data, at + u64(4)) * 40503
+            high = _integer(data, at + u64(4))
+            stamp = _integer(data, at) ^ high * 40503
+            if high != last_high:  # The high half of a time changes only every few minutes.
+                time_bits[0], last_high = high << 32, high
+                day = _day_of(time[0], time_offset)
+        stamp = stamp if stamp else int(z)
+        days[day] += 1
         point = points[count]
         point["east"], point["south"], point["z"] = x - west, y - north, int(z)
-        point["index"], point["stamp"] = first_index + row, stamp if stamp else int(z)
+        point["index"], point["day"] = first_index + row, day
+        point["stamp"] = (stamp ^ stamp >> 16) & 0xFFFF
         point["intensity"], point["label"] = word & 0xFFFF, label
         point["returns"] = returns if modern else (returns & 7) | (returns & 56) << 1
         count += 1
     bounds = np.array([low_x, low_y, high_x, high_y, low_z, high_z])
-    return points[:count], routes[:count], keys[:blocks], bounds, classes
+    return points[:count], routes[:count], keys[:blocks], bounds, classes, days
 
 
 @kernel

@@ -5,9 +5,9 @@ from enum import Enum, auto
 
 from ..options import LidarOptions
 from ..points import TICKS, Lattice
+from ..screening import noise
 from ..terrain.filters import FILTER_MARGIN
 from ..terrain.models import GROUND_SPAN
-from . import noise
 
 HEADER_SLACK = TICKS  # bounds are often rounded
 

@@ -1,11 +1,13 @@
 """What a pass leaves behind: the jobs' results, and its own counts of the points."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...geo.arrays import Array
 from ...runtime.spill import SpillStore
 from ..points import Key
+from .block import Screening
 
 MEMORY_BUDGET = 256 * 2**20  # bytes of arrays that wait their turn; more go to disk
 
@@ -43,7 +45,9 @@ class PassCounts:
     z_kinds: dict[Key, int] = field(default_factory=dict)
     classified: set[Key] = field(default_factory=set)  # where the ground had to be found
     deferred: set[Key] = field(default_factory=set)  # until they are read with wider margins
+    screenings: dict[Key, Screening] = field(default_factory=dict)
     # By tile
+    days: dict[int, Counter[int]] = field(default_factory=dict)  # points by day
     classes: dict[int, Array] = field(default_factory=dict)  # points by class
     impossible: dict[int, int] = field(default_factory=dict)  # points at no place on Earth
     boxes: dict[int, Array] = field(default_factory=dict)  # true bounds, in ticks

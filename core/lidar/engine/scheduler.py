@@ -14,8 +14,8 @@ from ...geo.arrays import Array, touching
 from ...runtime.run import Run
 from ...runtime.spill import SpillStore
 from ..delivery import Delivery
-from ..io.records import ALL_FIELDS, BASIC_FIELDS, TIMED_FIELDS, check_intact, read_records
-from ..points import GROUND, NO_TERRAIN, TICKS, USABLE, Key, Lattice, joined
+from ..io.records import ALL_FIELDS, BASIC_FIELDS, check_intact, read_records
+from ..points import FATES, GROUND, KEY_POINT, TICKS, USABLE, Key, Lattice, joined
 from . import stages
 from .block import Block, CleanBlock
 from .job import Job, TileWriter
@@ -106,9 +106,7 @@ class _Scheduler:
         plan, settings = self.plan, self.plan.settings
         tile = plan.delivery.tiles[number]
         rewrites = plan.writer is not None and (plan.share is None or number in plan.share)
-        # Times are needed only to tell duplicates, and so only where tiles can overlap.
-        overlapped = touching(self.ordered_boxes, plan.boxes[number], HEADER_SLACK).sum() > 1
-        fields = ALL_FIELDS if rewrites else TIMED_FIELDS if overlapped else BASIC_FIELDS
+        fields = ALL_FIELDS if rewrites else BASIC_FIELDS
         if rewrites:
             self.unwritten[number] = set()
         units = (settings.units[0], self.z_units[number])
@@ -130,11 +128,16 @@ class _Scheduler:
 
     def _take_chunk(self, tile: int, chunk: Partition) -> None:
         counts, settings = self.counts, self.plan.settings
-        if not counts.classes and not chunk.classes[GROUND] and settings.heights == "ground":
+        if (
+            not counts.classes
+            and not chunk.classes[[GROUND, KEY_POINT]].any()
+            and settings.heights == "ground"
+        ):
             if not settings.can_find_ground:  # Most blocks will lack it too: start over now.
                 raise SecondPassError(Reason.NO_GROUND_CLASS)
         counts.classes[tile] = counts.classes.get(tile, 0) + chunk.classes
         counts.impossible[tile] = counts.impossible.get(tile, 0) + chunk.impossible
+        counts.days.setdefault(tile, Counter()).update(chunk.days)
         if chunk.off_header:
             self.off_header.add(tile)
         box = counts.boxes.get(tile, chunk.box)
@@ -203,10 +206,13 @@ class _Scheduler:
 
     def _count(self, block: CleanBlock) -> None:
         own_fates = block.fates[block.own]
-        by_fate = np.bincount(own_fates[own_fates != USABLE], minlength=NO_TERRAIN + 1)
+        by_fate = np.bincount(own_fates[own_fates != USABLE], minlength=FATES)
         by_fate[USABLE] = len(own_fates) - by_fate.sum()
         self.counts.fates[block.key] = by_fate
         self.counts.z_kinds[block.key] = block.z_kind
+        self.counts.screenings[block.key] = screening = block.screening
+        if not screening.doubts.any():
+            screening.doubts = np.zeros((0, 0), np.uint8)  # Most have none, and need no room.
         if isinstance(block, Block) and block.ground_was_found:
             self.counts.classified.add(block.key)
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from ...errors import StandwiseError
 from ...geo.arrays import Array
+from ...rasters.flags import Doubt
 from ...runtime.jit import kernel
 from ..points import (
-    BUILDING,
     FLAGGED,
     GROUND,
     HIGH_NOISE,
@@ -23,12 +23,19 @@ from ..points import (
     rows_of,
     ticks,
 )
+from ..screening import noise
+from ..screening.columns import Columns, Profiles
+from ..screening.duplicates import mark_duplicates
+from ..screening.flights import flight_numbers, mark_older
+from ..screening.haze import mark_haze
+from ..screening.seams import Seams
+from ..screening.structures import mark_structures
+from ..screening.terrain import HeightCounts, shows_only_the_top, unseen_ground
+from ..screening.wires import mark_wires
 from ..terrain import models
 from ..terrain.filters import find_ground
 from ..terrain.tin import NO_VALUE
-from . import noise
-from .block import Block, CleanBlock
-from .duplicates import mark_duplicates
+from .block import Block, CleanBlock, Screening
 from .partition import HIGHEST_Z, LOWEST_Z
 from .plan import PassSettings, Reason
 from .zkind import ELEVATIONS, far_from_ground, judge_z
@@ -39,7 +46,7 @@ _MAX_TERRAIN_MISMATCH = 3 * TICKS
 
 
 def clean(key: Key, points: Array, sizes: Mapping[int, int], settings: PassSettings) -> CleanBlock:
-    """Mark flagged, duplicate and isolated points. `sizes` counts the points of each tile."""
+    """Mark the points that are no land or vegetation. `sizes` counts the points of each tile."""
     options, lattice = settings.options, settings.lattice
     size, starts = lattice.size(key), [0, *accumulate(sizes.values())]
     lowest = LOWEST_Z if options.lowest_z is None else ticks(options.lowest_z)
@@ -48,12 +55,19 @@ def clean(key: Key, points: Array, sizes: Mapping[int, int], settings: PassSetti
     originals = np.empty(len(points), np.int32)
     if len(sizes) > 1:
         mark_duplicates(points, np.array(starts, np.int64), fates, originals)
+    columns = Columns.of(points, size)
+    on_structures, vegetation = mark_structures(points, fates, columns.of_points >= 0, options)
+    screening = Screening(columns.no_doubts(), vegetation, int(own[on_structures].sum()))
     if options.drop_isolated:
+        profiles = Profiles.of(points, fates, columns)
+        screening.doubts[mark_wires(points, fates, columns, profiles)] |= Doubt.WIRES.value
         reach = max(size) + settings.margins.ground + 1
         noise.mark_isolated(points, fates, lattice.corner(key), reach)
+        screening.doubts[mark_haze(points, fates, columns, profiles)] |= Doubt.HAZE.value
     tiles = {tile: slice(*span) for tile, span in zip(sizes, pairwise(starts), strict=True)}
     z_kind, far_from_zero = judge_z(points, fates, own, size)
-    return CleanBlock(key, settings, points, own, fates, originals, tiles, z_kind, far_from_zero)
+    judged = (z_kind, far_from_zero, on_structures, columns, screening)
+    return CleanBlock(key, settings, points, own, fates, originals, tiles, *judged)
 
 
 def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason:
@@ -63,7 +77,8 @@ def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason
     cannot be right get their fate.
     """
     settings, options = block.settings, block.settings.options
-    ground_was_found = False
+    _settle_overlaps(block)
+    lacking = None
     terrain: models.Terrain
     if settings.heights == "normalized":
         if options.heights == "auto" and block.z_kind == ELEVATIONS:
@@ -83,25 +98,61 @@ def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason
                 return Reason.NO_GROUND_CLASS
             found = filtered_ground(block)
             block.points["label"][found[lacking[found]]] = GROUND
-            ground, ground_was_found = _ground_points(block), True
+            ground = _ground_points(block)
         terrain = models.from_ground(ground, block.corner, block.box(settings.job_margin))
 
     heights = _heights_above(terrain, block)
     if options.terrain:
         _refuse_another_datum(block, heights, tile_names)
+    _doubt_heights(block, heights, lacking)
     _judge_heights(heights, block.fates, -ticks(options.max_depth), ticks(options.max_height))
+    counted, canopy_heights = block.own & (block.fates == USABLE), heights
+    if lacking is not None and shows_only_the_top(block.points, counted, heights):
+        block.screening.only_the_top = True
+        block.screening.doubts |= Doubt.TERRAIN.value
+    if len(block.on_structures):
+        canopy_heights = heights.copy()
+        canopy_heights[block.on_structures] = 0
     return Block(
         **vars(block),
-        ground_was_found=ground_was_found,
+        ground_was_found=lacking is not None,
         terrain=terrain,
         heights=heights,
-        counted=block.own & (block.fates == USABLE),
+        canopy_heights=canopy_heights,
+        counted=counted,
     )
+
+
+def _settle_overlaps(block: CleanBlock) -> None:
+    """Compare the files and flights, and let the newer flight stand where two overlap."""
+    points, fates, screening = block.points, block.fates, block.screening
+    flights, days = flight_numbers(points, block.columns.of_points >= 0)
+    seams = Seams.of(points, fates, block.columns, block.tiles, flights, days)
+    screening.seams = seams.counts
+    if seams.conflicts is not None:
+        screening.doubts[seams.conflicts] |= Doubt.MIXED_FLIGHTS.value
+    if flights is not None:
+        mark_older(points, fates, flights, block.size)
+
+
+def _doubt_heights(block: CleanBlock, heights: Array, lacking: Array | None) -> None:
+    """`lacking` flags the points under which the filter found the ground."""
+    points, fates, screening = block.points, block.fates, block.screening
+    counts = HeightCounts.of(points, block.own & (fates == USABLE), heights, block.columns)
+    screening.doubts[counts.lost_first_returns()] |= Doubt.MISSING_CANOPY.value
+    wrong = counts.wrong_ground_class() & (counts.every > 0)
+    screening.doubts[wrong] |= Doubt.TERRAIN.value
+    if block.settings.heights == "ground" and lacking is None:
+        screening.wrong_ground_share = wrong.sum() / max(np.count_nonzero(counts.every), 1)
+    if lacking is not None:
+        unseen = unseen_ground(points, fates, heights, lacking & block.own, block.columns)
+        screening.doubts[unseen] |= Doubt.TERRAIN.value
 
 
 def filtered_ground(block: CleanBlock) -> Array:
     """The rows that the ground filter takes for ground. It needs a margin of FILTER_MARGIN."""
-    usable = (block.fates == USABLE) & (block.points["label"] != BUILDING)
+    usable = block.fates == USABLE
+    usable[block.on_structures] = False
     method = block.settings.options.ground_filter
     return find_ground(block.points, usable, block.corner, block.size, method)
 

@@ -19,8 +19,7 @@ CHUNK_POINTS = 100_000 * max(2, min(os.cpu_count() or 1, 16))
 
 _Fields = laspy.DecompressionSelection
 BASIC_FIELDS = _Fields.base() | _Fields.Z | _Fields.CLASSIFICATION | _Fields.FLAGS
-BASIC_FIELDS |= _Fields.INTENSITY
-TIMED_FIELDS = BASIC_FIELDS | _Fields.GPS_TIME
+BASIC_FIELDS |= _Fields.INTENSITY | _Fields.GPS_TIME
 ALL_FIELDS = _Fields.all()
 
 

@@ -33,7 +33,7 @@ class PlotClip:
     def holds(self, east: Array, south: Array) -> Array:
         """Which places, in ticks from the centre, are in the plot. A circle has its boundary."""
         if len(self.edges):
-            return _in_polygon(self.edges, east.astype(float), south.astype(float))
+            return in_polygon(self.edges, east.astype(float), south.astype(float))
         return east.astype(float) ** 2 + south.astype(float) ** 2 <= self.radius**2
 
     def covered_share(self, points: Array) -> float:
@@ -96,7 +96,7 @@ def _of_polygon(polygon: Polygon, unit: float, row: int) -> PlotClip:
 
 
 @kernel
-def _in_polygon(outline: Array, east: Array, south: Array) -> Array:
+def in_polygon(outline: Array, east: Array, south: Array) -> Array:
     """A place on an edge goes east and south, as in the grid."""
     inside = np.zeros(len(east), np.bool_)
     for edge in range(len(outline)):

@@ -8,13 +8,19 @@ import numpy as np
 
 from ...errors import StandwiseError, listing
 from ...plotcolumns import PredictorColumns, predictor_columns, recipe_texts
+from ...rasters.flags import DOUBTFUL
 from ...tables import Table
 
 if TYPE_CHECKING:
     from .plots import PlotMetrics
 
 STATUS, COVERED, METRIC_RECIPE = "status", "covered_pct", "recipe"
-_PROBLEMS = {"ok": "", "outside": "outside the lidar", "partial": "only partly covered by lidar"}
+_PROBLEMS = {
+    "ok": "",
+    "outside": "outside the lidar",
+    "partial": "only partly covered by lidar",
+    DOUBTFUL: "on lidar that is in doubt",
+}
 
 
 def metric_columns(plots: "PlotMetrics") -> dict[str, Sequence[Any]]:

@@ -267,7 +267,11 @@ class MetricSet:
 
     def compute(self, points: Array, heights: Array, groups: Array, count: int) -> Array:
         """Metrics of shape (metrics, count), for points in groups numbered from 0; -1 is none."""
-        return compute(points, *grouped_keys(points, heights, groups, count), self._plan)
+        return self.of_keys(points, *grouped_keys(points, heights, groups, count))
+
+    def of_keys(self, points: Array, keys: Array, starts: Array) -> Array:
+        """The same for keys that are grouped already. It leaves each group's keys sorted."""
+        return compute(points, keys, starts, self._plan)
 
     def explain_gaps(self, counts: Any, places: str, run: Run) -> list[str]:
         """Say why some places with lidar lack metrics, given how many do for each metric."""

@@ -10,6 +10,7 @@ from ... import limits
 from ...errors import StandwiseError, listing
 from ...geo import crs as crs_tools
 from ...geo.arrays import Array, touching
+from ...rasters.flags import DOUBTFUL
 from ...runtime.run import Run
 from ...runtime.spill import SpillStore
 from ...shapes import Shapes, boxes
@@ -34,7 +35,9 @@ class PlotMetrics:
     metrics: MetricSet
     values: Array  # of shape (plots, metrics)
     covered_pct: Array
-    status: list[str]  # "ok", "partial", "outside", or why the plot has no footprint
+    status: list[
+        str
+    ]  # "ok", "partial", "outside", "doubtful lidar", or why the plot has no footprint
     areas: list[float | None]
 
 
@@ -87,7 +90,7 @@ class PlotJob(Job[Block]):
             return {}
         side = max(block.size) // _INDEX_CELL + 1
         cells = cells_of(block.points, block.counted, (0.0, 0.0), float(_INDEX_CELL), side)
-        keys, starts = grouped_keys(block.points, block.heights, cells, side * side)
+        keys, starts = grouped_keys(block.points, block.canopy_heights, cells, side * side)
         pieces = []
         for number in numbers:
             plot = self.clips[number]
@@ -101,7 +104,7 @@ class PlotJob(Job[Block]):
             points = rows_of(block.points, rows)
             points["east"] -= plot.centre[0] - block.corner[0]
             points["south"] -= plot.centre[1] - block.corner[1]
-            points["z"] = block.heights[rows]
+            points["z"] = block.canopy_heights[rows]
             pieces.append(
                 rows_of(points, np.flatnonzero(plot.holds(points["east"], points["south"])))
             )
@@ -133,7 +136,8 @@ class PlotJob(Job[Block]):
         self.metrics.explain_gaps(np.isnan(values[has_points]).sum(axis=0), "plots", run)
         states = np.select([covered >= COVERED_ENOUGH, has_points], ["ok", "partial"], "outside")
         status = [
-            f if isinstance(f, str) else str(s) for f, s in zip(self.clips, states, strict=True)
+            f if isinstance(f, str) else DOUBTFUL if found.doubts.in_box(f.box) else str(s)
+            for f, s in zip(self.clips, states, strict=True)
         ]
         areas = [None if isinstance(plot, str) else plot.area for plot in self.clips]
         return PlotMetrics(self.metrics, values, covered, status, areas)

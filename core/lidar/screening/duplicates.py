@@ -64,5 +64,7 @@ def mark_duplicates(points: Array, starts: Array, fates: Array, originals: Array
 def _same(points: Array, first: int, second: int) -> bool:
     a, b = points[first], points[second]
     same_place = a["east"] == b["east"] and a["south"] == b["south"]
-    same_pulse = a["stamp"] == b["stamp"] and a["intensity"] == b["intensity"]
+    same_pulse = (
+        a["stamp"] == b["stamp"] and a["day"] == b["day"] and a["intensity"] == b["intensity"]
+    )
     return same_place and same_pulse and a["returns"] == b["returns"]
