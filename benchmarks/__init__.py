@@ -3,5 +3,5 @@
 MODULES = {
     "all": "sweep",
     **{name: name for name in ("lidar", "models", "areas", "intervals", "kriging", "startup")},
-    "libraries": "libraries",
+    **{name: name for name in ("borders", "libraries")},
 }

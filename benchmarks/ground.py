@@ -12,12 +12,13 @@ from ..core.choices import GROUND_FILTERS
 from ..core.rasters.reading import Raster
 from .harness import SHARED, print_table
 
-# The default filter's constants were chosen on the ISPRS samples and the first two of these.
+# The default filter's constants were chosen on the ISPRS samples and the first three of these.
 FORESTS = {
     "Chablais": "chablais3/*.laz",
     "BCTS": "bcts_tiles/*.laz",
-    "Topography (unseen)": "las_variety/lidR_Topography.laz",
+    "Topography": "las_variety/lidR_Topography.laz",
     "Quatre Montagnes (unseen)": "quatre_montagnes/plots_raw/Verc-0[1-3]*.laz",
+    "Autzen (unseen)": "las_variety/laspy_autzen_trim.laz",
 }
 
 

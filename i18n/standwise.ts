@@ -25,6 +25,7 @@
 <message><source>By default 1 m, or the cell size of the raster to align with.</source><translation type="unfinished"/></message>
 <message><source>By default 20 m, or the cell size of the raster to align with.</source><translation type="unfinished"/></message>
 <message><source>By default 500, and 200 for boosting.</source><translation type="unfinished"/></message>
+<message><source>By default 6, 13-17, 19, 64-255: buildings, wires and the like. Or none.</source><translation type="unfinished"/></message>
 <message><source>By default a third.</source><translation type="unfinished"/></message>
 <message><source>By default each plot has its own.</source><translation type="unfinished"/></message>
 <message><source>By default none without rasters, and auto with them. none: Ordinary kriging. auto: Drops useless predictors, then blends support vectors, ridge regression and extra trees. ols: Ordinary least squares. pls: Partial least squares. elasticnet: Elastic net. mars: Multivariate adaptive regression splines. rf: Random forest. extratrees: Extremely randomised trees. boosting: Gradient boosting, as in XGBoost. svm: Support vector regression. ann: A neural network with seven hidden units. knn-raw: k nearest neighbours, on the predictors as they are. knn-euclidean: k nearest neighbours, on standardised predictors. knn-mahalanobis: k nearest neighbours, by Mahalanobis distance. knn-msn: k most similar neighbours, by canonical correlation with the responses. knn-ica: k nearest neighbours, on independent components: the same as Mahalanobis. knn-rf: k nearest neighbours, by the leaves shared in a random forest.</source><translation type="unfinished"/></message>
@@ -41,8 +42,8 @@
 <message><source>Canopy height</source><translation type="unfinished"/></message>
 <message><source>Canopy height model</source><translation type="unfinished"/></message>
 <message><source>Cell edges fall on this raster&#x27;s.</source><translation type="unfinished"/></message>
+<message><source>Cell parts</source><translation type="unfinished"/></message>
 <message><source>Cell size (m)</source><translation type="unfinished"/></message>
-<message><source>Cells on a border count by their share inside. Means and totals are for the covered, unmasked part only, so look at covered_pct and status. The totals have a row for each level and for the estate.</source><translation type="unfinished"/></message>
 <message><source>Cells unlike any point</source><translation type="unfinished"/></message>
 <message><source>Check lidar</source><translation type="unfinished"/></message>
 <message><source>Checks a lidar delivery, and says what to do with it next.</source><translation type="unfinished"/></message>
@@ -53,6 +54,7 @@
 <message><source>Choose the plots, and at least one method.</source><translation type="unfinished"/></message>
 <message><source>Chooses the predictors that matter, and shows why.</source><translation type="unfinished"/></message>
 <message><source>Class predictors</source><translation type="unfinished"/></message>
+<message><source>Classes that are no vegetation</source><translation type="unfinished"/></message>
 <message><source>Classified tiles</source><translation type="unfinished"/></message>
 <message><source>Classify ground</source><translation type="unfinished"/></message>
 <message><source>Click a point to find its plot on the map.</source><translation type="unfinished"/></message>
@@ -85,7 +87,7 @@
 <message><source>Draws of each size</source><translation type="unfinished"/></message>
 <message><source>Draws places for new field plots, so that they cover every kind of forest in the predictors.</source><translation type="unfinished"/></message>
 <message><source>Each area with enough plots gets their mean and its standard error, the estimate&#x27;s error in percent, and whether the two agree once both errors are counted. Plots that the model was trained on are left out.</source><translation type="unfinished"/></message>
-<message><source>Each stand gets its mean, total and interval, and a status. Means and totals are for the part of a stand that has lidar. The report shows the maps, how well the model predicts plots that it has not seen, and which plots were left out.</source><translation type="unfinished"/></message>
+<message><source>Each stand is estimated from its own points, and gets its mean, total and interval, and a status. Means and totals are for its net area, which is the forest in it that has lidar. The report shows the maps, where the lidar is in doubt, how well the model predicts plots that it has not seen, and which plots were left out.</source><translation type="unfinished"/></message>
 <message><source>Elevations become heights on the way, so tiles need no normalising first. A cell without lidar is nodata. A cell with lidar but nothing above the cut-off is open ground, and its height metrics and cover are 0.</source><translation type="unfinished"/></message>
 <message><source>Empty or 0 where it was not measured.</source><translation type="unfinished"/></message>
 <message><source>Ensemble</source><translation type="unfinished"/></message>
@@ -122,6 +124,7 @@
 <message><source>Forest inventory…</source><translation type="unfinished"/></message>
 <message><source>Forest mask</source><translation type="unfinished"/></message>
 <message><source>Forests: predictors tried per split</source><translation type="unfinished"/></message>
+<message><source>From Grid metrics with these stands. Each is then estimated from its own points.</source><translation type="unfinished"/></message>
 <message><source>From lidar to the number of plots</source><translation type="unfinished"/></message>
 <message><source>From the mask&#x27;s edge, open ground and land without data.</source><translation type="unfinished"/></message>
 <message><source>GeoPackage (*.gpkg);;Excel (*.xlsx);;CSV (*.csv)</source><translation type="unfinished"/></message>
@@ -150,6 +153,7 @@
 <message><source>It draws 10% to 90% of the plots many times, fits each method to every draw, and scores it on the plots that were not drawn. The answer is the fewest plots whose mean RMSE and bias meet the target.</source><translation type="unfinished"/></message>
 <message><source>It selects predictors, tunes eight learners, adds ordinary and regression kriging, combines five of these, and scores them all on points that had no part in any of that. Scores with whole blocks of land held out show what to expect far from plots. The maps are then refitted to all points.</source><translation type="unfinished"/></message>
 <message><source>Its band</source><translation type="unfinished"/></message>
+<message><source>Its polygons cut the stands, for the cell parts.</source><translation type="unfinished"/></message>
 <message><source>Kappa of the stein model</source><translation type="unfinished"/></message>
 <message><source>Keep at most so many predictors</source><translation type="unfinished"/></message>
 <message><source>Kriged map</source><translation type="unfinished"/></message>
@@ -160,6 +164,7 @@
 <message><source>Left out: {}.</source><translation type="unfinished"/></message>
 <message><source>Lidar</source><translation type="unfinished"/></message>
 <message><source>Lidar (simulated)</source><translation type="unfinished"/></message>
+<message><source>Lidar in doubt (%)</source><translation type="unfinished"/></message>
 <message><source>Lidar metrics</source><translation type="unfinished"/></message>
 <message><source>Makes a terrain model (DTM), a surface model (DSM) and a canopy height model (CHM) in one pass.</source><translation type="unfinished"/></message>
 <message><source>Makes maps and a stand table with 95% intervals from lidar, field plots and stands.</source><translation type="unfinished"/></message>
@@ -182,12 +187,13 @@
 <message><source>Nearest points to use</source><translation type="unfinished"/></message>
 <message><source>Neighbours for the k-NN variance</source><translation type="unfinished"/></message>
 <message><source>Nested radii</source><translation type="unfinished"/></message>
+<message><source>Net area (ha)</source><translation type="unfinished"/></message>
 <message><source>New names for the first bands</source><translation type="unfinished"/></message>
 <message><source>New plots</source><translation type="unfinished"/></message>
 <message><source>Noise: greatest depth below the ground (m)</source><translation type="unfinished"/></message>
 <message><source>Noise: greatest height above the ground (m)</source><translation type="unfinished"/></message>
 <message><source>Noise: highest elevation (m)</source><translation type="unfinished"/></message>
-<message><source>Noise: leave out isolated points</source><translation type="unfinished"/></message>
+<message><source>Noise: leave out isolated points, haze and unclassed wires</source><translation type="unfinished"/></message>
 <message><source>Noise: lowest elevation (m)</source><translation type="unfinished"/></message>
 <message><source>Normalise heights</source><translation type="unfinished"/></message>
 <message><source>Normalised tiles</source><translation type="unfinished"/></message>
@@ -197,8 +203,8 @@
 <message><source>Number of trees</source><translation type="unfinished"/></message>
 <message><source>Number of trees in a row</source><translation type="unfinished"/></message>
 <message><source>OLS: transform the response</source><translation type="unfinished"/></message>
-<message><source>Only cells inside its polygons, or where its raster is not 0, are used.</source><translation type="unfinished"/></message>
 <message><source>Only if the plots were laid out along the slope, uncorrected.</source><translation type="unfinished"/></message>
+<message><source>Only the land inside its polygons, or where its raster is not 0, is used.</source><translation type="unfinished"/></message>
 <message><source>Open demo project</source><translation type="unfinished"/></message>
 <message><source>Open ground (%)</source><translation type="unfinished"/></message>
 <message><source>Or a field with each plot&#x27;s radius (m)</source><translation type="unfinished"/></message>
@@ -284,6 +290,7 @@
 <message><source>Stands</source><translation type="unfinished"/></message>
 <message><source>Stands (simulated)</source><translation type="unfinished"/></message>
 <message><source>Stands or other areas</source><translation type="unfinished"/></message>
+<message><source>Stands that are not forest</source><translation type="unfinished"/></message>
 <message><source>Stands that share a tariff</source><translation type="unfinished"/></message>
 <message><source>Standwise has all the packages that it needs.</source><translation type="unfinished"/></message>
 <message><source>Standwise help</source><translation type="unfinished"/></message>
@@ -291,6 +298,7 @@
 <message><source>Start here</source><translation type="unfinished"/></message>
 <message><source>Status</source><translation type="unfinished"/></message>
 <message><source>Study of k</source><translation type="unfinished"/></message>
+<message><source>Such as &quot;kind&quot; = &#x27;lake&#x27;. These stands hold no timber, and are not in net_ha.</source><translation type="unfinished"/></message>
 <message><source>Such as mean diameter and top height. They are averaged over canopy, and have no total.</source><translation type="unfinished"/></message>
 <message><source>Such as satellite bands, or stand age from Stack predictors.</source><translation type="unfinished"/></message>
 <message><source>Such as tcp://server:8786. The workers must see the same files at the same paths.</source><translation type="unfinished"/></message>
@@ -317,6 +325,7 @@
 <message><source>The folder gets lidar/ (LAZ tiles with elevations), plots.gpkg (radius 11.28 m, with volume, basal_area, stems and qmd), trees.csv (the plots&#x27; trees) and stands.gpkg (with the truth in the true_ fields). For site index, region/ has plots, environmental layers and the true map.</source><translation type="unfinished"/></message>
 <message><source>The interval does not depend on it.</source><translation type="unfinished"/></message>
 <message><source>The last band, extrapolation, is 1 where a cell is unlike every plot. Trust the map less there.</source><translation type="unfinished"/></message>
+<message><source>The last two bands are no predictors: covered_pct is the share of the cell that has lidar, and doubts is above 0 where the lidar cannot be trusted. If you give the stands, each part of a cell that their borders cut is measured too. Give that table to Stand estimates with intervals.</source><translation type="unfinished"/></message>
 <message><source>The map has the grid and the nodata of SNAP, or else of the first raster. Without either, it covers the points. Repeated locations are averaged. Distances are metres, also for data in degrees.</source><translation type="unfinished"/></message>
 <message><source>The map was added to the project.</source><translation type="unfinished"/></message>
 <message><source>The method auto needs no choices and is usually the most accurate. The scores come from ten-fold validation: every plot is predicted by a model that was selected, tuned and fitted without it or its cluster.</source><translation type="unfinished"/></message>
@@ -327,11 +336,12 @@
 <message><source>The plots are a probability sample</source><translation type="unfinished"/></message>
 <message><source>The plots need fields with the names of the model&#x27;s responses, or you can name the fields in the model&#x27;s order.</source><translation type="unfinished"/></message>
 <message><source>The report also points out plots that look wrong.</source><translation type="unfinished"/></message>
-<message><source>The report shows point and pulse density, returns, classes, the CRS and its units, whether Z is height or elevation, and any gaps, overlaps, duplicates and outliers. The output has each file&#x27;s true footprint and figures.</source><translation type="unfinished"/></message>
+<message><source>The report shows point and pulse density, returns, classes, the CRS and its units, whether Z is height or elevation, the flights&#x27; dates, and any gaps, overlaps, duplicates and outliers. It runs the same checks as the inventory, and maps where the lidar is in doubt. The output has each file&#x27;s true footprint and figures.</source><translation type="unfinished"/></message>
 <message><source>The same seed and inputs always give the same result.</source><translation type="unfinished"/></message>
 <message><source>The terrain comes from the ground class, or from a terrain model. Every attribute and flag is kept, and so are the CRS and its units. Wild points, and points with no terrain under them, are left out and counted in the log.</source><translation type="unfinished"/></message>
 <message><source>The terrain is interpolated between ground points, across gaps up to 50 m wide. The surface and the canopy take each cell&#x27;s highest return. Their gaps are filled up to 5 m wide, and pits in the canopy are closed. Values are metres.</source><translation type="unfinished"/></message>
 <message><source>The trees&#x27; plot id</source><translation type="unfinished"/></message>
+<message><source>Their borders cut cells into parts.</source><translation type="unfinished"/></message>
 <message><source>Their fields to add</source><translation type="unfinished"/></message>
 <message><source>There is not enough memory. Use fewer threads, larger cells or a smaller area.</source><translation type="unfinished"/></message>
 <message><source>They are downloaded with pip into your QGIS profile, in versions that suit what QGIS already has. Nothing of QGIS&#x27;s own, such as numpy, is replaced. To remove them, delete the folder named in the log.</source><translation type="unfinished"/></message>
@@ -365,7 +375,9 @@
 <message><source>With @dbh in cm, @height in m (filled in), and the trees&#x27; fields.</source><translation type="unfinished"/></message>
 <message><source>With @height, @age and @base_age.</source><translation type="unfinished"/></message>
 <message><source>With several responses, the output lists those chosen for any of them. In a model, it can feed the predictors of the next step.</source><translation type="unfinished"/></message>
+<message><source>With the cell parts from Grid metrics, each area is estimated from its own points. Without them, cells on a border count by their share inside. Means and totals are for net_ha, the forest that has data and is not masked. The totals have a row for each level and for the estate.</source><translation type="unfinished"/></message>
 <message><source>With the field species, and f; or b0, b1, b2; or c1, c2, c3. The species * serves all others.</source><translation type="unfinished"/></message>
+<message><source>Without them, you get the map and the total of all land.</source><translation type="unfinished"/></message>
 <message><source>Write stand table</source><translation type="unfinished"/></message>
 <message><source>Write stand table…</source><translation type="unfinished"/></message>
 <message><source>Writes a simulated spruce plantation whose true volumes are known, to try Standwise on.</source><translation type="unfinished"/></message>

@@ -12,7 +12,7 @@ from ..rasters.parts import CellParts
 from .land import Land
 
 # A smaller part shows mostly the crowns of the land next door, and too few points of its own.
-SLIVER = 0.25  # of a cell
+SLIVER = 0.3  # of a cell
 _LEAST_ALONE = 0.05  # of a cell; a smaller one with nothing to join takes its whole cell's value
 _SAME_PLACE = 0.002  # of a cell's side
 

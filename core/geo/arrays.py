@@ -66,3 +66,11 @@ def running_sample(kept: Array, new: Array, most: int) -> Array:
     """A running random sample: the rows whose first column, a random number, is lowest."""
     rows = np.vstack([kept, new[new[:, 0] < kept[-1, 0]] if len(kept) == most else new])
     return rows[np.argsort(rows[:, 0], kind="stable")[:most]]
+
+
+def summed_around(values: Array, reach: int) -> Array:
+    """Over the square that reaches so many cells from each."""
+    for _ in range(2):
+        running = np.cumsum(np.pad(values, ((reach + 1, reach), (0, 0))), axis=0)
+        values = (running[2 * reach + 1 :] - running[: len(values)]).T
+    return values

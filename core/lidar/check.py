@@ -41,7 +41,7 @@ from .screening.flights import flight_dates
 CELL_SIZE = 10
 _SPARSE = 0.5  # pulses per m², below which cover and upper heights become unsteady
 _OVERVIEW_CELLS = 2_000
-# By tile: points by fate, then pulses, misnumbered points, square metres, and the count of each return.
+# By tile: points by fate, then pulses, misnumbered points, the area, and points by return number
 _PULSES, _MISNUMBERED, _AREA, _RETURNS = range(FATES, FATES + 4)
 
 

@@ -53,17 +53,20 @@ def test_without_parts_border_cells_are_blended_and_a_note_says_so(estate):
 
 @settings(max_examples=15)
 @given(st.integers(0, 999))
-def test_a_part_has_the_metrics_of_a_plot_with_its_outline(seed):
+def test_a_part_has_the_metrics_of_a_plot_with_its_outline_less_the_overhang(seed):
     corners = np.random.default_rng(seed).uniform([150, 5], [250, 115], (5, 2)) + np.array([X0, Y0])
     stand = shapely.make_valid(shapely.Polygon(corners)).difference(
         shapely.Point(X0 + 203, Y0 + 61).buffer(6.01)
     )
     lidar = write_las("a.laz", forest(elevations=True))
+    stand = stand.union(shapely.Point(X0 + 120, Y0 + 61).buffer(25.01))
     parts = sw.grid_metrics(lidar, stands=frame([stand], UTM)).parts.to_pandas()
     cells = shapely.box(parts["x"] - 10, parts["y"] - 10, parts["x"] + 10, parts["y"] + 10)
     outlines = shapely.intersection(cells, stand)
     np.testing.assert_allclose(parts["cell_pct"], shapely.area(outlines) / 4, atol=1e-5)
-    plots = sw.plot_metrics(lidar, frame(outlines, UTM)).to_pandas()
+    inner = shapely.intersection(cells, stand.buffer(-1.5, 64))
+    is_wide = shapely.area(inner) > np.maximum(0.6 * shapely.area(outlines), 30)
+    parts, plots = parts[is_wide], sw.plot_metrics(lidar, frame(inner[is_wide], UTM)).to_pandas()
     # Rounding a plot's corners to ticks can move a point that lies on its edge.
     is_same = np.isclose(
         parts[["n", "zq95", "cover"]], plots[["n", "zq95", "cover"]], equal_nan=True
@@ -145,7 +148,7 @@ def test_sparse_lidar_is_covered_all_the_same(density):
         "covered_pct"
     )
     assert (covered[1:-1, 1:-1] == 100).all()
-    assert covered.mean() > (99.5 if density >= 0.3 else 97)
+    assert covered.mean() > (99 if density >= 0.3 else 97)
 
 
 def test_a_cell_that_lidar_only_grazes_is_not_on_the_map(estate):

@@ -56,7 +56,7 @@ def assert_like_lidr(name, ours, theirs):
 def test_the_lidr_preset_equals_lidr_in_cells(table, cut_off):
     expected = read_csv(REFERENCE / f"lidr_pixel_20m_{table}.csv")
     bands = grid_metrics(REFERENCE / "Megaplot.laz", metrics="lidr", min_height=cut_off)
-    assert (len(bands), *bands["n"].shape) == (56, 13, 12)
+    assert (len(bands), *bands["n"].shape) == (56 + 2, 13, 12)
     assert "wild" not in bands.log
     x, y = expected.pop("x"), expected.pop("y")
     for name, values in expected.items():
@@ -195,7 +195,7 @@ def test_a_square_plot_has_its_cells_metrics(tmp_path):
     plots = write_layer("plots.gpkg", [box(60, 60, 80, 80), box(200, 20, 220, 40)])
     sw.plot_metrics(lidar=lidar, plots=plots, metrics="extended,n", output="out.gpkg")
     found, bands = read_table("out.gpkg"), grid_metrics(lidar, metrics="extended,n")
-    for name in bands:
+    for name in list(bands)[:-2]:
         np.testing.assert_array_equal(
             found[name], bands.at(name, X0 + np.array([70, 210]), Y0 + np.array([70, 30])), name
         )

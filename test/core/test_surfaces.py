@@ -139,6 +139,9 @@ def test_the_default_filter_on_real_data(tmp_path):
     assert np.mean([ground.total_error(path, tmp_path, "auto") for path in samples]) <= 4.0
     for files in ("chablais3/*.laz", "bcts_tiles/bcts_1.laz"):
         assert ground.terrain_error(sorted(DATA.glob(files)), tmp_path, "auto") <= 0.15
+    assert (
+        ground.terrain_error([DATA / "las_variety/lidR_Topography.laz"], tmp_path, "auto") <= 0.25
+    )
 
 
 def test_classifying_keeps_every_point_in_its_order(tmp_path):

@@ -165,7 +165,7 @@ def test_the_newer_flight_counts_alone_in_any_files(estate):
     found = estate.estimates(files, output="apart.tif")
     assert found["volume_mean"][estate.forest] < 1
     assert set(found["status"]) == {"ok"}
-    assert "several flights: 2019-04-22, 2024-04-2" in found.attrs["findings"]
+    assert "several flights: 2019-04-22 to 2019-04-23, 2024-04-22" in found.attrs["findings"]
     merged = estate.write({name: np.append(old[name], new[name]) for name in old})
     sw.grid_metrics(merged, output="merged.tif")
     assert_same_rasters("apart.tif", "merged.tif")

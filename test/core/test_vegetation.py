@@ -15,6 +15,7 @@ from standwise.test.helpers import (
     log_of,
     needs_shared,
     part,
+    read_raster,
     refused,
     with_points,
     write_las,
@@ -152,6 +153,14 @@ def test_haze_that_reaches_into_the_crowns_is_in_doubt():
     assert (bands["doubts"][bands["zmax"] > 40] == 8).mean() > 0.9
 
 
+def on_a_grid(is_fine):
+    """As a surface model's cells, with ground under each: level crowns of two sizes."""
+    x, y = np.indices((100, 100)).reshape(2, -1) * (1.0 if is_fine else 2.0)
+    wooded = (x < 45) | ((abs(x - 75) < 9) & (abs(y - 50) < 9))
+    x, y, z = np.append(x, x[wooded]), np.append(y, y[wooded]), np.append(0 * x, 20 + 0 * x[wooded])
+    return {"x": X0 + x, "y": Y0 + y, "z": z, "classification": np.where(z, 1, 2)}
+
+
 FORESTS = {
     "giants": lambda land: with_trees(land, 12, 6, 50, 80),
     "open giants": lambda land: with_trees(land, 20, 7, 55, 85, stopped=0.4),
@@ -159,6 +168,7 @@ FORESTS = {
     "retention trees": lambda land: with_trees(land, 25, 3, 18, 30),
     "an even shelterwood": lambda land: with_trees(land, 6, 2.2, 18, 25),
     "snags": lambda land: with_trees(land, 7, 0.5, 1, 30, stopped=1),
+    "a level canopy on a grid": lambda land: on_a_grid(len(land["x"]) > 100_000),
     "a bare bog": lambda land: land,
 }
 
@@ -179,8 +189,9 @@ def test_real_roofs_and_wires():
     )
     assert cover == pytest.approx(24.3, abs=0.5)
     line = sw.grid_metrics(DATA / "built_up/wires.laz")
-    plain = sw.grid_metrics(
-        DATA / "built_up/wires.laz", drop_classes="5"
-    )  # as its wires are classed
-    too_tall = line.read("zmax") > plain.read("zmax") + 5
-    assert np.sum(too_tall & (line.read("doubts") == 0)) <= 3
+    bands = read_raster(line.output.path)
+    x, y = bands.centres()
+    under_wires = abs((y - 5_481_330) * 0.858 - (x - 267_000) * 0.513 - 38) < 50
+    is_sound = under_wires & (bands["doubts"] == 0)
+    assert np.sum(bands["zmax"][is_sound] > 12) <= 0.02 * is_sound.sum()  # a few trees, and birds
+    assert is_sound.sum() > 2 * np.sum(bands["doubts"] > 0)

@@ -18,12 +18,20 @@ def inputs(demo):
 
 def test_it_equals_its_steps_and_their_chain(inputs, demo):
     run("inventory", OUTPUT=Path("whole.gpkg"), **inputs)
+    grid = {"RASTERS": Path("grid.tif"), "PARTS": Path("parts.gpkg")}
+    run(
+        "gridmetrics",
+        LIDAR=inputs["LIDAR"],
+        STANDS=inputs["STANDS"],
+        OUTPUT=grid["RASTERS"],
+        PARTS=grid["PARTS"],
+    )
     run(
         "aoivariance",
         MODEL=demo / "model.swm",
-        RASTERS=demo / "metrics.tif",
         AREAS=inputs["STANDS"],
         OUTPUT=Path("steps.gpkg"),
+        **grid,
     )
     outputs = {
         "scores": Path("s.csv"),
@@ -35,7 +43,20 @@ def test_it_equals_its_steps_and_their_chain(inputs, demo):
     assert done.returncode == 0, done.stderr
     for other in ("whole.gpkg", "chain.gpkg"):
         for name, values in read_table("steps.gpkg").items():
-            np.testing.assert_array_equal(read_table(other)[name], values, name)
+            if values.dtype == object:
+                assert list(read_table(other)[name]) == list(values)
+            else:
+                np.testing.assert_allclose(read_table(other)[name], values, 1e-12, err_msg=name)
+
+
+def test_not_forest_is_a_qgis_expression_and_stands_are_optional(inputs):
+    inputs |= {"METHOD": "ols", "TOTALS": Path("totals.gpkg")}
+    run("inventory", NOT_FOREST="\"land_use\" ILIKE 'CLEAR%'", OUTPUT=Path("out.gpkg"), **inputs)
+    found = read_table("out.gpkg")
+    assert list(found["status"] == "not forest") == list(found["land_use"] == "clear-cut")
+    assert read_table("totals.gpkg")["net_ha"][0] < 35
+    run("inventory", MAP=Path("map.tif"), **inputs | {"STANDS": None})
+    assert read_table("totals.gpkg")["net_ha"][0] == pytest.approx(36)
 
 
 def test_the_sample_size_chain(inputs):

@@ -106,8 +106,12 @@ def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason
         _refuse_another_datum(block, heights, tile_names)
     _doubt_heights(block, heights, lacking)
     _judge_heights(heights, block.fates, -ticks(options.max_depth), ticks(options.max_height))
+    roofs = block.on_structures[block.fates[block.on_structures] == NO_TERRAIN]
+    block.fates[roofs] = USABLE  # A roof is no canopy, whatever the ground under it.
     counted, canopy_heights = block.own & (block.fates == USABLE), heights
-    if lacking is not None and shows_only_the_top(block.points, counted, heights):
+    if lacking is not None and shows_only_the_top(
+        block.points, counted & (heights != NO_VALUE), heights
+    ):
         block.screening.only_the_top = True
         block.screening.doubts |= Doubt.TERRAIN.value
     if len(block.on_structures):
@@ -164,6 +168,7 @@ def _ground_points(block: CleanBlock) -> Array:
 def _lacking_ground(block: CleanBlock, ground: Array) -> Array | None:
     """Flags for the points with no ground class near them, if they are enough to matter."""
     far = far_from_ground(block.points, block.fates, ground, block.size)
+    far[block.on_structures] = False
     share = _UNCLASSIFIED_SHARE * np.count_nonzero(block.own)
     enough = max(share, block.settings.fewest_to_classify)
     return far if np.count_nonzero(far & block.own) >= enough else None

@@ -63,7 +63,8 @@ def grave_faults(counts: PassCounts, names: list[str]) -> Iterator[Finding]:
             "lidar",
             "The points show only the top of the canopy, as those from photographs do, so the "
             "ground under the trees is unknown.",
-            "Give a terrain model as TERRAIN.",
+            "Give a terrain model as TERRAIN. If they are laser returns that did reach the ground, "
+            "run Classify ground first.",
         )
     if blocks and np.average([each.wrong_ground_share for each in blocks], weights=sizes) > 0.2:
         yield Finding(

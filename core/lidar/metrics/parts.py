@@ -19,6 +19,9 @@ from .definitions import MetricSet
 from .sorting import ROW_BITS
 
 _PROBES = 20  # across a cell
+# Crowns lean across a border, but a tree belongs to the stand that holds its stem.
+OVERHANG = 3 * TICKS // 2
+_LEAST_KEPT = 0.4  # of a part's points; a narrower part keeps those along its border too
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,10 @@ class Borders:
             is_cut = (shares < WHOLE) & (np.diff(starts)[cells] > 0)
             cells, shares = cells[is_cut], shares[is_cut]
             y, x = np.divmod(cells, side)
-            spans = np.column_stack([across[x], down[y], down[y + 1]])
-            inside, counts = _keys_inside(block.points, keys, starts, cells, spans, outline)
+            spans = np.column_stack([across[x], down[y], across[x + 1], down[y + 1]])
+            inside, counts = _keys_inside(
+                block.points, keys, starts, cells, spans, outline, OVERHANG
+            )
             seen = covered[cells]
             for part in np.flatnonzero(seen < 1).tolist():
                 seen[part] = _covered_share(coverage, outline, spans[part], lattice, seen[part])
@@ -81,25 +86,47 @@ def _covered_share(
 ) -> float:
     steps = (np.arange(_PROBES) + 0.5) * lattice.cell / _PROBES
     east, south = (axis.ravel() for axis in np.meshgrid(span[0] + steps, span[1] + steps))
-    inside = in_polygon(_bearing_on(outline, span), east, south)
+    inside = in_polygon(_near(outline, span, 1, True), east, south)
     covered = coverage.at(east[inside], south[inside])
     return float(rounded_up(covered.mean())) if len(covered) else otherwise
 
 
 @kernel
-def _bearing_on(outline: Array, span: Array) -> Array:
-    """The edges that a line eastward from a cell can cross. `span` is its west, north and south."""
+def _near(outline: Array, box: Array, margin: int, eastward: bool) -> Array:
+    """The edges that may come so near to a box, or to the strip that runs eastward from it."""
     kept, count = np.empty(len(outline), np.int64), 0
     for edge in range(len(outline)):
         x0, y0, x1, y1 = outline[edge, 0], outline[edge, 1], outline[edge, 2], outline[edge, 3]
-        if max(x0, x1) >= span[0] - 1 and max(y0, y1) >= span[1] - 1 and min(y0, y1) <= span[2] + 1:
-            kept[count], count = edge, count + 1
+        is_level = max(y0, y1) >= box[1] - margin and min(y0, y1) <= box[3] + margin
+        if is_level and max(x0, x1) >= box[0] - margin:
+            kept[count] = edge
+            count += eastward or min(x0, x1) <= box[2] + margin
     return outline[kept[:count]]
 
 
 @kernel
+def _clear_of(outline: Array, east: Array, south: Array, distance: int) -> Array:
+    clear = np.ones(len(east), np.bool_)
+    for edge in range(len(outline)):
+        x0, y0 = outline[edge, 0], outline[edge, 1]
+        dx, dy = outline[edge, 2] - x0, outline[edge, 3] - y0
+        per_square = 1 / max(dx * dx + dy * dy, 1.0)
+        for place in range(len(east)):
+            x, y = east[place] - x0, south[place] - y0
+            along = min(max((x * dx + y * dy) * per_square, 0.0), 1.0)
+            clear[place] &= (x - along * dx) ** 2 + (y - along * dy) ** 2 >= float(distance) ** 2
+    return clear
+
+
+@kernel
 def _keys_inside(
-    points: Array, keys: Array, starts: Array, cells: Array, spans: Array, outline: Array
+    points: Array,
+    keys: Array,
+    starts: Array,
+    cells: Array,
+    spans: Array,
+    outline: Array,
+    overhang: int,
 ) -> tuple[Array, Array]:
     """The keys of these cells' points that are inside the outline, and how many in each cell."""
     found = np.empty((starts[cells + 1] - starts[cells]).sum() + 1, np.int64)
@@ -112,8 +139,12 @@ def _keys_inside(
                 points[key & ROW_BITS]["east"],
                 points[key & ROW_BITS]["south"],
             )
-        for slot, is_in in enumerate(in_polygon(_bearing_on(outline, spans[part]), east, south)):
+        inside = in_polygon(_near(outline, spans[part], 1, True), east, south)
+        clear = _clear_of(_near(outline, spans[part], overhang, False), east, south, overhang)
+        clear &= inside
+        chosen = clear if clear.sum() >= _LEAST_KEPT * inside.sum() else inside
+        for slot in range(len(own)):
             found[total] = own[slot]
-            total += is_in
+            total += chosen[slot]
         counts[part] = total - before
     return found[:total], counts

@@ -41,14 +41,6 @@ class Profiles:
         return cls(*_profiles(points, fates, columns.of_points, columns.side**2))
 
 
-def summed_around(values: Array, reach: int) -> Array:
-    """Over the square that reaches so many cells from each."""
-    for _ in range(2):
-        running = np.cumsum(np.pad(values, ((reach + 1, reach), (0, 0))), axis=0)
-        values = (running[2 * reach + 1 :] - running[: len(values)]).T
-    return values
-
-
 @kernel
 def _numbers(points: Array, size: tuple[int, int], side: int) -> Array:
     numbers = np.empty(len(points), np.int32)

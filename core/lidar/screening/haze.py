@@ -6,15 +6,15 @@ up. Each column is judged with the 5 × 5 around it.
 
 import numpy as np
 
-from ...geo.arrays import Array
+from ...geo.arrays import Array, summed_around
 from ...runtime.jit import kernel
 from ..points import GROUND, HAZE, TICKS, USABLE
-from .columns import LAYERS, Columns, Profiles, summed_around
+from .columns import LAYERS, Columns, Profiles
 
 _REACH = 2  # columns
 _GAP = 5  # metres of clear air below it
 _LOWEST_BASE, _ABOVE_MOST_TREES, _DEEPER_THAN_CROWNS = 15, 45, 15  # metres
-_MOST_SHARE = 0.35  # of the returns
+_MOST_SHARE = 0.3  # of the returns
 _FEWEST_COLUMNS = 12
 
 
@@ -27,13 +27,14 @@ def mark_haze(points: Array, fates: Array, columns: Columns, profiles: Profiles)
     known = summed_around((profiles.tops >= 0).reshape(shape), _REACH)
     asked = (known >= _FEWEST_COLUMNS) & (2 * summed_around(airy, _REACH) >= known)
     bases, mingled = _judge(profiles.counts.reshape(*shape, LAYERS), asked)
+    bases[summed_around(bases < LAYERS, _REACH) < 4] = LAYERS  # A few pass by chance.
     if (bases < LAYERS).any():
         starts = _starts(profiles.counts.reshape(*shape, LAYERS), bases).ravel()
         rows = np.flatnonzero((columns.of_points >= 0) & (fates == USABLE))
         numbers = columns.of_points[rows]
         layers = np.minimum((points["z"][rows] - profiles.floors[numbers]) // TICKS, LAYERS - 1)
         fates[rows[(layers >= starts[numbers]) & (points["label"][rows] != GROUND)]] = HAZE
-    return summed_around(mingled, _REACH) >= 3
+    return summed_around(summed_around(mingled, _REACH) >= 6, _REACH + 1) > 0
 
 
 @kernel
@@ -48,16 +49,25 @@ def _thin_at_the_top(counts: Array, tops: Array) -> Array:
 @kernel
 def _spread(window: Array, low: int, high: int) -> tuple[float, bool]:
     """The share of columns that have returns in these layers, and whether those form clumps."""
-    known = occupied = total = squares = 0.0
+    parts, wholes = (
+        np.zeros(window.shape[0] * window.shape[1]),
+        np.zeros(window.shape[0] * window.shape[1]),
+    )
+    known = 0
     for y in range(window.shape[0]):
         for x in range(window.shape[1]):
-            if window[y, x, 0]:
-                count = window[y, x, low:high].sum()
-                known, occupied = known + 1, occupied + (count > 0)
-                total, squares = total + count, squares + count * count
-    mean = total / known
-    # For evenly scattered returns, the left side is about 1.
-    return occupied / known, total > 0 and squares / total - mean > 2.5 + 0.5 * mean
+            parts[known], wholes[known] = window[y, x, low:high].sum(), window[y, x].sum()
+            known += window[y, x, 0] > 0
+    share = parts[:known].sum() / wholes[:known].sum()
+    occupied = unevenness = 0.0
+    stops_much = False
+    for part, whole in zip(parts[:known], wholes[:known]):  # noqa: B905  # numba has no `strict`.
+        occupied += (part > 0) / known
+        unevenness += (part - share * whole) ** 2 / (share * (1 - share) * whole + 1e-9) / known
+        stops_much |= part > max(0.25 * whole, 4)
+    # Even scatter gives an unevenness of 1. Thin haze may be patchy, or end inside the window.
+    mean = parts[:known].mean()
+    return occupied, unevenness > (1.8 + 0.03 * mean if stops_much else 2.5 + 0.6 * mean)
 
 
 @kernel
@@ -118,7 +128,7 @@ def _meets_canopy(window: Array, below: Array) -> bool:
 @kernel
 def _starts(counts: Array, bases: Array) -> Array:
     """Haze goes on a little beyond where it was recognised, but spares a crown that reaches it."""
-    starts, reach = np.full(bases.shape, LAYERS), _REACH + 2
+    starts, reach = np.full(bases.shape, LAYERS), _REACH + 3
     for y in range(len(bases)):
         for x in range(len(bases)):
             near = bases[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
@@ -127,7 +137,7 @@ def _starts(counts: Array, bases: Array) -> Array:
                 continue
             start -= 2
             while start < LAYERS and (
-                own[start - 2 : start].any() or own[start:].sum() > 0.5 * own.sum()
+                own[start - 2 : start].any() or own[start:].sum() > 0.45 * own.sum()
             ):
                 start += 1
             starts[y, x] = start

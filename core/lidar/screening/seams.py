@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...geo.arrays import Array
+from ...geo.arrays import Array, summed_around
 from ...runtime.jit import inline, kernel
 from ..points import GROUND, TICKS, UNCLASSIFIED, USABLE
-from .columns import NO_POINT, RIM, Columns, summed_around
+from .columns import NO_POINT, RIM, Columns
 
 Source: TypeAlias = tuple[int, int]  # a tile, and its flight's first day if the block has several
 # What is counted for one source against another, by column

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...geo.arrays import Array
+from ...geo.arrays import Array, summed_around
 from ...runtime.jit import kernel, u32
 from ..points import GROUND, TICKS, USABLE, VEGETATION
 from ..terrain.tin import NO_VALUE
-from .columns import Columns, summed_around
+from .columns import Columns
 
 _UNDER, _CANOPY = -2 * TICKS, 2 * TICKS
+_LEAST_THROUGH = 0.07  # of the points amid the canopy, on the ground
 _REACH = 3  # columns; a place is judged with the 35 m square around it
 
 
@@ -58,32 +59,38 @@ def unseen_ground(
     rows = np.flatnonzero(lacking & (fates == USABLE) & (heights != NO_VALUE))
     numbers, above, labels = columns.of_points[rows], heights[rows] / TICKS, points["label"][rows]
 
-    def around(chosen: Array) -> Array:
-        counts = np.bincount(numbers[chosen], minlength=columns.side**2)
-        return summed_around(counts.reshape(columns.side, -1), _REACH)
+    def by_column(chosen: Array) -> Array:
+        return np.bincount(numbers[chosen], minlength=columns.side**2).reshape(columns.side, -1)
 
-    every, near = around(np.ones(len(rows), bool)), around(np.abs(above) <= 0.3)
-    tall = around(np.isin(labels, VEGETATION[1:]))
-    is_refuted = tall > 0.5 * (every - around(labels == GROUND))
-    is_faint = (near < 0.03 * every) & (3 * near < around((above > 0.3) & (above <= 3.3)))
-    return (
-        summed_around((every >= 100) & (is_refuted & (near < 0.5 * every) | is_faint), 2 * _REACH)
-        > 0
+    counts = by_column(above > -np.inf)
+    is_ground, is_low = np.abs(above) <= 0.3, (above > 0.3) & (above <= 3.3)
+    kinds = (is_ground, is_low, np.isin(labels, VEGETATION[1:]), labels != GROUND)
+    every, known, near, low, tall, others = (
+        summed_around(each, _REACH) for each in (counts, counts > 0, *map(by_column, kinds))
     )
+    is_refuted = (tall > 0.5 * others) & (near < 0.5 * every)
+    is_faint = (near < 0.035 * every) & (3 * near < low)
+    doubtful = (known >= 12) & (every >= 100) & (is_refuted | is_faint)
+    # Heights are wrong all the way out to the true ground.
+    return summed_around(doubtful, 2 * _REACH) > 0
 
 
 def shows_only_the_top(points: Array, counted: Array, heights: Array) -> bool:
     """Whether it is a surface with no ground beneath its trees, as from photographs."""
-    if (points["returns"][counted] & 15 > 1).any():
+    from scipy.spatial import cKDTree
+
+    above = heights[counted]
+    canopy = np.mean(above > _CANOPY) if len(above) >= 1000 else 0
+    if canopy < 0.05 or (points["returns"][counted] & 15 > 1).any():
         return False
-    east, south, above = points["east"][counted], points["south"][counted], heights[counted]
-    if np.count_nonzero(above > _CANOPY) < max(0.05 * len(above), 200):
-        return False
-    occupied = len(np.unique(south // (5 * TICKS) * 1000 + east // (5 * TICKS)))
-    side = int(np.clip(2 * np.sqrt(25 * occupied / len(above)), 1, 5) * TICKS)  # about four points
-    squares = south // side * 1000 + east // side
-    wooded = np.unique(squares[above > 2 * _CANOPY])
-    return bool(np.isin(wooded, squares[above < TICKS // 2]).sum() <= 0.1 * len(wooded))
+    if canopy < 0.6 and np.mean(above[above <= _CANOPY] < 0.3 * TICKS) > 0.85:
+        return False  # The trees stand apart, on ground that is plain to see.
+    xy = np.column_stack([points[axis][counted] for axis in ("east", "south")])
+    order = np.lexsort([above, *xy.T])
+    xy, above, some = xy[order], above[order], slice(None, None, len(above) // 5000 + 1)
+    around = cKDTree(xy, balanced_tree=False).query(xy[some], 9)[1][:, 1:]
+    in_canopy = (above[around] > 1.5 * _CANOPY).sum(axis=1) >= 7
+    return bool(np.sum(above[some][in_canopy] < TICKS // 2) <= _LEAST_THROUGH * in_canopy.sum())
 
 
 @kernel

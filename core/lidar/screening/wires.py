@@ -1,68 +1,92 @@
 """Finds power lines that have no class: long, thin, nearly level rows of points in the air."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ...geo.arrays import Array
+from ...geo.arrays import Array, summed_around
 from ...runtime.jit import inline, kernel
-from ..points import GROUND, TICKS, USABLE, WIRE
-from .columns import LAYERS, NO_POINT, Columns, Profiles, summed_around
+from ..points import BRIDGE, BUILDING, GROUND, TICKS, USABLE, WIRE
+from .columns import LAYERS, NO_POINT, Columns, Profiles
 from .noise import COLUMN, MARGIN
 
 # Metres
 _THICKEST, _CLEAR_BELOW = 7, 2  # for the layers of a column that may hold wires
-_LONGEST_STEP, _SHORTEST_WIRE = 4.5, 14.0
+_LONGEST_STEP, _SHORTEST_WIRE, _PLAINLY_A_WIRE = 4.5, 9.0, 30.0
 _OFF_LINE, _BUNDLE = 0.15, 0.6
+_BANDS = 8  # beside a line, each as wide as a bundle
 _STEEPEST = 0.7
-_FEWEST_POINTS, _MOST_IN_COLUMN, _SEEDS = 8, 600, 3
+_FEWEST_POINTS, _MOST_IN_COLUMN, _SEEDS, _MOST_STRAYS = 7, 600, 3, 8
 _SIDE, _SHIFT = COLUMN / TICKS, MARGIN / TICKS
 
 
 def mark_wires(points: Array, fates: Array, columns: Columns, profiles: Profiles) -> Array:
     """Returns the columns in which wires meet something else, such as a pylon."""
     shape = (columns.side, columns.side)
-    rows = _hanging(points, fates, columns.of_points, *vars(profiles).values())
-    if len(rows) < _FEWEST_POINTS:
+    lowest = _hanging_from(profiles.floors, profiles.counts, profiles.tops).reshape(shape)
+    # What hangs over nearly every column is a canopy.
+    known = summed_around(profiles.tops.reshape(shape) >= 0, 3)
+    lowest[summed_around(lowest < NO_POINT, 3) > 0.85 * known] = NO_POINT
+    rows = _rows_above(points, fates, columns.of_points, lowest.ravel())
+    wires = _on_lines(points, rows, columns)
+    if not len(wires):
         return np.zeros(shape, bool)
+    lowest[:] = NO_POINT
+    np.minimum.at(lowest.ravel(), columns.of_points[wires], points["z"][wires] - TICKS)
+    levels = sliding_window_view(np.pad(lowest, 1, "edge"), (3, 3)).min(axis=(2, 3))
+    others = _rows_above(points, fates, columns.of_points, levels.ravel())
+    # Seen among all that is around it, a line may be just the edge of a roof or a canopy.
+    wires = np.intersect1d(wires, _on_lines(points, np.union1d(rows, others), columns))
+    if not len(wires):
+        return np.zeros(shape, bool)
+    fates[wires] = WIRE
+    others = others[fates[others] == USABLE]
+    counts = np.bincount(columns.of_points[others], minlength=levels.size).reshape(shape)
+    # A few more points in the air beside a wire are its own strays.
+    is_crowded = summed_around(counts, 1) > _MOST_STRAYS
+    fates[np.intersect1d(others[~is_crowded.ravel()[columns.of_points[others]]], rows)] = WIRE
+    left = columns.of_points[others[fates[others] == USABLE]]
+    return summed_around(np.bincount(left, minlength=levels.size).reshape(shape), 2) > 0
+
+
+def _on_lines(points: Array, rows: Array, columns: Columns) -> Array:
+    if len(rows) < _FEWEST_POINTS:
+        return rows[:0]
     xyz = np.column_stack([points[axis][rows] for axis in ("east", "south", "z")]) / TICKS
     order = np.lexsort([*xyz.T, columns.of_points[rows]])  # The files' order must not matter.
-    rows, numbers = rows[order], columns.of_points[rows[order]]
-    starts = np.searchsorted(numbers, np.arange(columns.side**2 + 1))
-    is_wire = _follow_all(xyz[order], starts, columns.side)
-    if not is_wire.any():
-        return np.zeros(shape, bool)
-    fates[rows[is_wire]] = WIRE
-    lowest, highest = np.full(shape, NO_POINT), np.full(shape, -NO_POINT)
-    np.minimum.at(lowest.ravel(), numbers[is_wire], points["z"][rows[is_wire]])
-    rest = np.flatnonzero((fates == USABLE) & (columns.of_points >= 0))
-    np.maximum.at(highest.ravel(), columns.of_points[rest], points["z"][rest])
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(lowest, 1, "edge"), (3, 3))
-    return summed_around(highest > windows.min(axis=(2, 3)) - TICKS, 1) > 0
+    starts = np.searchsorted(columns.of_points[rows[order]], np.arange(columns.side**2 + 1))
+    return rows[order][_follow_all(xyz[order], starts, columns.side)]
 
 
 @kernel
-def _hanging(
-    points: Array, fates: Array, numbers: Array, floors: Array, counts: Array, tops: Array
-) -> Array:
-    """The rows in each column's topmost thin layers that have clear air below them."""
+def _hanging_from(floors: Array, counts: Array, tops: Array) -> Array:
+    """By column, the Z above which there are only thin layers with clear air below them."""
     lowest = np.full(len(tops), NO_POINT, np.int64)
     for column, top in enumerate(tops):
-        own, above, run_top, clear = counts[column], 0, top, 0
-        most = min(own[: top + 1].sum() // 2, _MOST_IN_COLUMN)
+        own, above, run_top, clear, is_flat = counts[column], 0, top, 0, True
+        total = own[: top + 1].sum()
         for layer in range(min(top, LAYERS - 2), 0, -1):
             if own[layer]:
                 run_top = layer if clear >= _CLEAR_BELOW else run_top
-                above, clear = above + own[layer], 0
+                above, clear, is_flat = above + own[layer], 0, is_flat and run_top - layer < 3
+                most = min((0.85 if is_flat else 0.5) * total, _MOST_IN_COLUMN)
                 if above > most or run_top - layer >= _THICKEST:
                     break
             else:
                 clear += 1
                 if clear == _CLEAR_BELOW:
                     lowest[column] = floors[column] + layer * TICKS
+    return lowest
+
+
+@kernel
+def _rows_above(points: Array, fates: Array, numbers: Array, lowest: Array) -> Array:
     rows, count = np.empty(len(points) + 1, np.int32), 0
     for row in range(len(points)):
         if numbers[row] >= 0 and points[row]["z"] >= lowest[numbers[row]]:
             rows[count] = row
-            count += (fates[row] == USABLE) & (points[row]["label"] != GROUND)
+            count += (fates[row] == USABLE) & (
+                points[row]["label"] not in (GROUND, BUILDING, BRIDGE)
+            )
     return rows[:count]
 
 
@@ -127,23 +151,33 @@ def _extend(xyz: Array, starts: Array, side: int, chain: Array, count: int, near
 
 @kernel
 def _claim(xyz: Array, starts: Array, side: int, chain: Array, near: Array, is_wire: Array) -> None:
-    """Marks the points along a chain, if there is clear air above, below and on both sides."""
-    inside, over_or_under, bands = [chain[0]], 0, np.zeros((2, 3), np.int64)
+    """Marks the points along a chain, unless it merely runs through crowns or over a surface."""
+    inside, steps, bands = [chain[0]], np.empty(len(chain) - 1), np.zeros((2, _BANDS), np.int64)
+    over_or_under = off_level = 0
     for link in range(1, len(chain)):
         first, last = chain[max(link - 4, 0)], chain[link]
-        step = _length(xyz, chain[link - 1], last)
+        steps[link - 1] = _length(xyz, chain[link - 1], last)
         for other in near[: _near(xyz, starts, side, last, near)]:
             along, beside, above = _offsets(xyz, first, last, other)
             band = int(abs(beside) / _BUNDLE)
-            if not -step < along <= 1e-9 or band > 3:
+            if not -steps[link - 1] < along <= 1e-9 or band >= _BANDS or abs(above) > 2 * _BUNDLE:
                 continue
-            if abs(above) <= _BUNDLE and band:
-                bands[int(beside > 0), band - 1] += 1
-            elif abs(above) <= _BUNDLE:
+            off_level += abs(above) > 2 * _OFF_LINE and band < 4 and not is_wire[other]
+            if abs(above) > _BUNDLE:
+                over_or_under += band == 0
+            elif band:
+                bands[int(beside > 0), band] += 1
+            else:
                 inside.append(other)
-            elif abs(above) <= 2 * _BUNDLE and not band:
-                over_or_under += 1
-    if 4 * over_or_under <= len(inside) and 10 * max(bands[0].min(), bands[1].min()) <= len(inside):
+    count, beside = len(inside), bands.sum()
+    is_clear = (
+        4 * over_or_under <= count and 10 * max(bands[0, 1:4].min(), bands[1, 1:4].min()) <= count
+    )
+    is_clear &= steps.sum() >= _PLAINLY_A_WIRE or 10 * off_level <= count
+    # A surface that was sampled on a grid has rows too, as far apart as their points.
+    next_row = bands[:, : int(1.5 * steps.mean() / _BUNDLE) + 1].sum()
+    is_grid = steps.std() < 0.1 * steps.mean() and 2 * next_row > count
+    if is_clear and not is_grid and beside < 3.5 * count:
         for point in inside:
             is_wire[point] = True
 

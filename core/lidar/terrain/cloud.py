@@ -16,6 +16,7 @@ _GAP, _REACH = 60 * TICKS, 30 * TICKS
 class Cloud:
     xyz: Array  # of shape (points, 3)
     side: int  # whole metres
+    under_plants: Array  # a metre raster of where a pulse went on after a return
 
     @classmethod
     def of(
@@ -29,11 +30,11 @@ class Cloud:
         """The usable last returns, on the global metre grid, and their rows."""
         shift = (corner[0] % TICKS + margin, corner[1] % TICKS + margin)
         side = (max(size) + 2 * margin) // TICKS + 2
-        xyz, rows = _last_returns(points, usable, shift, side, TICKS)
-        return cls(xyz, side), rows
+        xyz, rows, under_plants = _last_returns(points, usable, shift, side, TICKS)
+        return cls(xyz, side, under_plants), rows
 
     def only(self, rows: Array) -> "Cloud":
-        return Cloud(self.xyz[rows], self.side)
+        return Cloud(self.xyz[rows], self.side, self.under_plants)
 
     def lowest(self, cell: float = 1.0) -> Array:
         """The row of each cell's lowest point, or -1."""
@@ -66,7 +67,8 @@ class Cloud:
 @kernel
 def _last_returns(
     points: Array, usable: Array, shift: tuple[int, int], side: int, ticks: int
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
+    under_plants = np.zeros((side + 1, side + 1), np.bool_)
     xyz, rows, count = np.empty((len(points) + 1, 3)), np.empty(len(points) + 1, np.int32), 0
     for row in range(len(points)):
         point = points[row]
@@ -74,8 +76,10 @@ def _last_returns(
         xyz[count, 0], xyz[count, 1], xyz[count, 2], rows[count] = x, y, point["z"] / ticks, row
         # A return with another behind it cannot be the ground.
         is_earlier = 0 < point["returns"] & 15 < point["returns"] >> 4
-        count += usable[row] & (not is_earlier) & (min(x, y) >= 0) & (max(x, y) < side)
-    return xyz[:count], rows[:count]
+        if usable[row] & (min(x, y) >= 0) & (max(x, y) < side):
+            under_plants[int(y), int(x)] |= is_earlier
+            count += not is_earlier
+    return xyz[:count], rows[:count], under_plants
 
 
 @kernel

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...geo.arrays import Array
+from ...geo.arrays import Array, summed_around
 from ...runtime.jit import kernel
 from .cloud import Cloud, least_around, widened
 from .planes import fit_plane
@@ -15,6 +15,7 @@ _PIT_DEPTH = 1.5
 _REGROWTH_ROUNDS = 6
 _NEAREST_CELLS, _FARTHEST_RING = 4, 6
 _BARE_NOISE = 0.15  # how far returns from bare ground scatter above the lowest ones
+_WOODLAND_NOISE = 0.15
 
 
 def _near_data(occupied: Array, cells: int) -> Array:
@@ -74,11 +75,15 @@ def refined_morphology(cloud: Cloud) -> Array:
     heights = cloud.above(terrain)
     # The sparser the points and the steeper the land, the less sure the surface between them.
     area_per_point = min(near_data.sum() / len(cloud.xyz), 1.5)
-    tolerance = 0.02 + area_per_point * (0.55 + np.nan_to_num(np.hypot(*np.gradient(terrain))))
+    slope = np.nan_to_num(np.hypot(*np.gradient(terrain)))
+    unsure = 0.02 + area_per_point * (0.55 + slope)
+    # But in woodland, what lies within that much of the surface is mostly undergrowth.
+    is_woodland = summed_around(cloud.under_plants, 7) >= 3
+    tolerance = np.where(is_woodland, np.minimum(unsure, _WOODLAND_NOISE * (1 + 2 * slope)), unsure)
     # Among herbs only the lowest returns are ground, but on bare ground all are.
     is_bare = _low_plant_share(cloud.xyz, heights, len(rows)) < 0.2
     allowed = cloud.in_cells(np.maximum(tolerance, _BARE_NOISE * is_bare))
-    ground = (heights <= allowed) & (heights >= -np.maximum(allowed, 0.5))
+    ground = (heights <= allowed) & (heights >= -np.maximum(cloud.in_cells(unsure), 0.5))
     ground[rows[kept]] = True
     return np.flatnonzero(ground)
 
