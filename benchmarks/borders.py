@@ -14,7 +14,7 @@ import shapely
 from ..core.api.lidar import grid_metrics, plot_metrics
 from ..core.api.models import train_model
 from ..core.api.stands import aoi_variance
-from ..core.areas import borders
+from ..core.areas.land import borders
 from ..core.simulation.demo import CRS, DEFAULT_SIZE, ORIGIN, PLOT_RADIUS
 from ..core.simulation.plantation import Plantation
 from . import tiles

@@ -14,7 +14,7 @@ from scipy.stats import mannwhitneyu
 from ..core.api.files import ModelOutput
 from ..core.api.models import predict_map, sample_size
 from ..core.api.stands import aoi_variance
-from ..core.areas import land
+from ..core.areas.land import polygons as land
 from ..core.geo.arrays import Array, touching
 from ..core.models.kernels import plotindex, radial
 from ..core.models.studies import samplesize

@@ -26,5 +26,6 @@ def chosen_operations(context: Any) -> "Operations":
 
 
 def _inverse(pipeline: str) -> str:
-    head, step, rest = pipeline.partition(" +step")
-    return f"{head} +inv{step}{rest}"
+    head, *steps = pipeline.split(" +step ")
+    turned = [s.removeprefix("+inv ") if s.startswith("+inv ") else f"+inv {s}" for s in steps]
+    return " +step ".join([head, *reversed(turned)]) if steps else f"+inv {pipeline}"

@@ -17,8 +17,8 @@ from ..rasters.reading import RasterFile
 from ..runtime.lazy import lazy
 from ..runtime.run import Run
 from ..shapes import Shapes
-from .areacells import AreaCells
-from .land import Land
+from .land.areacells import AreaCells
+from .land.polygons import Land
 from .predictions import CellPredictor
 from .references import References
 from .residuals import RANGES

@@ -15,9 +15,9 @@ from ..models.model import Model
 from ..rasters.coverage import WHOLE, covered_cells, in_cells
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
-from .areacells import AreaCells
-from .borders import Entries, PartFinder
-from .land import Land
+from .land.areacells import AreaCells
+from .land.borders import Entries, PartFinder
+from .land.polygons import Land
 from .references import References
 
 _LEAST_CANOPY = 0.05  # of a stand, for its trees to have sizes

@@ -11,7 +11,7 @@ from standwise.benchmarks import intervals
 from standwise.benchmarks.landscapes import simulated
 from standwise.core.areas.estate import Estate
 from standwise.core.areas.estimates import estimate
-from standwise.core.areas.overlaps import shared_areas
+from standwise.core.areas.land.overlaps import shared_areas
 from standwise.core.areas.residuals import Drift
 from standwise.core.areas.sums import DISTANCES, shared_plot_variance
 from standwise.core.models.learners.ridge import ridge

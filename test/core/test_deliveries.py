@@ -359,8 +359,14 @@ def test_real_files_of_many_kinds(path):
     )
     assert np.nanmax(bands["zmax"]) <= min(np.ptp(cloud.z) * unit * 1.1, 120)
     assert bands.transform[1] == pytest.approx(20 if "simple" in path.name else 20 / unit, rel=1e-5)
-    # Points more than 30 m from any ground point have no height.
-    least = 0.2 if "simple" in path.name else 0.8 if "mvk" in path.name else 0.97
+    # Points more than 30 m from any ground point have no height, and class 129 is no vegetation.
+    least = (
+        0.2
+        if "simple" in path.name
+        else 0.8
+        if "mvk" in path.name or "pdrf6" in path.name
+        else 0.97
+    )
     assert least * len(cloud) <= np.nansum(bands["n"]) <= len(cloud)
 
 

@@ -16,6 +16,7 @@ from ...runtime.spill import SpillStore
 from ..delivery import Delivery
 from ..io.records import ALL_FIELDS, BASIC_FIELDS, check_intact, read_records
 from ..points import FATES, GROUND, KEY_POINT, TICKS, USABLE, Key, Lattice, joined
+from ..screening.flights import campaigns
 from . import stages
 from .block import Block, CleanBlock
 from .job import Job, TileWriter
@@ -23,6 +24,7 @@ from .partition import Partition, partition
 from .plan import HEADER_SLACK, PassSettings, Reason, SecondPassError
 from .results import MEMORY_BUDGET, BlockResults, PassCounts
 
+_MOST_FLIGHTS_IN_FILE = 2  # More may be damage, and are worth a check.
 _POINTS_AT_WORK = 12_000_000
 
 
@@ -170,7 +172,8 @@ class _Scheduler:
 
     def _check_bounds(self, tile: int) -> None:
         plan, true = self.plan, self.counts.boxes[tile]
-        if tile in self.off_header or exceeds_header(self.declared[tile], true):
+        has_odd_dates = len(campaigns(self.counts.days[tile])) > _MOST_FLIGHTS_IN_FILE
+        if tile in self.off_header or has_odd_dates or exceeds_header(self.declared[tile], true):
             check_intact(plan.delivery.tiles[tile], self.run.stop_if_cancelled)
         skips_tiles = plan.wanted is not None or plan.share is not None
         if skips_tiles and exceeds_header(plan.boxes[tile], true):  # Theirs may be wrong too.

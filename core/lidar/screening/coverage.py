@@ -119,10 +119,11 @@ def _without_gaps(occupied: Array, pixel: int, widest_radius: float) -> tuple[Ar
             # The fullest square nearby tells the density, since the others may reach into a gap.
             fullest = filled[down : down + 3, across : across + 3].max()
             density = -np.log(1 - min(fullest, 0.99)) if fullest else 9.0
-            radius = min(np.sqrt(_EXPECTED_POINTS / np.pi / density), widest_radius / metres)
-            radius = _STRAIGHT * max(radius, _SMALLEST_RADIUS / metres)
+            needed = np.sqrt(_EXPECTED_POINTS / np.pi / density) * metres
+            radius = _STRAIGHT * min(max(needed, _SMALLEST_RADIUS), widest_radius) / metres
             # Sparse points stand for some land beyond their own pixels.
             beyond = int(_STRAIGHT * min(max(0.8 * density**-0.5 - 0.5, 0.0), 2.0))
+            beyond *= needed <= widest_radius
             for y in range(down * step + 1, min((down + 1) * step, side) + 1):
                 for x in range(across * step + 1, min((across + 1) * step, side) + 1):
                     if distances[y, x] > radius:

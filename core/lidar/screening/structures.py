@@ -9,6 +9,7 @@ from ..points import BRIDGE, BUILDING, GROUND, STRUCTURE, TICKS, USABLE
 
 # These hide the ground, so their returns count as land without canopy. The others are left out.
 _SOLID = np.isin(np.arange(256), [BUILDING, BRIDGE])
+_NATIONAL = 64  # and up. These may be anything, and are solid where they stopped the pulse.
 # LAS gave these a meaning only in 2011, and older deliveries use them for vegetation too.
 _ONCE_FREE = range(13, 20)
 _VOXEL = 2 * TICKS
@@ -34,7 +35,8 @@ def mark_structures(
             if _mingle(points[rows[(labels == label) & near[rows]]], points[others & near]):
                 vegetation.append(label)
         rows = rows[~np.isin(labels, vegetation)]
-    is_solid = _SOLID[points["label"][rows]]
+    labels, returns = points["label"][rows], points["returns"][rows]
+    is_solid = _SOLID[labels] | ((labels >= _NATIONAL) & (returns & 15 >= returns >> 4))
     fates[rows[~is_solid]] = STRUCTURE
     return rows[is_solid], vegetation
 

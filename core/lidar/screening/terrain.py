@@ -83,8 +83,10 @@ def shows_only_the_top(points: Array, counted: Array, heights: Array) -> bool:
     canopy = np.mean(above > _CANOPY) if len(above) >= 1000 else 0
     if canopy < 0.05 or (points["returns"][counted] & 15 > 1).any():
         return False
-    if canopy < 0.6 and np.mean(above[above <= _CANOPY] < 0.3 * TICKS) > 0.85:
-        return False  # The trees stand apart, on ground that is plain to see.
+    # True ground stands clear of what grows on it. Hollows in a canopy do not.
+    clearness = np.mean(above[above <= _CANOPY] < 0.3 * TICKS) if canopy < 1 else 0
+    if clearness < 0.6 or (canopy < 0.6 and clearness > 0.85):
+        return bool(clearness < 0.6)
     xy = np.column_stack([points[axis][counted] for axis in ("east", "south")])
     order = np.lexsort([above, *xy.T])
     xy, above, some = xy[order], above[order], slice(None, None, len(above) // 5000 + 1)

@@ -173,10 +173,15 @@ def _claim(xyz: Array, starts: Array, side: int, chain: Array, near: Array, is_w
     is_clear = (
         4 * over_or_under <= count and 10 * max(bands[0, 1:4].min(), bands[1, 1:4].min()) <= count
     )
-    is_clear &= steps.sum() >= _PLAINLY_A_WIRE or 10 * off_level <= count
+    is_regular = steps.std() < 0.1 * steps.mean()
+    if steps.sum() < _PLAINLY_A_WIRE:
+        ends = xyz[chain[:: len(chain) - 1]][:, :2]
+        is_cut_short = ends.min() < 0 or ends.max() > side * _SIDE - 2 * _SHIFT
+        is_clear &= 10 * off_level <= count and (is_cut_short or steps.sum() >= 2 * _SHORTEST_WIRE)
+        is_clear &= not (is_regular and off_level)
     # A surface that was sampled on a grid has rows too, as far apart as their points.
     next_row = bands[:, : int(1.5 * steps.mean() / _BUNDLE) + 1].sum()
-    is_grid = steps.std() < 0.1 * steps.mean() and 2 * next_row > count
+    is_grid = is_regular and 2 * next_row > count
     if is_clear and not is_grid and beside < 3.5 * count:
         for point in inside:
             is_wire[point] = True

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from ..geo.arrays import Array
-from ..geo.grid import Grid
-from ..rasters.coverage import WHOLE
-from ..rasters.parts import CellParts
-from .land import Land
+from ...geo.arrays import Array
+from ...geo.grid import Grid
+from ...rasters.coverage import WHOLE
+from ...rasters.parts import CellParts
+from .polygons import Land
 
 # A smaller part shows mostly the crowns of the land next door, and too few points of its own.
 SLIVER = 0.3  # of a cell

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..geo.arrays import Array
-from ..runtime.jit import kernel
+from ...geo.arrays import Array
+from ...runtime.jit import kernel
 
 
 @kernel

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..geo.arrays import Array
+from ...geo.arrays import Array
 
 _BATCH_CELLS = 100_000
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import limits
-from ..errors import StandwiseError
-from ..geo import crs as crs_tools
-from ..geo.arrays import Array, compact_groups, joint_box, touching
-from ..geo.clipping import inside_mask, sound_polygons
-from ..geo.gdal import ogr
-from ..runtime.run import Run
-from ..shapes import Shapes, boxes, edges, multipolygon
+from ... import limits
+from ...errors import StandwiseError
+from ...geo import crs as crs_tools
+from ...geo.arrays import Array, compact_groups, joint_box, touching
+from ...geo.clipping import inside_mask, sound_polygons
+from ...geo.gdal import ogr
+from ...runtime.run import Run
+from ...shapes import Shapes, boxes, edges, multipolygon
 from .overlaps import shared_areas
 
 ESTATE = "estate"
