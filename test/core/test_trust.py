@@ -58,8 +58,8 @@ def test_plots_on_doubtful_lidar_stay_out_of_the_model(estate):
     assert "There is no interval" in done.report("r.html").read_text()
 
 
-@pytest.mark.parametrize("side", [0.5, 1.0, 2.0])
-def test_a_top_surface_needs_a_terrain_model(estate, side):
+@pytest.mark.parametrize(("side", "smoothing"), [(0.5, 3), (0.5, 9), (1, 1), (1, 5), (2, 3)])
+def test_a_top_surface_needs_a_terrain_model(estate, side, smoothing):
     from scipy.ndimage import grey_closing
 
     cloud, count = estate.cloud(), int(600 / side)
@@ -70,7 +70,7 @@ def test_a_top_surface_needs_a_terrain_model(estate, side):
     )
     np.maximum.at(tops, (rows, columns), cloud["z"])
     y, x = (np.indices(tops.shape).reshape(2, -1) + 0.5) * side
-    z = grey_closing(tops, 3).ravel()
+    z = grey_closing(tops, smoothing).ravel()
     lidar = estate.write({"x": WEST + x, "y": SOUTH + y, "z": z})
     stops(lidar, "only the top of the canopy.*TERRAIN")
     terrain = sw.surfaces(estate.folder / "lidar", dtm="dtm.tif").dtm

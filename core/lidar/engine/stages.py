@@ -30,7 +30,8 @@ from ..screening.flights import flight_numbers, mark_older
 from ..screening.haze import mark_haze
 from ..screening.seams import Seams
 from ..screening.structures import mark_structures
-from ..screening.terrain import HeightCounts, shows_only_the_top, unseen_ground
+from ..screening.terrain import HeightCounts, unseen_ground
+from ..screening.topsurface import shows_only_the_top
 from ..screening.wires import mark_wires
 from ..terrain import models
 from ..terrain.filters import find_ground

@@ -11,7 +11,6 @@ from ..terrain.tin import NO_VALUE
 from .columns import Columns
 
 _UNDER, _CANOPY = -2 * TICKS, 2 * TICKS
-_LEAST_THROUGH = 0.07  # of the points amid the canopy, on the ground
 _REACH = 3  # columns; a place is judged with the 35 m square around it
 
 
@@ -73,26 +72,6 @@ def unseen_ground(
     doubtful = (known >= 12) & (every >= 100) & (is_refuted | is_faint)
     # Heights are wrong all the way out to the true ground.
     return summed_around(doubtful, 2 * _REACH) > 0
-
-
-def shows_only_the_top(points: Array, counted: Array, heights: Array) -> bool:
-    """Whether it is a surface with no ground beneath its trees, as from photographs."""
-    from scipy.spatial import cKDTree
-
-    above = heights[counted]
-    canopy = np.mean(above > _CANOPY) if len(above) >= 1000 else 0
-    if canopy < 0.05 or (points["returns"][counted] & 15 > 1).any():
-        return False
-    # True ground stands clear of what grows on it. Hollows in a canopy do not.
-    clearness = np.mean(above[above <= _CANOPY] < 0.3 * TICKS) if canopy < 1 else 0
-    if clearness < 0.6 or (canopy < 0.6 and clearness > 0.85):
-        return bool(clearness < 0.6)
-    xy = np.column_stack([points[axis][counted] for axis in ("east", "south")])
-    order = np.lexsort([above, *xy.T])
-    xy, above, some = xy[order], above[order], slice(None, None, len(above) // 5000 + 1)
-    around = cKDTree(xy, balanced_tree=False).query(xy[some], 9)[1][:, 1:]
-    in_canopy = (above[around] > 1.5 * _CANOPY).sum(axis=1) >= 7
-    return bool(np.sum(above[some][in_canopy] < TICKS // 2) <= _LEAST_THROUGH * in_canopy.sum())
 
 
 @kernel
