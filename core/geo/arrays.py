@@ -69,8 +69,14 @@ def running_sample(kept: Array, new: Array, most: int) -> Array:
 
 
 def summed_around(values: Array, reach: int) -> Array:
-    """Over the square that reaches so many cells from each."""
-    for _ in range(2):
-        running = np.cumsum(np.pad(values, ((reach + 1, reach), (0, 0))), axis=0)
-        values = (running[2 * reach + 1 :] - running[: len(values)]).T
-    return values
+    """Whole numbers or flags, summed over the square that reaches so many cells from each.
+
+    >>> summed_around(np.eye(3, dtype=bool), 1)[0].tolist()
+    [2, 2, 1]
+    """
+    span, (rows, columns) = 2 * reach + 1, values.shape
+    running = np.zeros((rows + span, columns + span), np.int64)
+    running[reach + 1 : reach + 1 + rows, reach + 1 : reach + 1 + columns] = values
+    running = running.cumsum(axis=0)
+    running = (running[span:] - running[:rows]).cumsum(axis=1)
+    return running[:, span:] - running[:, :columns]

@@ -265,3 +265,29 @@ def test_romeo_malette_without_its_lakes():
         assert done.totals["V_ha_total"][-1] == pytest.approx(
             plain["V_ha_total"][is_forest].sum(), rel=1e-4
         )
+
+
+def test_borders_on_cell_edges_cut_nothing(estate):
+    squares = frame([shapely.box(WEST + 100, SOUTH + 100, WEST + 300, SOUTH + 200)])
+    sw.grid_metrics(estate.folder / "lidar", stands=squares, output="g.tif", parts="p.gpkg")
+    done = sw.aoi_variance(estate.folder / "model.swm", "g.tif", squares, parts="p.gpkg")
+    mapped = sw.predict_map(estate.folder / "model.swm", "g.tif").read()
+    assert done.stands["volume_mean"] == pytest.approx([mapped[20:25, 5:15].mean()])
+
+
+def test_strips_and_tiny_stands_take_their_own_forest(estate):
+    inner = estate.stands.geometry[estate.forest].buffer(-2)
+    strips = [inner.difference(inner.buffer(-width)) for width in (15, 6)]
+    found = estate.estimates(estate.folder / "lidar", frame([*strips, inner.centroid.buffer(0.3)]))
+    expected = estate.clean["volume_mean"][estate.forest]
+    np.testing.assert_allclose(found["volume_mean"][:2], expected, 0.1)
+    assert found["volume_mean"][2] == pytest.approx(expected, rel=0.3)
+
+
+def test_flags_are_no_predictors_but_survive_stacking(estate):
+    grid = sw.grid_metrics(estate.folder / "lidar", stands=estate.stands)
+    sampled = sw.sample_predictors(estate.folder / "plots.gpkg", grid, radius=11.28)
+    assert not {"covered_pct", "doubts"} & set(sampled.output.columns)
+    stack = sw.stack_predictors(grid, polygons=estate.stands, fields="age")
+    done = sw.aoi_variance(estate.folder / "model.swm", stack, estate.stands, parts=grid)
+    np.testing.assert_allclose(done.stands["volume_mean"], estate.clean["volume_mean"])

@@ -11,9 +11,11 @@ from standwise.test.helpers import (
     DATA,
     REFERENCE,
     assert_same_rasters,
+    forest,
     needs_shared,
     part,
     refused,
+    write_las,
 )
 
 YEAR, IN_2019 = 365.25 * 86_400, 2.4e8
@@ -242,3 +244,25 @@ def test_real_forests_raise_no_alarm(path, is_classed):
         for f in done.findings
         if f.severity == "warning" or "haze" in f.cause or "power" in f.cause
     ] == []
+
+
+def test_an_undated_flight_under_a_dated_one_stops(estate):
+    old, new = two_flights(estate, 0, IN_2019)
+    stops([estate.write(new, "two/a.las"), estate.write(old, "two/b.las")], "not all of them dated")
+
+
+def test_ground_that_only_lacks_its_class_is_found_without_doubt(estate):
+    cloud = estate.cloud()
+    cloud["classification"][cloud["classification"] == 2] = 1
+    found = estate.estimates(cloud)
+    assert set(found["status"]) == {"ok"}
+    np.testing.assert_allclose(found["volume_mean"], estate.clean["volume_mean"], 0.02, 0.5)
+
+
+def test_a_bare_tile_beside_a_forest_is_open_ground():
+    bare = forest(2)
+    ones = np.ones(len(bare["x"]))
+    bare |= {"x": bare["x"] - 260, "z": 0 * ones, "classification": 2 * ones}
+    bare |= {"return_number": ones, "number_of_returns": ones}
+    done = sw.grid_metrics([write_las("a.laz", forest()), write_las("bare.laz", bare)])
+    assert (np.nanmax(done.read("doubts")), done.findings) == (0, [])

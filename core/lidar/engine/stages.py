@@ -79,7 +79,7 @@ def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason
     """
     settings, options = block.settings, block.settings.options
     _settle_overlaps(block)
-    lacking = None
+    lacking = labels = None
     terrain: models.Terrain
     if settings.heights == "normalized":
         if options.heights == "auto" and block.z_kind == ELEVATIONS:
@@ -98,6 +98,7 @@ def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason
             if not settings.can_find_ground:
                 return Reason.NO_GROUND_CLASS
             found = filtered_ground(block)
+            labels = block.points["label"].copy()
             block.points["label"][found[lacking[found]]] = GROUND
             ground = _ground_points(block)
         terrain = models.from_ground(ground, block.corner, block.box(settings.job_margin))
@@ -105,7 +106,10 @@ def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason
     heights = _heights_above(terrain, block)
     if options.terrain:
         _refuse_another_datum(block, heights, tile_names)
-    _doubt_heights(block, heights, lacking)
+    _doubt_heights(block, heights, blames_class=settings.heights == "ground" and lacking is None)
+    if lacking is not None and labels is not None:
+        unseen = unseen_ground(labels, block.fates, heights, lacking & block.own, block.columns)
+        block.screening.doubts[unseen] |= Doubt.TERRAIN.value
     _judge_heights(heights, block.fates, -ticks(options.max_depth), ticks(options.max_height))
     roofs = block.on_structures[block.fates[block.on_structures] == NO_TERRAIN]
     block.fates[roofs] = USABLE  # A roof is no canopy, whatever the ground under it.
@@ -140,18 +144,14 @@ def _settle_overlaps(block: CleanBlock) -> None:
         mark_older(points, fates, flights, block.size)
 
 
-def _doubt_heights(block: CleanBlock, heights: Array, lacking: Array | None) -> None:
-    """`lacking` flags the points under which the filter found the ground."""
+def _doubt_heights(block: CleanBlock, heights: Array, blames_class: bool) -> None:
     points, fates, screening = block.points, block.fates, block.screening
     counts = HeightCounts.of(points, block.own & (fates == USABLE), heights, block.columns)
     screening.doubts[counts.lost_first_returns()] |= Doubt.MISSING_CANOPY.value
     wrong = counts.wrong_ground_class() & (counts.every > 0)
     screening.doubts[wrong] |= Doubt.TERRAIN.value
-    if block.settings.heights == "ground" and lacking is None:
+    if blames_class:
         screening.wrong_ground_share = wrong.sum() / max(np.count_nonzero(counts.every), 1)
-    if lacking is not None:
-        unseen = unseen_ground(points, fates, heights, lacking & block.own, block.columns)
-        screening.doubts[unseen] |= Doubt.TERRAIN.value
 
 
 def filtered_ground(block: CleanBlock) -> Array:

@@ -23,7 +23,9 @@ _LEAST_IN_DOUBT = 0.2  # of a cell or a plot
 
 
 def _seams(counts: PassCounts) -> dict[tuple[seams.Source, seams.Source], Array]:
-    summed: dict[tuple[seams.Source, seams.Source], Array] = defaultdict(lambda: np.zeros(7))
+    summed: dict[tuple[seams.Source, seams.Source], Array] = defaultdict(
+        lambda: np.zeros(seams.MEASURES)
+    )
     for key in sorted(counts.screenings):
         for pair, seen in counts.screenings[key].seams.items():
             summed[pair] += seen
@@ -36,13 +38,18 @@ def grave_faults(counts: PassCounts, names: list[str]) -> Iterator[Finding]:
     def named(source: seams.Source) -> str:
         return names[source[0]] + f" (flown {date_of(source[1])})" * bool(source[1])
 
-    steps, taller = [], []
+    blocks = counts.screenings.values()
+    is_mixed = any((each.doubts & Doubt.MIXED_FLIGHTS.value).any() for each in blocks)
+    steps, taller, undated = [], [], []
     for (own, other), seen in sorted(_seams(counts).items()):
         if seen[seams.HIGHER] >= max(0.6 * seen[seams.COMPARED], _FEWEST_COMPARED):
             rise = seen[seams.RISE] / seen[seams.COMPARED]
             steps.append(f"that of {named(own)} lies {rise:,.1f} m above that of {named(other)}")
         elif seen[seams.THRICE_AS_TALL] >= max(0.6 * seen[seams.WOODED], 2 * _FEWEST_COMPARED):
             taller.append(named(own))
+        elif is_mixed and seen[seams.DIFFERING] > 5 * _FEWEST_COMPARED:
+            if bool(counts.days[own[0]]) != bool(counts.days[other[0]]):
+                undated.append(f"{named(own)} shows trees where {named(other)} shows none")
     if steps:
         yield Finding(
             WARNING,
@@ -55,7 +62,11 @@ def grave_faults(counts: PassCounts, names: list[str]) -> Iterator[Finding]:
         cause = f"The trees in {listing(taller)} are three times as tall as those just outside."
         advice = "Its Z is probably in feet. Convert it, or give it a CRS that says so."
         yield Finding(WARNING, "lidar", cause, advice, tuple(taller))
-    blocks = counts.screenings.values()
+    if undated:
+        cause = (
+            f"The files are from different flights, not all of them dated: {listing(undated, 4)}."
+        )
+        yield Finding(WARNING, "lidar", cause, "Give only the files of the newer flight.")
     sizes = [counts.fates[key].sum() for key in counts.screenings]
     if blocks and np.average([each.only_the_top for each in blocks], weights=sizes) > 0.2:
         yield Finding(

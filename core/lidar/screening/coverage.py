@@ -19,7 +19,7 @@ _AS_GOOD_AS_WHOLE = 0.95
 
 @dataclass(frozen=True)
 class Coverage:
-    """Pixels from the north-west corner of a block's rim, or None if all have lidar."""
+    """Pixels from the north-west corner of a block's rim, or None if all of the block has lidar."""
 
     pixels: Array | None
     pixel: int = TICKS
@@ -32,7 +32,8 @@ class Coverage:
         for pixel in (TICKS, TICKS // 2):
             occupied = _occupied(points, chosen, size, pixel)
             covered, fullest = _without_gaps(occupied, pixel, widest_radius)
-            if covered.all():
+            rim = MARGIN // pixel
+            if covered[rim:-rim, rim:-rim].all():
                 return cls(None)
             if fullest < 0.95:  # Only dense lidar can show a finer edge.
                 break
@@ -61,7 +62,7 @@ def cell_means(values: Array, pixel: int, across: Array, down: Array) -> Array:
     for edges in (down, across):
         places = np.clip((edges + MARGIN) / pixel, 0, len(values))
         whole = np.minimum(places.astype(int), len(values) - 1)
-        before = (np.cumsum(values, axis=0) - values)[whole]
+        before = np.cumsum(values, axis=0, dtype=float)[whole] - values[whole]
         sums = before + values[whole] * (places - whole)[:, None]
         values = (np.diff(sums, axis=0) / (np.diff(edges) / pixel)[:, None]).T
     return values.round(6)

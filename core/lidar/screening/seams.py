@@ -13,7 +13,8 @@ from .columns import NO_POINT, RIM, Columns
 
 Source: TypeAlias = tuple[int, int]  # a tile, and its flight's first day if the block has several
 # What is counted for one source against another, by column
-COMPARED, HIGHER, RISE, WOODED, THRICE_AS_TALL, BORDERING, BORDERING_CANOPY = range(7)
+COMPARED, HIGHER, RISE, WOODED, THRICE_AS_TALL, BORDERING, BORDERING_CANOPY, DIFFERING = range(8)
+MEASURES = 8
 _GROUND, _LOWEST, _HIGHEST, _COUNT = range(4)
 _MOST_SOURCES = 300
 _STEP, _STEP_WITHOUT_CLASS = 2 * TICKS, 50 * TICKS
@@ -88,7 +89,7 @@ def _relief(floors: Array, source: int, y: int, x: int) -> int:
 @kernel
 def _compare(levels: Array, days: Array) -> tuple[Array, Array]:
     count, side = len(levels), levels.shape[1]
-    counts, differs = np.zeros((count, count, 7)), np.zeros((side, side), np.bool_)
+    counts, differs = np.zeros((count, count, MEASURES)), np.zeros((side, side), np.bool_)
     floors, is_classed = np.empty((count, side, side), np.int64), np.empty(count, np.bool_)
     present, sizes = np.empty((side, side, count), np.int16), np.zeros((side, side), np.int64)
     for source in range(count):
@@ -129,5 +130,7 @@ def _compare(levels: Array, days: Array) -> tuple[Array, Array]:
                         counts[a, b, THRICE_AS_TALL] += own > _GIANTS and 2.4 < own / other < 4.5
                     is_undecided = days[a] == days[b] or not (days[a] and days[b])
                     if is_same and is_undecided and levels[b, y, x, _COUNT] >= 5:
-                        differs[y, x] |= own > _TREES + 3 * TICKS + slack and other < _STEP + slack
+                        is_felled = own > _TREES + 3 * TICKS + slack and other < _STEP + slack
+                        differs[y, x] |= is_felled
+                        counts[a, b, DIFFERING] += is_felled
     return counts, differs

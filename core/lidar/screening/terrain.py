@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geo.arrays import Array, summed_around
 from ...runtime.jit import kernel, u32
-from ..points import GROUND, TICKS, USABLE, VEGETATION
+from ..points import TICKS, USABLE, VEGETATION
 from ..terrain.tin import NO_VALUE
 from .columns import Columns
 
@@ -39,6 +39,8 @@ class HeightCounts:
 
     def lost_first_returns(self) -> Array:
         """Columns whose pulses hit something on their way down that is no longer there."""
+        if np.count_nonzero((self.later > 0) & (self.canopy == 0)) < 12:
+            return np.zeros(self.every.shape, bool)
         counts = (self.every, self.canopy, self.later)
         every, canopy, later = (summed_around(each, _REACH) for each in counts)
         lost = (later >= np.maximum(0.3 * every, 30)) & (canopy <= 0.02 * later)
@@ -48,26 +50,26 @@ class HeightCounts:
 
 
 def unseen_ground(
-    points: Array, fates: Array, heights: Array, lacking: Array, columns: Columns
+    labels: Array, fates: Array, heights: Array, lacking: Array, columns: Columns
 ) -> Array:
     """Columns where the filter stood in for a missing ground class, and cannot be believed.
 
-    Where no pulse got through, it takes the lowest branches for ground. The vendor may have
-    classed those as vegetation. Else they show by being few, with more returns just above them.
+    Where no pulse got through, it takes the lowest branches for ground. Those have more returns
+    just above them than among them, and they are few, or the vendor's `labels` call them trees.
     """
     rows = np.flatnonzero(lacking & (fates == USABLE) & (heights != NO_VALUE))
-    numbers, above, labels = columns.of_points[rows], heights[rows] / TICKS, points["label"][rows]
+    numbers, above = columns.of_points[rows], heights[rows] / TICKS
 
     def by_column(chosen: Array) -> Array:
         return np.bincount(numbers[chosen], minlength=columns.side**2).reshape(columns.side, -1)
 
     counts = by_column(above > -np.inf)
     is_ground, is_low = np.abs(above) <= 0.3, (above > 0.3) & (above <= 3.3)
-    kinds = (is_ground, is_low, np.isin(labels, VEGETATION[1:]), labels != GROUND)
-    every, known, near, low, tall, others = (
+    kinds = (is_ground, is_low, is_ground & np.isin(labels[rows], VEGETATION[1:]))
+    every, known, near, low, in_trees = (
         summed_around(each, _REACH) for each in (counts, counts > 0, *map(by_column, kinds))
     )
-    is_refuted = (tall > 0.5 * others) & (near < 0.5 * every)
+    is_refuted = (in_trees > 0.5 * near) & (near < low)
     is_faint = (near < 0.035 * every) & (3 * near < low)
     doubtful = (known >= 12) & (every >= 100) & (is_refuted | is_faint)
     # Heights are wrong all the way out to the true ground.

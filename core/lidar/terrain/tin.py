@@ -36,7 +36,7 @@ class Tin:
         xy, z = _distinct(x, y, z.astype(np.int64), keys, order, size)
         corners, twins = triangulate(xy)
         self._mesh = (xy, z, corners, twins, _small_triangles(xy, corners, span / 2))
-        self._hint_bits = max(8, int(np.log2(np.sqrt(size[0] * size[1] / len(z)))))
+        self._hint_bits = max(8, round(np.log2(1.5 * size[0] * size[1] / len(z)) / 2))
         self._hints = _hints(xy, corners, twins, size, self._hint_bits)
 
     def across_gaps(self, x: Array, y: Array, natural: bool) -> Array:
