@@ -83,4 +83,5 @@ def main(arguments: list[str]) -> None:
     demos = {seed: Demo(seed) for seed in map(int, arguments or "1234")}
     header = ["", "RMSE", "bias (%)", "clear-cuts", "RMSE, moved", "held, moved (%)"]
     header += ["bias, strips (%)", "bias, rims (%)"]
-    print_table("Stand volumes in m³/ha", header, _rows(demos, _LIMITS))
+    rows = ([name, *(f"{v:.2f}" for v in values)] for name, *values in _rows(demos, _LIMITS))
+    print_table("Stand volumes in m³/ha", header, rows)

@@ -90,5 +90,6 @@ def check_report(check: LidarCheck) -> Page:
             {name: names, "Points": counts[present], "%": 100 * counts[present] / counts.sum()}
         )
     page.heading("Files")
-    page.table(dict(zip(_TITLES, check.tiles.values(), strict=True)))
+    columns = dict(zip(_TITLES, check.tiles.values(), strict=True))
+    page.table({title: cells for title, cells in columns.items() if title != "CRS"})
     return page

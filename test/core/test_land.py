@@ -64,7 +64,7 @@ def test_a_part_has_the_metrics_of_a_plot_with_its_outline_less_the_overhang(see
     cells = shapely.box(parts["x"] - 10, parts["y"] - 10, parts["x"] + 10, parts["y"] + 10)
     outlines = shapely.intersection(cells, stand)
     np.testing.assert_allclose(parts["cell_pct"], shapely.area(outlines) / 4, atol=1e-5)
-    inner = shapely.intersection(cells, stand.buffer(-1.5, 64))
+    inner = shapely.intersection(cells, stand.buffer(-1.25, 64))
     is_wide = shapely.area(inner) > np.maximum(0.6 * shapely.area(outlines), 30)
     parts, plots = parts[is_wide], sw.plot_metrics(lidar, frame(inner[is_wide], UTM)).to_pandas()
     # Rounding a plot's corners to ticks can move a point that lies on its edge.

@@ -20,7 +20,7 @@ from .sorting import ROW_BITS
 
 _PROBES = 20  # across a cell
 # Crowns lean across a border, but a tree belongs to the stand that holds its stem.
-OVERHANG = 3 * TICKS // 2
+OVERHANG = 5 * TICKS // 4
 _LEAST_KEPT = 0.4  # of a part's points; a narrower part keeps those along its border too
 
 
