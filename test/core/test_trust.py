@@ -10,8 +10,11 @@ from standwise.test.core.estate import SOUTH, WEST
 from standwise.test.helpers import (
     DATA,
     REFERENCE,
+    X0,
+    Y0,
     assert_same_rasters,
     forest,
+    grid_metrics,
     needs_shared,
     part,
     refused,
@@ -266,3 +269,21 @@ def test_a_bare_tile_beside_a_forest_is_open_ground():
     bare |= {"return_number": ones, "number_of_returns": ones}
     done = sw.grid_metrics([write_las("a.laz", forest()), write_las("bare.laz", bare)])
     assert (np.nanmax(done.read("doubts")), done.findings) == (0, [])
+
+
+def test_ground_and_vegetation_in_separate_files_are_one_flight(estate):
+    cloud = estate.cloud()
+    is_ground = cloud["classification"] == 2
+    cloud["classification"][~is_ground] = 1
+    files = [estate.write(part(cloud, is_ground == n), f"split/{n}.las") for n in range(2)]
+    found = estate.estimates(files)
+    assert set(found["status"]) == {"ok"}
+    np.testing.assert_allclose(found["volume_mean"], estate.clean["volume_mean"])
+
+
+def test_terrain_that_bridges_a_wide_gap_is_in_doubt():
+    cloud = forest(depth=200, elevations=True)
+    gap = (abs(cloud["x"] - X0 - 110) < 26) & (abs(cloud["y"] - Y0 - 100) < 26)
+    bands = grid_metrics(write_las("a.laz", part(cloud, ~gap | (cloud["classification"] != 2))))
+    assert bands.at("doubts", X0 + 110, Y0 + 100) == 1
+    assert np.sum(bands["doubts"] > 0) <= 16

@@ -195,3 +195,10 @@ def test_real_roofs_and_wires():
     is_sound = under_wires & (bands["doubts"] == 0)
     assert np.sum(bands["zmax"][is_sound] > 12) <= 0.02 * is_sound.sum()  # a few trees, and birds
     assert is_sound.sum() > 2 * np.sum(bands["doubts"] > 0)
+
+
+def test_haze_over_a_pond_without_returns_is_no_forest():
+    land = open_land()
+    land = part(land, np.hypot(land["x"] - X0 - 100, land["y"] - Y0 - 100) > 22)
+    cloud = with_points(land, **haze((X0 + 100, Y0 + 100), 80, 0.3, 50, 90))
+    assert np.nanmax(grid_metrics(write_las("a.laz", cloud))["zmax"]) == 0

@@ -26,17 +26,14 @@ from ..points import (
 from ..screening import noise
 from ..screening.columns import Columns, Profiles
 from ..screening.duplicates import mark_duplicates
-from ..screening.flights import flight_numbers, mark_older
 from ..screening.haze import mark_haze
-from ..screening.seams import Seams
 from ..screening.structures import mark_structures
-from ..screening.terrain import HeightCounts, unseen_ground
-from ..screening.topsurface import shows_only_the_top
 from ..screening.wires import mark_wires
 from ..terrain import models
 from ..terrain.filters import find_ground
 from ..terrain.tin import NO_VALUE
 from .block import Block, CleanBlock, Screening
+from .blockchecks import FilledIn, doubt_heights, settle_overlaps
 from .partition import HIGHEST_Z, LOWEST_Z
 from .plan import PassSettings, Reason
 from .zkind import ELEVATIONS, far_from_ground, judge_z
@@ -77,81 +74,52 @@ def with_heights(block: CleanBlock, tile_names: Sequence[str]) -> Block | Reason
     It takes over the clean block's arrays: found ground gets its class, and points whose height
     cannot be right get their fate.
     """
+    options = block.settings.options
+    settle_overlaps(block)
+    found = _terrain_under(block, tile_names)
+    if isinstance(found, Reason):
+        return found
+    terrain, filled_in = found
+    canopy_heights = heights = _heights_above(terrain, block)
+    if options.terrain:
+        _refuse_another_datum(block, heights, tile_names)
+    if len(block.on_structures):
+        canopy_heights = heights.copy()
+        canopy_heights[block.on_structures] = 0
+    doubt_heights(block, canopy_heights, filled_in)
+    limits = -ticks(options.max_depth), ticks(options.max_height)
+    _judge_heights(canopy_heights, block.fates, *limits)
+    return Block(
+        **vars(block),
+        ground_was_found=filled_in is not None,
+        terrain=terrain,
+        heights=heights,
+        canopy_heights=canopy_heights,
+        counted=block.own & (block.fates == USABLE),
+    )
+
+
+def _terrain_under(
+    block: CleanBlock, tile_names: Sequence[str]
+) -> tuple[models.Terrain, FilledIn | None] | Reason:
     settings, options = block.settings, block.settings.options
-    _settle_overlaps(block)
-    lacking = labels = None
-    terrain: models.Terrain
     if settings.heights == "normalized":
         if options.heights == "auto" and block.z_kind == ELEVATIONS:
             return Reason.HOLDS_ELEVATIONS
         _refuse_elevations(block, tile_names)
-        terrain = models.Level()
-    elif options.terrain:
-        box = block.box(settings.margins.points)
-        terrain = models.TerrainModel(
-            options.terrain, block.corner, box, settings.crs, settings.units
-        )
-    else:
-        ground = _ground_points(block)
-        lacking = _lacking_ground(block, ground)
-        if lacking is not None:
-            if not settings.can_find_ground:
-                return Reason.NO_GROUND_CLASS
-            found = filtered_ground(block)
-            labels = block.points["label"].copy()
-            block.points["label"][found[lacking[found]]] = GROUND
-            ground = _ground_points(block)
-        terrain = models.from_ground(ground, block.corner, block.box(settings.job_margin))
-
-    heights = _heights_above(terrain, block)
+        return models.Level(), None
     if options.terrain:
-        _refuse_another_datum(block, heights, tile_names)
-    _doubt_heights(block, heights, blames_class=settings.heights == "ground" and lacking is None)
-    if lacking is not None and labels is not None:
-        unseen = unseen_ground(labels, block.fates, heights, lacking & block.own, block.columns)
-        block.screening.doubts[unseen] |= Doubt.TERRAIN.value
-    _judge_heights(heights, block.fates, -ticks(options.max_depth), ticks(options.max_height))
-    roofs = block.on_structures[block.fates[block.on_structures] == NO_TERRAIN]
-    block.fates[roofs] = USABLE  # A roof is no canopy, whatever the ground under it.
-    counted, canopy_heights = block.own & (block.fates == USABLE), heights
-    if lacking is not None and shows_only_the_top(
-        block.points, counted & (heights != NO_VALUE), heights
-    ):
-        block.screening.only_the_top = True
-        block.screening.doubts |= Doubt.TERRAIN.value
-    if len(block.on_structures):
-        canopy_heights = heights.copy()
-        canopy_heights[block.on_structures] = 0
-    return Block(
-        **vars(block),
-        ground_was_found=lacking is not None,
-        terrain=terrain,
-        heights=heights,
-        canopy_heights=canopy_heights,
-        counted=counted,
-    )
-
-
-def _settle_overlaps(block: CleanBlock) -> None:
-    """Compare the files and flights, and let the newer flight stand where two overlap."""
-    points, fates, screening = block.points, block.fates, block.screening
-    flights, days = flight_numbers(points, block.columns.of_points >= 0)
-    seams = Seams.of(points, fates, block.columns, block.tiles, flights, days)
-    screening.seams = seams.counts
-    if seams.conflicts is not None:
-        screening.doubts[seams.conflicts] |= Doubt.MIXED_FLIGHTS.value
-    if flights is not None:
-        mark_older(points, fates, flights, block.size)
-
-
-def _doubt_heights(block: CleanBlock, heights: Array, blames_class: bool) -> None:
-    points, fates, screening = block.points, block.fates, block.screening
-    counts = HeightCounts.of(points, block.own & (fates == USABLE), heights, block.columns)
-    screening.doubts[counts.lost_first_returns()] |= Doubt.MISSING_CANOPY.value
-    wrong = counts.wrong_ground_class() & (counts.every > 0)
-    screening.doubts[wrong] |= Doubt.TERRAIN.value
-    if blames_class:
-        screening.wrong_ground_share = wrong.sum() / max(np.count_nonzero(counts.every), 1)
+        place = (block.corner, block.box(settings.margins.points), settings.crs, settings.units)
+        return models.TerrainModel(options.terrain, *place), None
+    ground, filled_in = _ground_points(block), None
+    lacking = _lacking_ground(block, ground)
+    if lacking is not None:
+        if not settings.can_find_ground:
+            return Reason.NO_GROUND_CLASS
+        filled_in, found = FilledIn(lacking, block.points["label"].copy()), filtered_ground(block)
+        block.points["label"][found[lacking[found]]] = GROUND
+        ground = _ground_points(block)
+    return models.from_ground(ground, block.corner, block.box(settings.job_margin)), filled_in
 
 
 def filtered_ground(block: CleanBlock) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...geo.arrays import Array, summed_around
 from ...runtime.jit import kernel
-from ..points import GROUND, HAZE, TICKS, USABLE
+from ..points import GROUND, HAZE, TICKS, USABLE, WATER
 from .columns import LAYERS, Columns, Profiles
 
 _REACH = 2  # columns
@@ -34,7 +34,22 @@ def mark_haze(points: Array, fates: Array, columns: Columns, profiles: Profiles)
         numbers = columns.of_points[rows]
         layers = np.minimum((points["z"][rows] - profiles.floors[numbers]) // TICKS, LAYERS - 1)
         fates[rows[(layers >= starts[numbers]) & (points["label"][rows] != GROUND)]] = HAZE
+        _mark_over_gaps(points, fates, rows, numbers, profiles)
     return summed_around(summed_around(mingled, _REACH) >= 6, _REACH + 1) > 0
+
+
+def _mark_over_gaps(
+    points: Array, fates: Array, rows: Array, numbers: Array, profiles: Profiles
+) -> None:
+    """Over water that gave few returns, haze has nothing below it, but is level with the rest."""
+    z, totals = points["z"][rows], profiles.counts.sum(axis=1)
+    if len(found := z[fates[rows] == HAZE]):
+        low, high = np.percentile(found, [2, 98]) + np.array([-_GAP, 2 * _GAP]) * TICKS
+        is_gap = totals < 0.4 * np.percentile(totals[totals > 0], 75)
+        floors = profiles.floors[numbers]
+        is_aloft = (floors >= low) | (z - floors > _ABOVE_MOST_TREES * TICKS)
+        is_haze = is_gap[numbers] & is_aloft & (low <= z) & (z <= high)
+        fates[rows[is_haze & ~np.isin(points["label"][rows], (GROUND, WATER))]] = HAZE
 
 
 @kernel

@@ -129,6 +129,8 @@ def _compare(levels: Array, days: Array) -> tuple[Array, Array]:
                         counts[a, b, WOODED] += 1
                         counts[a, b, THRICE_AS_TALL] += own > _GIANTS and 2.4 < own / other < 4.5
                     is_undecided = days[a] == days[b] or not (days[a] and days[b])
+                    # Some vendors put the ground in one file, and all else in another.
+                    is_undecided &= is_classed[a] == is_classed[b]
                     if is_same and is_undecided and levels[b, y, x, _COUNT] >= 5:
                         is_felled = own > _TREES + 3 * TICKS + slack and other < _STEP + slack
                         differs[y, x] |= is_felled
