@@ -12,6 +12,7 @@ from ...runtime.jit import kernel
 from ..points import (
     FLAGGED,
     GROUND,
+    HAZE,
     HIGH_NOISE,
     LOW_NOISE,
     NO_TERRAIN,
@@ -62,6 +63,8 @@ def clean(key: Key, points: Array, sizes: Mapping[int, int], settings: PassSetti
         reach = max(size) + settings.margins.ground + 1
         noise.mark_isolated(points, fates, lattice.corner(key), reach)
         screening.doubts[mark_haze(points, fates, columns, profiles)] |= Doubt.HAZE.value
+        if (fates == HAZE).any():  # What is left of it now stands alone.
+            noise.mark_isolated(points, fates, lattice.corner(key), reach)
     tiles = {tile: slice(*span) for tile, span in zip(sizes, pairwise(starts), strict=True)}
     z_kind, far_from_zero = judge_z(points, fates, own, size)
     judged = (z_kind, far_from_zero, on_structures, columns, screening)

@@ -44,8 +44,9 @@ def _mark_over_gaps(
     """Over water that gave few returns, haze has nothing below it, but is level with the rest."""
     z, totals = points["z"][rows], profiles.counts.sum(axis=1)
     if len(found := z[fates[rows] == HAZE]):
-        low, high = np.percentile(found, [2, 98]) + np.array([-_GAP, 2 * _GAP]) * TICKS
-        is_gap = totals < 0.4 * np.percentile(totals[totals > 0], 75)
+        low, high = found.min() - _GAP * TICKS, found.max() + 2 * _GAP * TICKS
+        in_column = len(found) / len(np.unique(numbers[fates[rows] == HAZE]))
+        is_gap = totals <= 2 * in_column + 4
         floors = profiles.floors[numbers]
         is_aloft = (floors >= low) | (z - floors > _ABOVE_MOST_TREES * TICKS)
         is_haze = is_gap[numbers] & is_aloft & (low <= z) & (z <= high)
