@@ -50,6 +50,11 @@ def _evaluate(
     if unknown := set(expression.referencedVariables()) - set(variables):
         known = listing(f"@{name}" for name in variables) or "none"
         raise StandwiseError(f"{parameter} uses @{listing(unknown)}. Its variables are: {known}.")
+    if expression.needsGeometry() or "$id" in expression.referencedFunctions():
+        raise StandwiseError(
+            f"{parameter} can use only fields, not the geometry or $id. Put what it needs into a "
+            "field first, with the field calculator."
+        )
     used = expression.referencedColumns()
     every = QgsFeatureRequest.ALL_ATTRIBUTES in used
     names = [] if rows is None else list(rows) if every else [n for n in used if n in rows]

@@ -43,5 +43,9 @@ class CellParts:
         if not (np.isfinite(places).all() and np.isfinite(shares + covered).all()):
             raise StandwiseError(f"{table.name} has been edited. Run Grid metrics again.")
         ours = {table.field(name) for name in (*_PLACES, _SHARE, _COVERED, _GRID)}
-        values = {name: table.numbers(name) for name in table.columns if name not in ours}
+        values = {
+            name.lower(): table.numbers(name)
+            for name in table.columns
+            if name not in ours and not table.holds_words(name)
+        }
         return cls(places, shares, covered, values, "/".join(set(table.texts(_GRID))))

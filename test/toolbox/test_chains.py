@@ -55,6 +55,8 @@ def test_not_forest_is_a_qgis_expression_and_stands_are_optional(inputs):
     found = read_table("out.gpkg")
     assert list(found["status"] == "not forest") == list(found["land_use"] == "clear-cut")
     assert read_table("totals.gpkg")["net_ha"][0] < 35
+    for text, message in (("$area < 500", "only fields"), ("kind = 'lake'", "kind")):
+        refused("inventory", message, NOT_FOREST=text, **inputs)
     run("inventory", MAP=Path("map.tif"), **inputs | {"STANDS": None})
     assert read_table("totals.gpkg")["net_ha"][0] == pytest.approx(36)
 
