@@ -1,6 +1,7 @@
 """Sound polygons, and the part of each that lies inside a mask."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def sound_polygons(shapes: Shapes, crs: str, run: Run) -> tuple[list[Any], list[
     """Each shape's land in `crs` or None, and whether it had to be repaired."""
     found: list[tuple[Any, bool]] = []
     for part in run.slices(len(shapes), 1000):
-        some = Shapes(shapes.wkb[part], shapes.crs, shapes.operations)
+        some = replace(shapes, wkb=shapes.wkb[part])
         found += map(valid_polygon, some.geometries(crs))
     return [polygon for polygon, _ in found], [was_invalid for _, was_invalid in found]
 

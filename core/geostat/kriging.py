@@ -13,7 +13,7 @@ from ..variograms.fitting import SHAPES, SampleVariogram, Variogram
 from ..variograms.pairs import sample_variograms
 from .solver import covariance_table, krige
 
-DEFAULT_NEIGHBOURS, MAX_NEIGHBOURS = 100, 500
+DEFAULT_NEIGHBOURS = 100
 MAX_FOR_ALL_POINTS = 5_000
 _TRIED_NUGGETS = (0.001, 0.01, 0.05, 0.2)  # of the sill
 

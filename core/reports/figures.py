@@ -15,7 +15,7 @@ from ..rasters.reading import Raster
 from ..variograms.fitting import SampleVariogram, Variogram
 
 GREEN, GREY = "#2d6a4f", "#8a9690"
-_MAP_PIXELS = 700
+MAP_PIXELS = 700
 
 
 def plain(text: str) -> str:
@@ -93,7 +93,7 @@ def variogram(axes: Any, sample: SampleVariogram, model: Variogram | None, name:
 def overview(path: str | Path) -> tuple[dict[str, Array], tuple[float, ...]]:
     """A raster's bands, thinned to the size of a figure, and their extent."""
     raster = Raster(path)
-    values, grid = raster.overview(_MAP_PIXELS)
+    values, grid = raster.overview(MAP_PIXELS)
     return dict(zip(raster.band_names(), values, strict=True)), tuple(grid.box[[0, 2, 1, 3]])
 
 

@@ -11,14 +11,12 @@ from ..rasters.reading import Raster
 from . import figures
 from .page import Page
 
-_PIXELS = 700
-
 
 def flag_bands(path: str | Path) -> tuple[Array, Array, tuple[float, ...]]:
     """The covered share and the doubts of a raster of lidar metrics, thinned, and their extent."""
     raster = Raster(path)
     numbers = [raster.band_names().index(name) + 1 for name in (COVERED_BAND, DOUBT_BAND)]
-    (covered, doubts), grid = raster.overview(_PIXELS, numbers)
+    (covered, doubts), grid = raster.overview(figures.MAP_PIXELS, numbers)
     return covered, doubts, tuple(grid.box[[0, 2, 1, 3]])
 
 

@@ -25,7 +25,7 @@ from ..points import (
     ticks,
 )
 from ..screening import noise
-from ..screening.columns import Columns, Profiles
+from ..screening.columns import Columns, Profiles, no_doubts
 from ..screening.duplicates import mark_duplicates
 from ..screening.haze import mark_haze
 from ..screening.structures import mark_structures
@@ -56,7 +56,7 @@ def clean(key: Key, points: Array, sizes: Mapping[int, int], settings: PassSetti
         mark_duplicates(points, np.array(starts, np.int64), fates, originals)
     columns = Columns.of(points, size)
     on_structures, vegetation = mark_structures(points, fates, columns.of_points >= 0, options)
-    screening = Screening(columns.no_doubts(), vegetation, int(own[on_structures].sum()))
+    screening = Screening(no_doubts(size), vegetation, int(own[on_structures].sum()))
     if options.drop_isolated:
         profiles = Profiles.of(points, fates, columns)
         screening.doubts[mark_wires(points, fates, columns, profiles)] |= Doubt.WIRES.value

@@ -12,7 +12,7 @@ from ...rasters.flags import DOUBTS, Doubt
 from ...runtime.run import Run
 from ..points import GROUND, HIGH_NOISE, KEY_POINT, LOW_NOISE, OLDER_FLIGHT, TICKS, Key, Lattice
 from ..screening import seams
-from ..screening.columns import RIM
+from ..screening.columns import RIM, no_doubts
 from ..screening.coverage import cell_means
 from ..screening.flights import date_of, flight_dates
 from ..screening.noise import COLUMN, MARGIN
@@ -113,8 +113,7 @@ class Doubts:
         self._stripped = _stripped_tiles(counts)
         for box in (counts.boxes[tile] for tile in self._stripped):
             for key in (k for k in counts.screenings if touching(box[None], lattice.box(k))[0]):
-                side = -(-max(lattice.size(key)) // COLUMN) + 2 * RIM
-                doubts = self._by_block.setdefault(key, np.zeros((side, side), np.uint8))
+                doubts = self._by_block.setdefault(key, no_doubts(lattice.size(key)))
                 corners = (box - lattice.corner(key) * 2 + MARGIN) / COLUMN
                 west, north, east, south = np.rint(corners).clip(0).astype(int)
                 doubts[north:south, west:east] |= Doubt.MISSING_CANOPY.value
@@ -122,8 +121,11 @@ class Doubts:
     @property
     def kinds(self) -> int:
         """The sum of those that occur anywhere."""
-        inner = [doubts[RIM:-RIM, RIM:-RIM] for doubts in self._by_block.values()]
-        return int(np.bitwise_or.reduce([0, *(np.bitwise_or.reduce(d, None) for d in inner)]))
+        by_block = (np.bitwise_or.reduce(doubts, None) for doubts in self._without_rims())
+        return int(np.bitwise_or.reduce([0, *by_block]))
+
+    def _without_rims(self) -> Iterator[Array]:
+        return (doubts[RIM:-RIM, RIM:-RIM] for doubts in self._by_block.values())
 
     def in_cells(self, key: Key, across: Array, down: Array) -> Array:
         """Of the cells between these edges, which are ticks from the block's corner."""
@@ -146,13 +148,8 @@ class Doubts:
 
     def report(self, names: list[str], run: Run) -> None:
         for doubt, (_, cause, advice) in DOUBTS.items():
-            places = {
-                key: columns
-                for key, doubts in self._by_block.items()
-                if (columns := np.count_nonzero(doubts[RIM:-RIM, RIM:-RIM] & doubt.value))
-            }
-            if places:
-                hectares = sum(places.values()) * (COLUMN / TICKS) ** 2 / 10_000
+            if columns := sum(np.count_nonzero(d & doubt.value) for d in self._without_rims()):
+                hectares = columns * (COLUMN / TICKS) ** 2 / 10_000
                 files = [names[tile] for tile in self._stripped if doubt == Doubt.MISSING_CANOPY]
                 where = f" in {listing(files)}" * bool(files)
                 run.warn("lidar", f"On up to {hectares:,.1f} ha{where}, {cause}.", advice, files)

@@ -47,10 +47,12 @@ class GridJob(Job[Block]):
         gaps = np.isnan(values)
         results = {"unknown": (gaps & ~gaps.all(axis=0)).sum(axis=1)}
         results["checksum"] = np.array([zlib.crc32(np.nan_to_num(values).tobytes())], np.int64)
+        covered = coverage.shares(*lattice.cell_edges(block.key)).ravel()
         if self.borders:
-            results["parts"] = self.borders.measure(block, keys, starts, coverage, self.metrics)
-        covered = 100 * coverage.shares(*lattice.cell_edges(block.key)).ravel()
-        flags = np.where(np.diff(starts) > 0, [covered, 0 * covered], np.nan)
+            results["parts"] = self.borders.measure(
+                block, keys, starts, coverage, covered, self.metrics
+            )
+        flags = np.where(np.diff(starts) > 0, [100 * covered, 0 * covered], np.nan)
         return results | cropped({"metrics": np.vstack([values, flags]).reshape(-1, side, side)})
 
     def write(self, found: LidarPass, path: str | Path, run: Run) -> MetricGrid:

@@ -38,16 +38,21 @@ class Borders:
         return cls(outlines, boxes_to_ticks(boxes(solid), unit), centres)
 
     def measure(
-        self, block: Block, keys: Array, starts: Array, coverage: Coverage, metrics: MetricSet
+        self,
+        block: Block,
+        keys: Array,
+        starts: Array,
+        coverage: Coverage,
+        covered: Array,
+        metrics: MetricSet,
     ) -> Array:
-        """A row for each part, from the keys of the block's points by cell.
+        """A row for each part, from the points' keys and the covered share, both by cell.
 
         It has the stand, the cell's column and row, its share of the cell, its covered share, and
         then the metrics.
         """
         lattice, rows, part_keys, sizes = block.settings.lattice, [], [], []
         side, (across, down) = lattice.cells_per_block, lattice.cell_edges(block.key)
-        covered = coverage.shares(across, down).ravel()
         for stand in np.flatnonzero(touching(self.boxes, lattice.box(block.key))).tolist():
             outline = self.edges[stand] - block.corner * 2
             in_cells = (outline - [across[0], down[0]] * 2) / lattice.cell

@@ -23,11 +23,8 @@ class Columns:
 
     @classmethod
     def of(cls, points: Array, size: tuple[int, int]) -> "Columns":
-        side = -(-max(size) // COLUMN) + 2 * RIM
+        side = _side(size)
         return cls(side, _numbers(points, size, side))
-
-    def no_doubts(self) -> Array:
-        return np.zeros((self.side, self.side), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,15 @@ class Profiles:
     @classmethod
     def of(cls, points: Array, fates: Array, columns: Columns) -> "Profiles":
         return cls(*_profiles(points, fates, columns.of_points, columns.side**2))
+
+
+def no_doubts(size: tuple[int, int]) -> Array:
+    """For the columns of a block of this size."""
+    return np.zeros((_side(size),) * 2, np.uint8)
+
+
+def _side(size: tuple[int, int]) -> int:
+    return -(-max(size) // COLUMN) + 2 * RIM
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Finds wild points: birds, haze and echoes from below the ground."""
+"""Finds wild points: birds, and echoes from below the ground."""
 
 import numpy as np
 
