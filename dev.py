@@ -38,7 +38,8 @@ BASE = [
 LIBRARIES = [
     *("scipy >=1.13,<2", "scikit-learn >=1.6,<2", "pykrige 1.7.*", "numba >=0.60"),
     *("laspy >=2.5,<3", "lazrs-python >=0.6", "matplotlib-base >=3.8,<4", "jinja2 3.*"),
-    *("distributed", "geopandas-base 1.*", "setuptools >=77"),
+    *("charset-normalizer 3.*", "distributed", "geopandas-base 1.*", "openpyxl 3.*"),
+    "setuptools >=77",
     *("pytest >=8,<10", "hypothesis 6.*", "ruff 0.16.*", "mypy 2.*", "bandit 1.*"),
 ]
 # What the plugin's ZIP holds

@@ -1,6 +1,13 @@
 from typing import Any
 
-from ..core.choices import DBH_UNITS, HEIGHT_MODELS, HEIGHT_UNITS, SLOPE_UNITS, VOLUME_METHODS
+from ..core.choices import (
+    DBH_UNITS,
+    EXPANSION_UNITS,
+    HEIGHT_MODELS,
+    HEIGHT_UNITS,
+    SLOPE_UNITS,
+    VOLUME_METHODS,
+)
 from ..processing_provider import expressions, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
@@ -12,12 +19,13 @@ class Algorithm(StandwiseAlgorithm):
     each plot.
 
     The output is the plot table with stems, basal_area (m²/ha), qmd (cm), top_height and
-    lorey_height (m), and volume (m³/ha), in all and for each species. A plot without trees is a row
-    of zeros.
+    lorey_height (m), and volume (m³/ha), in all and for each species. A plot without trees has
+    amounts of zero, and no sizes. Slips such as a tree ten times too thick, or a list pasted in
+    twice, stop the run. The report accounts for every row, and shows the height curves.
 
-    Give the plots' size in one way: a radius, a field, nested radii, or a prism factor. Missing
-    heights are filled from a curve for each species, scaled to the plot's own sample trees. Volume
-    equations take diameters in cm and heights in m, and give m³.
+    Give the plots' size in one way: a radius, a field, nested radii, a prism factor, or each
+    tree's expansion factor. Missing heights are filled from a curve for each species, scaled to the
+    plot's own sample trees. Volume equations take diameters in cm and heights in m, and give m³.
     """
 
     title = "Compile plots"
@@ -40,7 +48,7 @@ class Algorithm(StandwiseAlgorithm):
             p.number("MIN_DBH", "Smallest diameter to count (cm)", 0),
             p.field("HEIGHT", "Tree height", "TREES", hint="Empty or 0 where it was not measured."),
             p.field("SPECIES", "Species", "TREES"),
-            *plot_inputs.located_plots()[1:],
+            *plot_inputs.radius(),
             p.choice("VOLUME", "Volume", VOLUME_METHODS, "none"),
             p.text(
                 "COEFFICIENTS",
@@ -83,6 +91,15 @@ class Algorithm(StandwiseAlgorithm):
                 ),
                 p.number("BAF", "Prism factor (m²/ha per tree)"),
                 p.field(
+                    "EXPANSION",
+                    "Expansion factor",
+                    "TREES",
+                    hint="The stems per hectare or acre that each tree stands for.",
+                ),
+                p.choice(
+                    "EXPANSION_UNIT", "The expansion factor is per", list(EXPANSION_UNITS), "ha"
+                ),
+                p.field(
                     "SLOPE_FIELD",
                     "Slope",
                     "PLOTS",
@@ -95,8 +112,11 @@ class Algorithm(StandwiseAlgorithm):
                     "PLOTS",
                     hint="By default each plot has its own.",
                 ),
+                plot_inputs.keep("Plots whose trees are right"),
             ),
+            *plot_inputs.coordinates(),
             p.table_output("OUTPUT", "Compiled plots"),
+            p.report_output(),
         ]
 
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:

@@ -35,7 +35,8 @@ class Algorithm(StandwiseAlgorithm):
                 15,
                 "From the mask's edge, open ground and land without data.",
             ),
-            p.features("EXISTING", "Existing plots", p.POINTS, p.POLYGONS, optional=True),
+            p.features("EXISTING", "Existing plots", p.TABLE, optional=True),
+            *plot_inputs.coordinates("EXISTING"),
             *p.advanced(
                 p.number("STRATA", "Number of strata, if stratified", 5),
                 plot_inputs.class_bands(),

@@ -18,7 +18,8 @@ class Algorithm(StandwiseAlgorithm):
     Each stand is estimated from its own points, and gets its mean, total and interval, and a
     status. Means and totals are for its net area, which is the forest in it that has lidar. The
     report shows the maps, where the lidar is in doubt, how well the model predicts plots that it
-    has not seen, and which plots were left out.
+    has not seen, and which plots were left out. A plot that plainly contradicts the lidar is left
+    out, and the report gives the total with and without it.
     """
 
     title = "Forest inventory"
@@ -31,6 +32,7 @@ class Algorithm(StandwiseAlgorithm):
             *plot_inputs.located_plots(),
             *plot_inputs.responses(),
             plot_inputs.group(),
+            *plot_inputs.checks(),
             p.features(
                 "STANDS",
                 "Stands",
@@ -60,6 +62,13 @@ class Algorithm(StandwiseAlgorithm):
             p.table_output("TOTALS", "Totals", optional=True),
             p.raster_output("MAP", "Map", optional=True),
             p.raster_output("METRIC_GRID", "Lidar metrics", optional=True, by_default=False),
+            p.table_output(
+                "PLOT_METRICS",
+                "Plots with metrics",
+                p.Source.VectorAnyGeometry,
+                optional=True,
+                by_default=False,
+            ),
             p.model_output(optional=True),
             p.report_output(),
         ]

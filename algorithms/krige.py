@@ -19,7 +19,8 @@ class Algorithm(StandwiseAlgorithm):
     it, with a cross-validation.
 
     The map has the grid and the nodata of SNAP, or else of the first raster. Without either, it
-    covers the points. Repeated locations are averaged. Distances are metres, also for data in
+    covers the points. Repeated locations are averaged, and points with a wild place or value are
+    named and left out. Distances are metres, also for data in
     degrees.
     """
 
@@ -29,7 +30,7 @@ class Algorithm(StandwiseAlgorithm):
 
     def parameters(self) -> list[Any]:
         return [
-            p.features("POINTS", "Points", p.POINTS, limit=limits.POINTS),
+            p.features("POINTS", "Points", p.TABLE, limit=limits.POINTS),
             p.field("RESPONSE", "Field to map", "POINTS", optional=False),
             p.rasters(optional=True),
             p.choice(
@@ -46,6 +47,9 @@ class Algorithm(StandwiseAlgorithm):
                 within=allowed.KRIGING_CELL_SIZE,
             ),
             p.mask(),
+            plot_inputs.group("POINTS"),
+            *plot_inputs.coordinates("POINTS"),
+            *p.advanced(plot_inputs.keep("Points to keep")),
             *p.advanced(
                 p.number(
                     "NEIGHBOURS",

@@ -28,11 +28,14 @@ class Algorithm(StandwiseAlgorithm):
 
     def parameters(self) -> list[Any]:
         return [
-            p.features("POINTS", "Plots", p.POINTS, limit=limits.POINTS),
+            p.features("POINTS", "Plots", p.TABLE, limit=limits.POINTS),
             p.field("RESPONSE", "Site index", "POINTS", optional=False),
             p.rasters("Environmental rasters"),
             p.choice("ENSEMBLE", "Ensemble", ENSEMBLES, "stack"),
             p.mask(),
+            plot_inputs.group("POINTS"),
+            *plot_inputs.coordinates("POINTS"),
+            *p.advanced(plot_inputs.keep("Points to keep")),
             *p.advanced(plot_inputs.class_bands(), p.seed(), p.scheduler()),
             p.raster_output("OUTPUT", "Site index"),
             p.raster_output("MEMBERS", "Members", optional=True),

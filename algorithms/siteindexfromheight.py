@@ -1,8 +1,8 @@
 from typing import Any
 
 from ..core.api import allowed
-from ..core.choices import SITE_CURVES
-from ..processing_provider import expressions, styles
+from ..core.choices import HEIGHT_UNITS, SITE_CURVES
+from ..processing_provider import expressions, plot_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
@@ -29,8 +29,15 @@ class Algorithm(StandwiseAlgorithm):
         return [
             p.features("PLOTS", "Plots, or stands with ages", p.TABLE),
             p.field("AGE", "Age (years)", "PLOTS", optional=False),
-            p.field("HEIGHT", "Top height (m)", "PLOTS"),
-            p.raster("HEIGHT_RASTER", "Or a raster of top height (m)"),
+            p.field("HEIGHT", "Top height", "PLOTS"),
+            p.raster("HEIGHT_RASTER", "Or a raster of top height"),
+            p.choice(
+                "HEIGHT_UNIT",
+                "Unit of heights",
+                list(HEIGHT_UNITS),
+                "m",
+                hint="The site index is in metres.",
+            ),
             p.text("HEIGHT_BAND", "Its band", hint="By name, if it has several."),
             p.choice("CURVE", "Curve", SITE_CURVES, "chapman-richards"),
             p.number("B", "Coefficient B"),
@@ -48,6 +55,7 @@ class Algorithm(StandwiseAlgorithm):
                 ),
                 p.seed(),
             ),
+            *plot_inputs.coordinates(),
             p.table_output("OUTPUT", "Site index points"),
             p.raster_output("MAP", "Site index map", optional=True, by_default=False),
         ]

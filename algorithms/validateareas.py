@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..core import limits
-from ..processing_provider import area_inputs, styles
+from ..processing_provider import area_inputs, plot_inputs, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
@@ -26,7 +26,8 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             *area_inputs.model_and_areas(),
-            p.features("PLOTS", "Independent plots", p.POINTS, p.POLYGONS, limit=limits.PLOTS),
+            p.features("PLOTS", "Independent plots", p.TABLE, limit=limits.PLOTS),
+            *plot_inputs.coordinates(),
             p.number("MIN_PLOTS", "Fewest plots in an area", 10),
             p.mask(),
             *p.advanced(
@@ -45,6 +46,5 @@ class Algorithm(StandwiseAlgorithm):
         done = validate_areas(**arguments)
         responses = area_inputs.responses_in(done.output.columns)
         checked = next(f"{n}_error_pct" for n in responses if f"{n}_agrees" in done.output.columns)
-        style, aliases = styles.coloured_by(checked), area_inputs.aliases(responses)
-        outputs.show("OUTPUT", tr("Validated areas"), style, aliases)
+        outputs.show("OUTPUT", tr("Validated areas"), styles.coloured_by(checked))
         return done

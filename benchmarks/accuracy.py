@@ -8,7 +8,7 @@ from ..core.models.plots import Plots
 from ..core.models.studies.comparison import compare
 from ..core.models.validation import Validation
 from ..core.tables import Table
-from ..core.trainingtable import Roles, training_table
+from ..core.trainingtable import Roles, training_set
 from .harness import SHARED, print_table
 
 # File, response, first and last predictor, and cluster field
@@ -45,7 +45,7 @@ def real_plots(name: str) -> Plots:
         names, *rows = csv.reader(lines)
     table = Table(name, dict(zip(names, zip(*rows, strict=True), strict=True)), len(rows))
     predictors = names[names.index(first) : names.index(last) + 1]
-    return training_table(table, Roles([response], predictors=predictors, group=group))
+    return training_set(table, Roles([response], predictors=predictors, group=group)).plots
 
 
 def held_out_errors(name: str, methods: Sequence[str], repeats: int = 5) -> dict[str, float]:

@@ -17,7 +17,8 @@ from ..core.shapes import Shapes, edges, valid_polygon
 from ..core.simulation.fields import exponential_field, smooth_field, voronoi_polygons
 from ..core.simulation.region import write_bands
 from ..core.tables import Table
-from ..core.trainingtable import Roles, training_table
+from ..core.trainingtable import Roles, training_set
+from dataclasses import replace
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Landscape:
         totals = np.array([sums[stands].sum(axis=0) for stands in members])
         return totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], np.nan)
 
+    def missing(self, end: str, share: float, by: str) -> "Landscape":
+        """With no plots in the top or the bottom share of the truth, or of a predictor."""
+        values = (self.truth if by == "truth" else self.predictors[by]) * (-1) ** (end == "bottom")
+        limit = np.quantile(values[self.forest], 1 - share)
+        return replace(self, forest=self.forest & (values < limit))
+
     def draw(self, count: int, seed: int, clustered: bool = False, located: bool = True) -> Plots:
         """Random cells as plots; clustered ones are the corners of 60 m squares."""
         allowed = self.forest
@@ -58,7 +65,7 @@ class Landscape:
         y = self.grid.top - (rows + 0.5) * self.grid.cell_height
         shapes = Shapes.of_points(np.column_stack([x, y]), self.grid.crs) if located else None
         roles = Roles(["v"], predictors=list(self.predictors), group="cluster")
-        return training_table(Table("plots", dict(table), len(rows)), roles, shapes)
+        return training_set(Table("plots", dict(table), len(rows)), roles, shapes).plots
 
 
 def _compartments(stands: Shapes, side: float = 1000) -> list[str]:

@@ -20,7 +20,7 @@ from ..core.models.kernels import plotindex, radial
 from ..core.models.studies import samplesize
 from ..core.models.training import train
 from ..core.runtime.run import Run
-from ..core.tables.reading import read_layer
+from ..core.tables.files.reading import read_layer
 from .areas import estate
 from .harness import print_table
 from .landscapes import simulated

@@ -86,6 +86,7 @@ INTERPOLATIONS = {
 
 DBH_UNITS = {"cm": 1.0, "mm": 0.1, "in": 2.54}
 HEIGHT_UNITS = {"m": 1.0, "dm": 0.1, "ft": 0.3048}
+EXPANSION_UNITS = {"ha": 1.0, "acre": 0.40468564224}  # in hectares
 SLOPE_UNITS = ("degrees", "percent", "grads")
 HEIGHT_MODELS = {"log": "ln H = b0 + b1 / dbh", "naslund": "Näslund's curve"}
 VOLUME_METHODS = {
@@ -119,3 +120,7 @@ SITE_CURVES = {
     "schumacher": "H = a exp(−B / age^C)",
     "expression": "A QGIS expression",
 }
+
+
+TEXT_ENDINGS = (".csv", ".txt", ".tsv", ".psv")
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")

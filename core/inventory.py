@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,10 @@ from .models.method import Method
 from .models.model import Model
 from .models.prediction import write_map
 from .models.training import train
+from .plotchecks.repeats import refuse_stands_as_plots
+from .plotchecks.shift import suggest_shift
 from .plotcolumns import sampled_columns
+from .plotoutlines import refuse_area_as_radius
 from .rasters.mask import ForestMask, Mask, MaskSource
 from .rasters.reading import RasterFile
 from .rasters.sampling import sample_bands
@@ -36,7 +40,7 @@ from .recipe import require_like_sizes
 from .runtime.run import Run
 from .shapes import Shapes
 from .tables import Table
-from .trainingtable import Roles, observed_in, training_table
+from .trainingtable import Roles, observed_in, training_set
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class InventoryRun:
     model: Model
     estimates: Estimates
     findings: list[Finding]
+    plot_metrics: Mapping[str, Sequence[Any]]  # columns for the plots' table
 
 
 def run_inventory(
@@ -78,11 +83,16 @@ def run_inventory(
 ) -> InventoryRun:
     run = run or Run()
     # Whatever can be refused is refused before the lidar is read.
-    observed_in(job.plot_table, job.roles)
-    for name in filter(None, (job.roles.group, job.roles.weight)):
-        job.plot_table.field(name)
+    observed_in(job.plot_table, job.roles, job.plots)
+    refuse_area_as_radius(job.radii)
     plot_job = PlotJob(job.delivery, job.plots, job.radii, job.metrics, run)
     delivery = plot_job.delivery
+    refuse_stands_as_plots(job.plots, job.stands, plot_job.areas)
+    if (near := int(plot_job.on_tiles.sum())) <= (fewest := job.method.learner().fewest_plots):
+        raise StandwiseError(
+            f"The method {job.method.name} needs at least {fewest + 1} plots, and only {near} of "
+            f"{len(job.plots):,} lie on the lidar."
+        )
     Mask(job.mask, delivery.crs)
     stands, polygon_mask = job.stands, job.mask if isinstance(job.mask, Shapes) else None
     if stands is None and polygon_mask is not None:
@@ -109,8 +119,12 @@ def run_inventory(
         measured = added_predictors(Table("the plots' metrics", columns | sampled, len(job.plots)))
         # A predictor that some cells lack would drop those cells from their stands.
         measured = replace(measured, defaults=[n for n in measured.defaults if n not in grid.gaps])
-        plots = training_table(job.plot_table, job.roles, job.plots, measured, run)
-        model = train(plots, job.method, run=run.part(0.74, 0.86))
+        training = training_set(
+            job.plot_table, job.roles, job.plots, measured, run, job.probability_sample
+        )
+        plots = training.plots
+        model = train(plots, job.method, None, run.part(0.74, 0.86), training.with_blunders)
+        suggest_shift(model, metrics_path, run)
         rasters = [metrics_path, *job.rasters]
         if map_path:
             write_map(model, rasters, map_path, _map_mask(job), run=run.part(0.86, 0.92))
@@ -129,7 +143,10 @@ def run_inventory(
             is_all_land=borders is None,
         )
     estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
-    return InventoryRun(delivery, lattice.cell / TICKS, stands, model, estimates, run.findings)
+    cell_size = lattice.cell / TICKS
+    return InventoryRun(
+        delivery, cell_size, stands, model, estimates, run.findings, columns | sampled
+    )
 
 
 def _as_one_area(shapes: Shapes, crs: str, run: Run) -> Shapes:

@@ -28,6 +28,7 @@ POINTS_IN_FILE = Limit(2**32 - 1, "points")
 POINTS_IN_BLOCK = Limit(
     100_000_000, "points", "Thin the lidar with Point cloud data management ▸ Thin."
 )
+TEXT_BYTES = Limit(1_000_000_000, "bytes", "Save it as GeoPackage.")
 FEATURES = Limit(5_000_000, "features")
 PLOTS = Limit(1_000_000, "plots")
 TRAINING_PLOTS = Limit(500_000, "plots")

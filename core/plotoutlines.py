@@ -10,6 +10,7 @@ from .geo.arrays import Array
 from .shapes import Shapes, boxes, edges, valid_polygon
 
 MAX_RADIUS = 500.0
+_LARGEST_FIELD_RADIUS = 60.0  # A plot of a hectare has 56.4 m.
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,13 @@ def impossible_radius(row: int, radius: float) -> StandwiseError:
         f"The plot in row {row + 1} has a radius of {radius:g} m. It must be above 0 and at most "
         f"{MAX_RADIUS:g} m."
     )
+
+
+def refuse_area_as_radius(radii: Array | float | None) -> None:
+    """For plots on which the trees were measured."""
+    largest = np.fmax.reduce(np.ravel(0.0 if radii is None else radii), initial=0)
+    if largest > _LARGEST_FIELD_RADIUS:
+        raise StandwiseError(
+            f"A radius of {largest:g} m makes a plot of {np.pi * largest**2 / 10_000:,.1f} ha. If "
+            f"{largest:g} is the plot's area in m², its radius is {np.sqrt(largest / np.pi):.2f} m."
+        )

@@ -24,7 +24,10 @@ class Shapes:
 
     @classmethod
     def of_points(cls, xy: Array, crs: str = "") -> "Shapes":
-        return cls([struct.pack("<BIdd", 1, ogr.wkbPoint, x, y) for x, y in xy.tolist()], crs)
+        """A row with NaN has no geometry."""
+        rows = zip(xy.tolist(), np.isfinite(xy).all(axis=1).flat, strict=True)
+        pack = struct.Struct("<BIdd").pack
+        return cls([pack(1, ogr.wkbPoint, *place) if known else None for place, known in rows], crs)
 
     @classmethod
     def of_rings(cls, rings: Sequence[Array], crs: str = "") -> "Shapes":

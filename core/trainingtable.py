@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,8 +10,13 @@ from . import limits
 from .errors import StandwiseError, listing
 from .geo.arrays import Array
 from .models.plots import Observed, Plots, Predictor, all_zero, coded
+from .plotchecks.naming import named_plots
+from .plotchecks.repeats import refuse_repeats
+from .plotchecks.responses import checked_response
+from .plotchecks.screening import Screening
 from .plotclusters import evident_clusters, group_numbers
 from .plotcolumns import PredictorColumns, predictor_columns
+from .rasters.flags import FLIGHT_BANDS
 from .recipe import CLASS, class_label, open_ground_indicator
 from .runtime.run import Run
 from .shapes import Shapes
@@ -19,7 +24,8 @@ from .tables import Table
 from .tables.missing import is_missing_code
 
 _MAX_MISSING_SHARE = 0.05  # of plots, for a default predictor
-_EXCLUDED, _SUMMARY = "excluded by you", "a summary of the rows above"
+_ENOUGH_TO_TELL = 3  # equal predictors, that two rows are one plot
+_EXCLUDED = "excluded by you"
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,26 @@ class Roles:
     categories: Sequence[str] = ()  # predictors that hold classes
     weight: str | None = None  # inclusion weights
     excluded: Sequence[str] = ()  # labels of plots to leave out
-    finds_clusters: bool = True  # by the plots' places, if there is no `group`
+    kept: Sequence[str] = ()  # labels of plots to use though they look like blunders
+    id: str | None = None  # the field of those labels
+    units: Mapping[str, str] = field(default_factory=dict)  # by response
 
 
-def observed_in(table: Table, roles: Roles) -> tuple[Observed, ...]:
+@dataclass(frozen=True)
+class TrainingSet:
+    plots: Plots
+    with_blunders: Plots | None  # if any were left out
+
+
+def _named(table: Table, roles: Roles) -> tuple[Array, Array, Array]:
+    """The labels, and which plots are in EXCLUDE and in KEEP."""
+    labels = np.array(table.labels(roles.id))
+    excluded = named_plots(roles.excluded, labels, "EXCLUDE", table.name)
+    return labels, excluded, named_plots(roles.kept, labels, "KEEP", table.name)
+
+
+def observed_in(table: Table, roles: Roles, shapes: Shapes | None = None) -> tuple[Observed, ...]:
+    """The responses, after every check that needs no predictors."""
     table.require_rows()
     limits.TRAINING_PLOTS.check(table.rows, f"{table.name} has")
     amounts = list(dict.fromkeys(map(table.field, roles.responses)))
@@ -45,35 +67,82 @@ def observed_in(table: Table, roles: Roles) -> tuple[Observed, ...]:
         raise StandwiseError("Choose at least one field to predict, in RESPONSES or SIZES.")
     if both := set(amounts) & set(sizes):
         raise StandwiseError(f"{listing(both)} cannot be both an amount per hectare and a size.")
-    return tuple(Observed(n, n in sizes, table.measurements(n)) for n in amounts + sizes)
+    for name in filter(None, (roles.group, roles.weight)):
+        table.field(name)
+    labels, excluded, vouched = _named(table, roles)
+    responses = tuple(
+        checked_response(table, name, name in sizes, roles.units, ~excluded, vouched)
+        for name in amounts + sizes
+    )
+    used = ~excluded & ~np.isnan([r.values for r in responses]).all(axis=0)
+    if not used.any():
+        raise StandwiseError(f"No plot has a value for {listing(r.name for r in responses)}.")
+    if shapes is not None and len(shapes) != table.rows:
+        raise StandwiseError(f"{table.name} has {table.rows} rows, but {len(shapes)} geometries.")
+    if not roles.group:
+        refuse_repeats(labels[used], labels[used], table.name, "their id")
+        xy = shapes.centres() if shapes else np.full((table.rows, 2), np.nan)
+        # Plots whose place is not known are often given 0, 0.
+        placed = used & np.isfinite(xy).all(axis=1) & xy.any(axis=1)
+        refuse_repeats(xy[placed], labels[placed], table.name, "their place")
+    return responses
 
 
-def training_table(
+def training_set(
     table: Table,
     roles: Roles,
     shapes: Shapes | None = None,
     measured: PredictorColumns | None = None,
     run: Run | None = None,
-) -> Plots:
+    is_probability_sample: bool = False,
+) -> TrainingSet:
     """`measured` has the predictors and their recipes, in this table or in one with its rows."""
-    run = run or Run()
-    if shapes is not None and len(shapes) != table.rows:
-        raise StandwiseError(f"{table.name} has {table.rows} rows, but {len(shapes)} geometries.")
-    responses, labels = observed_in(table, roles), np.array(table.labels())
-    measured = measured or predictor_columns(table)
+    run, measured = run or Run(), measured or predictor_columns(table)
+    every, rows = usable_plots(
+        table, observed_in(table, roles, shapes), roles, shapes, measured, run
+    )
+    if not roles.group and np.isnan(every.xy).all() and every.x.shape[1] >= _ENOUGH_TO_TELL:
+        first = next(cells for name, cells in table.columns.items() if name.casefold() != "fid")
+        names = np.unique([str(first[row]) for row in rows], return_inverse=True)[1]
+        keys, labels = np.column_stack([names, every.x]), np.array(every.labels)
+        wooded = every.x.any(axis=1)
+        refuse_repeats(keys[wooded], labels[wooded], table.name, "all their predictors")
+    if shapes and not roles.group:
+        clusters = evident_clusters(every.xy, shapes.crs, run)
+        every = replace(every, groups=group_numbers(clusters, every.xy))
+    vouched = _named(table, roles)[2][rows]
+    screening = Screening(table, rows, measured, roles.units, vouched, is_probability_sample)
+    plots = screening.without_blunders(every, run)
+    amounts = [r.values for r in plots.responses if not r.is_size]
+    if len(odd := np.array(plots.labels)[plots.is_open & np.greater(amounts, 0).any(axis=0)]):
+        run.warn(
+            "plots",
+            "These plots have timber, but are open ground in the lidar, where every map shows "
+            f"none: {listing(odd)}.",
+            "Check their positions and dates.",
+            odd,
+        )
+    return TrainingSet(plots, every if plots.blunders else None)
+
+
+def usable_plots(
+    table: Table,
+    responses: tuple[Observed, ...],
+    roles: Roles,
+    shapes: Shapes | None,
+    measured: PredictorColumns,
+    run: Run,
+) -> tuple[Plots, Array]:
+    """Those that have a response and all predictors, and their rows in the table."""
+    labels, excluded, _ = _named(table, roles)
     if measured.table is table:
         if ours := [r.name for r in responses if r.name in measured.recipes]:
             raise StandwiseError(
                 f"{listing(ours)} is a predictor that Standwise added, and cannot be a response. "
                 "A field of yours with the same name now ends in _in."
             )
-    if unknown := sorted(set(roles.excluded) - set(labels)):
-        raise StandwiseError(
-            f"{table.name} has no plot {listing(unknown)}. Its plots are {listing(labels)}."
-        )
     reasons = np.array(measured.problems, object)
-    reasons[np.isin(labels, roles.excluded)] = _EXCLUDED
-    reasons[table.summary_rows([r.values for r in responses])] = _SUMMARY
+    reasons[excluded] = _EXCLUDED
     unmeasured = np.isnan([r.values for r in responses]).all(axis=0)
     reasons[(reasons == "") & unmeasured] = f"no value for {listing(r.name for r in responses)}"
     predictors, x = _predictors(table, roles, measured, responses, reasons == "", run)
@@ -91,27 +160,17 @@ def training_table(
     zero_is_open, is_open = not (zero & stocked).any(), zero
     if indicator := open_ground_indicator(measured.recipes):
         is_open = measured.table.numbers(indicator[0])[usable] <= indicator[1]
-        if (odd := is_open & stocked).any() and not all(r.is_size for r in responses):
-            run.warn(
-                "plots",
-                "These plots have timber, but are open ground in the lidar, where every map shows "
-                f"none: {listing(labels[usable][odd])}.",
-                "Check their positions and dates.",
-                labels[usable][odd],
-            )
     elif not zero_is_open:
         is_open = np.zeros(len(x), bool)
     xy = shapes.centres()[usable] if shapes else np.full((len(x), 2), np.nan)
     clusters = np.array(table.texts(roles.group))[usable] if roles.group else np.full(len(x), "")
-    if shapes and roles.finds_clusters and not roles.group:
-        clusters = evident_clusters(xy, shapes.crs, run)
     weights = table.numbers(roles.weight)[usable] if roles.weight else np.ones(len(x))
     if not (weights > 0).all():
         unweighted = listing(labels[usable][~(weights > 0)])
         raise StandwiseError(
             f"{roles.weight} must be above 0 in every plot, and is not in {unweighted}."
         )
-    return Plots(
+    plots = Plots(
         predictors,
         x,
         responses,
@@ -124,6 +183,10 @@ def training_table(
         zero_is_open,
         dict(zip(labels[~usable].tolist(), reasons[~usable].tolist(), strict=True)),
     )
+    if all(map(measured.table.find, FLIGHT_BANDS)):
+        flight = np.column_stack(list(map(measured.table.numbers, FLIGHT_BANDS)))
+        plots = replace(plots, flight=flight[usable])
+    return plots, np.flatnonzero(usable)
 
 
 def _report_left_out(
@@ -132,7 +195,7 @@ def _report_left_out(
     for reason, count in Counter(reasons[reasons != ""]).items():
         named = labels[reasons == reason]
         cause = f"Left out {count} plots, {reason}: {listing(named, 30)}."
-        if reason in (_EXCLUDED, _SUMMARY):
+        if reason == _EXCLUDED:
             run.note("plots", cause, items=named)
         else:
             run.warn("plots", cause, "Check that the other plots cover such forest too.", named)

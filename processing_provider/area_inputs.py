@@ -55,33 +55,6 @@ def level_options(layer: str) -> list[Any]:
     ]
 
 
-def aliases(responses: Sequence[str]) -> dict[str, str]:
-    endings = {
-        "mean": tr("{}: mean"),
-        "total": tr("{}: total"),
-        "se": tr("{}: standard error"),
-        "lo": tr("{}: 95% from"),
-        "hi": tr("{}: 95% to"),
-        "knn_var": tr("{}: k-NN variance"),
-        "knn_rsd": tr("{}: k-NN RSD (%)"),
-        "knn_spvar": tr("{}: k-NN variance, correlated plots"),
-    }
-    return {
-        "area_ha": tr("Area (ha)"),
-        "net_ha": tr("Net area (ha)"),
-        "doubtful_pct": tr("Lidar in doubt (%)"),
-        "covered_pct": tr("Covered (%)"),
-        "open_pct": tr("Open ground (%)"),
-        "extrapolated_pct": tr("Extrapolated (%)"),
-        "status": tr("Status"),
-        **{
-            f"{name}_{end}": alias.format(name)
-            for name in responses
-            for end, alias in endings.items()
-        },
-    }
-
-
 def responses_in(columns: Sequence[str]) -> list[str]:
     """Those whose estimates stand in an area table, after the user's own fields."""
     ours = columns[list(columns).index("status") :]
@@ -90,5 +63,5 @@ def responses_in(columns: Sequence[str]) -> list[str]:
 
 def show_estimates(done: "StandResult", outputs: Destinations) -> None:
     responses = responses_in(done.stands.columns)
-    outputs.show("OUTPUT", tr("Stand estimates"), styles.stands(responses), aliases(responses))
-    outputs.show("TOTALS", tr("Totals"), aliases=aliases(responses))
+    outputs.show("OUTPUT", tr("Stand estimates"), styles.stands(responses))
+    outputs.show("TOTALS", tr("Totals"))

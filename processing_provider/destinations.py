@@ -30,7 +30,7 @@ class Destinations:
         self._algorithm, self._parameters, self._context = algorithm, parameters, context
         self.paths: dict[str, str] = {}
         self._sinks: list[str] = []  # temporary layers and databases
-        self._looks: dict[str, tuple[str, Style | None, Mapping[str, str]]] = {}
+        self._looks: dict[str, tuple[str, Style | None]] = {}
         for definition in algorithm.destinationParameterDefinitions():
             self._prepare(definition, given)
 
@@ -52,15 +52,9 @@ class Destinations:
             read = readers.parameterAsOutputLayer if is_layer else readers.parameterAsFileOutput
             self.paths[name] = read(definition, value if is_defined else text, self._context)
 
-    def show(
-        self,
-        name: str,
-        title: str,
-        style: Style | None = None,
-        aliases: Mapping[str, str] | None = None,
-    ) -> None:
-        """What to call the output if it is loaded, how to draw it, and its columns' labels."""
-        self._looks[name] = title, style, aliases or {}
+    def show(self, name: str, title: str, style: Style | None = None) -> None:
+        """What to call the output if it is loaded, and how to draw it."""
+        self._looks[name] = title, style
 
     def finish(self, result: Any, run: Run) -> dict[str, Any]:
         """Opening a sink wipes its target, so that comes after all files have been staged."""
@@ -74,13 +68,14 @@ class Destinations:
                 values[output.name()] = _as_output(getattr(result, output.name().lower()), output)
         for name in self._looks:
             if self._context.willLoadLayerOnCompletion(values.get(name, "")):
-                self._style_when_loaded(name, values[name])
+                aliases = getattr(getattr(result, name.lower(), None), "aliases", {})
+                self._style_when_loaded(name, values[name], aliases)
         return values
 
-    def _style_when_loaded(self, name: str, destination: str) -> None:
-        from ..core.tables.writing import stored_name
+    def _style_when_loaded(self, name: str, destination: str, aliases: Mapping[str, str]) -> None:
+        from ..core.tables.files.writing import stored_name
 
-        title, style, aliases = self._looks[name]
+        title, style = self._looks[name]
         details = self._context.layerToLoadOnCompletionDetails(destination)
         # A name that the user typed, or that a model gave, stays.
         if details.name == self._algorithm.parameterDefinition(name).description():
@@ -101,8 +96,8 @@ def _refuse_input_table(name: str, destination: str, inputs: list[str]) -> None:
     """A new table may go into an input's GeoPackage, but not over the input's own."""
     if not destination.startswith("ogr:"):
         return
+    from ..core.tables.files.reading import layer_names
     from ..core.tables.names import split_layer_name
-    from ..core.tables.reading import layer_names
 
     uri = QgsDataSourceUri(destination.removeprefix("ogr:"))
     for path, table in map(split_layer_name, inputs):

@@ -21,7 +21,16 @@ from qgis.core import (
 from ..core.errors import StandwiseError, listing
 from ..core.limits import Limit
 from ..core.runtime.run import Run
-from .layers import Features, file_of, lidar_source, plain, raster_file, table_of, wkt_of
+from .layers import (
+    Features,
+    file_of,
+    is_plain_sheet,
+    lidar_source,
+    plain,
+    raster_file,
+    table_of,
+    wkt_of,
+)
 from .transformations import chosen_operations
 
 _Hint = QgsProcessingUtils.LayerHint
@@ -137,6 +146,9 @@ class Inputs:
         is_selection = is_defined and value.selectedFeaturesOnly
         self._shown[-1] += " (selection)" * is_selection
         self.tables += table_of(layer)
+        is_part = is_defined and (is_selection or value.featureLimit > 0 or value.filterExpression)
+        if is_plain_sheet(layer) and not is_part:
+            return self.tables[-1]
         return Features(source, layer, is_selection, Limit(*definition.metadata()["limit"]))
 
     def _raster(self, definition: Any, value: Any) -> Any:

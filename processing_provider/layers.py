@@ -8,6 +8,7 @@ from qgis.core import Qgis, QgsFeatureRequest, QgsProviderRegistry
 from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime, QVariant
 
 from ..core import limits
+from ..core.choices import TEXT_ENDINGS, WORKBOOK_ENDINGS
 from ..core.errors import StandwiseError
 from ..core.runtime.run import Run
 
@@ -54,6 +55,22 @@ def table_of(layer: Any) -> list[str]:
     return [file_of(layer) + (f"|layername={name}" if name else "")]
 
 
+def is_plain_sheet(layer: Any) -> bool:
+    """Whether it is a text file or a sheet as QGIS opens it unasked, with nothing of the user's.
+
+    Core reads those itself, since QGIS takes a title for the header and passes over damage.
+    """
+    provider, suffix = layer.dataProvider(), Path(file_of(layer)).suffix.lower()
+    return bool(
+        layer.providerType() == "ogr"
+        and suffix in (*TEXT_ENDINGS, *WORKBOOK_ENDINGS)
+        and Path(file_of(layer)).is_file()
+        and not (layer.isSpatial() or layer.subsetString() or layer.isModified())
+        and layer.fields().names() == provider.fields().names()
+        and provider.encoding().upper() in ("UTF-8", "SYSTEM")
+    )
+
+
 class Features:
     """A loaded vector layer, with its filter, its selection and its unsaved edits."""
 
@@ -72,28 +89,40 @@ class Features:
 
     def read(self, run: Run) -> "Layer":
         """A spreadsheet's blank rows are no features."""
+        from ..core.geo.gdal import watched
         from ..core.shapes import Shapes
         from ..core.tables import Table
         from ..core.tables.layer import Layer
+        from ..core.tables.names import is_shapefile
 
         rows, wkb = [], []
         # Invalid polygons are repaired later, and say so in their status.
         unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks
-        for number, feature in enumerate(self._source.getFeatures(QgsFeatureRequest(), unchecked)):
-            if number % 100 == 0:
-                run.stop_if_cancelled()
-            cells = feature.attributes()
-            if not _PLAIN_TYPES.issuperset(map(type, cells)):
-                cells = list(map(_python_value, cells))
-            if feature.hasGeometry() or any(c is not None and str(c).strip() for c in cells):
-                rows.append(cells)
-                wkb.append(bytes(feature.geometry().asWkb()) or None)
-                self.ids.append(feature.id())
+        with watched(
+            f"Cannot read {self._name}"
+        ):  # QGIS would only log it, and end the layer there.
+            for number, feature in enumerate(
+                self._source.getFeatures(QgsFeatureRequest(), unchecked)
+            ):
+                if number % 100 == 0:
+                    run.stop_if_cancelled()
+                cells = feature.attributes()
+                if not _PLAIN_TYPES.issuperset(map(type, cells)):
+                    cells = list(map(_python_value, cells))
+                if feature.hasGeometry() or any(c is not None and str(c).strip() for c in cells):
+                    rows.append(cells)
+                    wkb.append(bytes(feature.geometry().asWkb()) or None)
+                    self.ids.append(feature.id())
         self._source = None  # Closes the file.
         names = self._fields.names()
         columns = list(zip(*rows, strict=True)) or [()] * len(names)
         return Layer(
-            Table(self._name, dict(zip(names, columns, strict=True)), len(rows)),
+            Table(
+                self._name,
+                dict(zip(names, columns, strict=True)),
+                len(rows),
+                is_shapefile(self._path),
+            ),
             Shapes(wkb, self._crs),
             {f.name(): _KINDS[int(f.type())] for f in self._fields if int(f.type()) in _KINDS},
             {field.name(): field.alias() for field in self._fields},

@@ -5,7 +5,6 @@ from typing import Any
 from qgis.core import (
     QgsMapLayer,
     QgsProcessingOutputMultipleLayers,
-    QgsProcessingParameterCrs,
     QgsProcessingParameterMultipleLayers,
     QgsProcessingUtils,
 )
@@ -53,11 +52,8 @@ def lidar() -> Any:
 
 
 def lidar_options(ground_filter: bool = True) -> list[Any]:
-    crs = QgsProcessingParameterCrs(
-        "LIDAR_CRS", tr("CRS of lidar files that have none"), optional=True
-    )
     return p.advanced(
-        crs,
+        p.crs("LIDAR_CRS", "CRS of lidar files that have none"),
         p.choice("HEIGHTS", "Heights above the ground", HEIGHTS, "auto"),
         p.raster(
             "TERRAIN", "Terrain model (DTM)", "In its band's unit, else in that of the lidar's Z."

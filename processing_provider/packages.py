@@ -13,7 +13,7 @@ from qgis.core import QgsApplication
 from ..core.errors import StandwiseError, listing
 from ..core.runtime.run import Run
 
-# By the name that is imported. QGIS brings the last three on most systems.
+# By the name that is imported. QGIS brings the last four on most systems.
 REQUIREMENTS = {
     "sklearn": "scikit-learn>=1.6",
     "numba": "numba>=0.60",
@@ -23,6 +23,7 @@ REQUIREMENTS = {
     "scipy": "scipy",
     "matplotlib": "matplotlib",
     "jinja2": "Jinja2",
+    "charset_normalizer": "charset-normalizer>=3",
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsProcessingParameterBoolean,
+    QgsProcessingParameterCrs,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExpression,
     QgsProcessingParameterFeatureSink,
@@ -135,6 +136,10 @@ def text(name: str, label: str, default: str | None = None, hint: str = "") -> A
     return explained(QgsProcessingParameterString(name, tr(label), default, optional=True), hint)
 
 
+def crs(name: str, label: str, hint: str = "") -> Any:
+    return explained(QgsProcessingParameterCrs(name, tr(label), optional=True), hint)
+
+
 def expression(name: str, label: str, layer: str = "", hint: str = "") -> Any:
     return explained(QgsProcessingParameterExpression(name, tr(label), None, layer, True), hint)
 
@@ -177,8 +182,10 @@ def scheduler() -> Any:
     return text("SCHEDULER", "Dask scheduler", hint=hint)
 
 
-def table_output(name: str, label: str, kind: Any = TABLE, optional: bool = False) -> Any:
-    return QgsProcessingParameterFeatureSink(name, tr(label), kind, optional=optional)
+def table_output(
+    name: str, label: str, kind: Any = TABLE, optional: bool = False, by_default: bool = True
+) -> Any:
+    return QgsProcessingParameterFeatureSink(name, tr(label), kind, None, optional, by_default)
 
 
 def raster_output(name: str, label: str, optional: bool = False, by_default: bool = True) -> Any:

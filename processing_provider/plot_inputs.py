@@ -7,18 +7,45 @@ from . import parameters as p
 
 
 def located_plots() -> list[Any]:
+    hint = "Polygons, or points with a radius. A table with X and Y fields works too."
     return [
-        p.features(
-            "PLOTS",
-            "Field plots",
-            p.POINTS,
-            p.POLYGONS,
-            hint="Polygons, or points with a radius.",
-            limit=limits.PLOTS,
-        ),
+        p.features("PLOTS", "Field plots", p.TABLE, hint=hint, limit=limits.PLOTS),
+        *radius(),
+        *coordinates(),
+    ]
+
+
+def radius() -> list[Any]:
+    return [
         p.number("RADIUS", "Plot radius (m)", hint="For points. 11.28 m gives 400 m²."),
         p.field("RADIUS_FIELD", "Or a field with each plot's radius (m)", "PLOTS"),
     ]
+
+
+def coordinates(layer: str = "PLOTS") -> list[Any]:
+    found = "For a table without geometries. The usual names are found."
+    crs = "For coordinates that have none. By default the lidar's or rasters', if they fall on it."
+    return p.advanced(
+        p.field("X_FIELD", "Field of eastings or longitudes", layer, hint=found),
+        p.field("Y_FIELD", "Field of northings or latitudes", layer),
+        p.crs("PLOTS_CRS", "CRS of the coordinates", crs),
+    )
+
+
+def keep(label: str = "Plots to keep") -> Any:
+    hint = "These are used though they look like blunders. Put commas between, or * for all."
+    return p.text("KEEP", label, hint=hint)
+
+
+def checks() -> list[Any]:
+    units = "Such as vol=ft3/ac, ht=ft. The results stay in them. Compile plots' columns need none."
+    naming = "For the report, EXCLUDE and KEEP. By default the first field that tells plots apart."
+    return p.advanced(
+        p.text("UNITS", "Units of the fields to predict", hint=units),
+        p.field("PLOT_ID", "Plot id", "PLOTS", hint=naming),
+        p.text("EXCLUDE", "Plots to leave out", hint="By their id, with commas between."),
+        keep(),
+    )
 
 
 def responses() -> list[Any]:
@@ -32,12 +59,12 @@ def responses() -> list[Any]:
     ]
 
 
-def group() -> Any:
+def group(layer: str = "PLOTS") -> Any:
     hint = (
         "Plots of one cluster are held out together. By default, clusters are found from the "
         "plots' places."
     )
-    return p.field("GROUP", "Cluster field", "PLOTS", hint=hint)
+    return p.field("GROUP", "Cluster field", layer, hint=hint)
 
 
 def weight() -> Any:
@@ -58,12 +85,9 @@ def training_plots() -> list[Any]:
         group(),
         *p.advanced(
             p.field("CATEGORIES", "Class predictors", "PLOTS", several=True, hint=classes),
-            p.text(
-                "EXCLUDE",
-                "Plots to leave out",
-                hint="As the report names them, with commas between.",
-            ),
         ),
+        *checks(),
+        *coordinates(),
     ]
 
 

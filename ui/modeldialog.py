@@ -24,6 +24,7 @@ from ..core.models.studies.comparison import ValidatedMethod, importance, recomm
 from ..core.reports import figures
 from ..core.reports.page import number
 from ..processing_provider.inputs import Inputs
+from ..processing_provider.layers import Features
 from ..processing_provider.text import tr
 from .dialog import Dialog, RasterList, checklist, command_line, layer_box, loaded, refill
 
@@ -44,7 +45,9 @@ class Comparison:
 def _compare(parameters: dict[str, Any], arguments: dict[str, Any], given: Inputs) -> Comparison:
     done = compare_models(**arguments)
     merits = {r.name: importance(done.plots, r, arguments["run"]) for r in done.plots.responses}
-    ids = dict(zip(arguments["plots"].table.labels(), given.values["PLOTS"].ids, strict=True))
+    ids = {}
+    if isinstance(features := given.values["PLOTS"], Features):  # A plain sheet comes as its path.
+        ids = dict(zip(arguments["plots"].table.labels(), features.ids, strict=True))
     return Comparison(parameters, done.plots, done.trials, merits, ids, done.findings)
 
 
@@ -266,7 +269,8 @@ class ModelDialog(Dialog):
         if distances.min() > _CLICK_PIXELS * self.devicePixelRatioF():
             return
         self.picked = comparison.plots.labels[int(distances.argmin())]
-        if layer := QgsProject.instance().mapLayer(comparison.parameters["PLOTS"]):
+        layer = QgsProject.instance().mapLayer(comparison.parameters["PLOTS"])
+        if layer and self.picked in comparison.feature_ids:
             layer.selectByIds([comparison.feature_ids[self.picked]])
             if self.iface and layer.isSpatial():
                 self.iface.mapCanvas().panToSelected(layer)

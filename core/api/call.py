@@ -18,10 +18,11 @@ from ..rasters.writing import require_geotiff
 from ..runtime.outputs import Outputs, refuse_to_replace
 from ..runtime.run import Run
 from ..shapes import Shapes
-from ..tables.frames import is_frame, layer_of_frame
+from ..tables.files.frames import is_frame, layer_of_frame
+from ..tables.files.reading import layer_names, read_layer, with_header_found
+from ..tables.files.wanted import Wanted
+from ..tables.files.writing import driver_for, write_layer
 from ..tables.layer import Layer
-from ..tables.reading import layer_names, read_layer
-from ..tables.writing import driver_for, write_layer
 from .files import ModelOutput, RasterOutput, ScratchFolder
 from .inputs import PathLike, crs_text, first_output, several
 from .results import Result
@@ -81,14 +82,21 @@ class Call:
 
     # Inputs
 
-    def layer(self, value: Any, name: str, limit: limits.Limit = limits.FEATURES) -> Layer:
-        value = first_output(value)
+    def layer(
+        self,
+        value: Any,
+        name: str,
+        limit: limits.Limit = limits.FEATURES,
+        wanted: Wanted | None = None,
+    ) -> Layer:
+        value, wanted = first_output(value), wanted or Wanted()
         if isinstance(value, (str, os.PathLike)):
-            layer = read_layer(os.fspath(value), self.run, limit)
+            layer = read_layer(os.fspath(value), self.run, limit, wanted)
         elif isinstance(value, Layer):
-            layer = value
+            layer = with_header_found(value, wanted, self.run)
         elif is_frame(value):
             layer = layer_of_frame(value, f"the table of {name.lower()}")
+            layer = with_header_found(layer, wanted, self.run)
         elif isinstance(value, Mapping):
             layer = Layer.of(f"the table of {name.lower()}", value)
         else:
@@ -107,8 +115,8 @@ class Call:
                 )
         return self.run.operations
 
-    def optional_layer(self, value: Any, name: str) -> Layer | None:
-        return None if value is None else self.layer(value, name)
+    def optional_layer(self, value: Any, name: str, wanted: Wanted | None = None) -> Layer | None:
+        return None if value is None else self.layer(value, name, wanted=wanted)
 
     def raster(self, value: Any, name: str) -> RasterFile | None:
         value = first_output(value)

@@ -11,7 +11,9 @@ from ..errors import StandwiseError
 from ..geo.arrays import Array
 from ..rasters.reading import RasterFile
 from ..tables import Table
+from ..tables.files.wanted import Wanted
 from ..tables.layer import Layer
+from ..tables.quantities import ALL_IMPERIAL
 from .files import ModelOutput
 from .results import Result
 
@@ -51,6 +53,11 @@ def names(value: Names | None, table: Table | None = None) -> list[str]:
     return [name.strip() or name for part in parts for name in part if name.strip()]
 
 
+def wanted(*fields: Any) -> Wanted:
+    """From arguments that each name a field, several, or none."""
+    return Wanted([str(field) for field in several(fields) if field])
+
+
 def crs_text(value: Any) -> str:
     """From a code, its number, WKT, or the CRS of pyproj or rasterio."""
     if hasattr(value, "to_wkt"):
@@ -61,7 +68,25 @@ def crs_text(value: Any) -> str:
 def radii(plots: Layer, radius: float | None, radius_field: str | None) -> Array | float | None:
     if radius_field and radius:
         raise StandwiseError("Give either RADIUS or RADIUS_FIELD, not both.")
-    return plots.table.numbers(radius_field) if radius_field else radius
+    return plots.table.measurements(radius_field) if radius_field else radius
+
+
+def declared_units(value: Any, responses: Sequence[str]) -> dict[str, str]:
+    """By field. "imperial" alone is for all, and stands under the empty name.
+
+    >>> declared_units("v=ft3/ac; h: ft", ["v", "h"]) == declared_units("ft3/ac, ft", ["v", "h"])
+    True
+    """
+    if isinstance(value, Mapping):
+        return {str(name): str(unit) for name, unit in value.items()}
+    entries = [re.split("[=:]", entry) for entry in names(value)]
+    declared = {entry[0].strip(): entry[1].strip() for entry in entries if len(entry) == 2}
+    bare = [entry[0] for entry in entries if len(entry) != 2]
+    if [word.casefold() for word in bare] in ([], ["metric"], [ALL_IMPERIAL]):
+        return declared | ({"": bare[0].casefold()} if bare else {})
+    if declared or len(bare) != len(responses):
+        raise StandwiseError("UNITS must be pairs of a field and its unit: vol=ft3/ac, ht=ft.")
+    return dict(zip(responses, bare, strict=True))
 
 
 def level_labels(areas: Layer, levels: Names) -> dict[str, list[str]]:

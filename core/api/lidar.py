@@ -26,6 +26,7 @@ from . import allowed
 from .call import Call
 from .function import public
 from .inputs import Lidar, MaskInput, Names, PathLike, RasterInput, TableInput, radii
+from .places import Footprint, PlotReader
 from .results import (
     CheckResult,
     FolderResult,
@@ -33,7 +34,7 @@ from .results import (
     SurfacesResult,
     TableResult,
 )
-from .shared import LIDAR_OPTIONS
+from .shared import LIDAR_OPTIONS, PLACE_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page
@@ -167,8 +168,8 @@ def grid_metrics(
 ) -> GridResult:
     """Compute lidar metrics for every cell of a grid, as a raster with a named band per metric.
 
-    Two more bands give each cell's covered share and its doubts. With `stands`, the result also
-    has `parts`, by which `aoi_variance` estimates each stand from its own points.
+    Five more bands give each cell's flight, covered share and doubts. With `stands`, the result
+    also has `parts`, by which `aoi_variance` estimates each stand from its own points.
 
     Args:
         cell_size: The side of a cell (m). By default 20 m, or that of `snap`.
@@ -194,7 +195,7 @@ def grid_metrics(
         return call.done(GridResult(grid, table))
 
 
-@public(LIDAR_OPTIONS)
+@public(PLACE_OPTIONS | LIDAR_OPTIONS)
 def plot_metrics(
     lidar: Lidar,
     plots: TableInput,
@@ -213,8 +214,9 @@ def plot_metrics(
     and `recipe`. Keep `recipe`: `train_model` finds its predictors by it.
     """
     with Call(run, tables={"output": output}) as call:
-        layer, metric_set = call.layer(plots, "PLOTS", limits.PLOTS), MetricSet(metrics, min_height)
+        reader, metric_set = PlotReader.taking(options, call), MetricSet(metrics, min_height)
         delivery, lidar_options = call.lidar(lidar, options)
+        layer = reader.read(plots, [radius_field], Footprint.of_lidar(delivery))
         each_radius = radii(layer, radius, radius_field)
         found = measure_plots(
             delivery, layer.shapes, each_radius, metric_set, lidar_options, call.run

@@ -7,16 +7,25 @@ from typing import TYPE_CHECKING, Any
 from .. import limits
 from ..choices import USUAL_METHODS
 from ..lidar.metrics.columns import added_predictors
-from ..models.plots import Plots
 from ..models.scores import score_columns
 from ..runtime.run import Run
 from ..tables.layer import Layer
-from ..trainingtable import Roles, training_table
+from ..trainingtable import Roles, TrainingSet, training_set
 from . import allowed
 from .call import Call
 from .files import ModelOutput
 from .function import public
-from .inputs import MaskInput, ModelInput, Names, PathLike, Rasters, TableInput, names
+from .inputs import (
+    MaskInput,
+    ModelInput,
+    Names,
+    PathLike,
+    Rasters,
+    TableInput,
+    declared_units,
+    names,
+)
+from .places import Footprint, PlotReader
 from .results import (
     ComparisonResult,
     RasterResult,
@@ -24,43 +33,59 @@ from .results import (
     SelectionResult,
     TrainingResult,
 )
-from .shared import METHOD_OPTIONS
+from .shared import METHOD_OPTIONS, PLOT_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page
 
 
-def plot_roles(
-    plots: Layer,
+def read_plots(
+    call: Call,
+    plots: TableInput,
+    options: dict[str, Any],
     responses: Names,
     sizes: Names,
     group: str | None,
     categories: Names,
     predictors: Names = (),
-    exclude: Names = (),
     stratum: str | None = None,
     weight: str | None = None,
-) -> Roles:
-    table = plots.table
-    return Roles(
-        names(responses, table),
-        names(sizes, table),
-        names(predictors, table),
+    on: Footprint | None = None,
+) -> tuple[Layer, Roles]:
+    """Removes PLOT_OPTIONS from the `options`. Plots need places if they must fall `on` lidar."""
+    plot_id = options.pop("plot_id")
+    layer = PlotReader.taking(options, call).read(
+        plots,
+        [responses, sizes, group, predictors, stratum, weight],
+        on,
+        limit=limits.TRAINING_PLOTS,
+        needs_places=on is not None,
+        id_field=plot_id,
+    )
+    amounts, of_trees = names(responses, layer.table), names(sizes, layer.table)
+    return layer, Roles(
+        amounts,
+        of_trees,
+        names(predictors, layer.table),
         group,
-        [*names(categories, table), *filter(None, [stratum])],
+        [*names(categories, layer.table), *filter(None, [stratum])],
         weight,
-        names(exclude),
+        names(options.pop("exclude")),
+        names(options.pop("keep")),
+        plot_id,
+        declared_units(options.pop("units"), amounts + of_trees),
     )
 
 
-def _training_plots(call: Call, plots: TableInput, *roles: Any) -> Plots:
-    """`roles` are the arguments of plot_roles."""
-    layer = call.layer(plots, "PLOTS", limits.TRAINING_PLOTS)
-    measured = added_predictors(layer.table)
-    return training_table(layer.table, plot_roles(layer, *roles), layer.shapes, measured, call.run)
+def _training_set(
+    call: Call, plots: TableInput, options: dict[str, Any], *fields: Any
+) -> TrainingSet:
+    """`fields` are the later arguments of read_plots."""
+    layer, roles = read_plots(call, plots, options, *fields)
+    return training_set(layer.table, roles, layer.shapes, added_predictors(layer.table), call.run)
 
 
-@public(method=allowed.SELECTION)
+@public(PLOT_OPTIONS, method=allowed.SELECTION)
 def select_predictors(
     plots: TableInput,
     *,
@@ -69,12 +94,12 @@ def select_predictors(
     predictors: Names = (),
     group: str | None = None,
     categories: Names = (),
-    exclude: Names = (),
     method: str = "importance",
     top: int | None = None,
     seed: int = 1,
     report: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> SelectionResult:
     """Choose the predictors that matter. The result's `selected` lists them.
 
@@ -88,8 +113,8 @@ def select_predictors(
     from ..models.studies.comparison import select
 
     with Call(run, files={"report": report}) as call:
-        roles = (responses, sizes, group, categories, predictors, exclude)
-        training = _training_plots(call, plots, *roles)
+        roles = (responses, sizes, group, categories, predictors)
+        training = _training_set(call, plots, options, *roles).plots
         found = select(training, method, top, seed, call.run.part(0, 0.8))
 
         def page() -> Page:
@@ -101,7 +126,7 @@ def select_predictors(
         return call.done(SelectionResult(selected), page)
 
 
-@public(METHOD_OPTIONS)
+@public(PLOT_OPTIONS | METHOD_OPTIONS)
 def compare_models(
     plots: TableInput,
     *,
@@ -110,7 +135,6 @@ def compare_models(
     predictors: Names = (),
     group: str | None = None,
     categories: Names = (),
-    exclude: Names = (),
     methods: Names = USUAL_METHODS,
     validation: str = "kfold",
     folds: int = 10,
@@ -138,8 +162,8 @@ def compare_models(
     from ..models.validation import Validation
 
     with Call(run, tables={"output": output}, files={"report": report}) as call:
-        roles = (responses, sizes, group, categories, predictors, exclude, stratum)
-        training = _training_plots(call, plots, *roles)
+        roles = (responses, sizes, group, categories, predictors, stratum)
+        training = _training_set(call, plots, options, *roles).plots
         held_out = Validation(validation, folds, repeats, block_size)
         each = [Method(name, **options) for name in methods]
         trials = compare(training, each, held_out, stratum, call.run)
@@ -156,7 +180,7 @@ def compare_models(
         return call.done(ComparisonResult(scores, advice, training, trials), page)
 
 
-@public(METHOD_OPTIONS)
+@public(PLOT_OPTIONS | METHOD_OPTIONS)
 def train_model(
     plots: TableInput,
     *,
@@ -165,7 +189,6 @@ def train_model(
     predictors: Names = (),
     group: str | None = None,
     categories: Names = (),
-    exclude: Names = (),
     method: str = "auto",
     stratum: str | None = None,
     weight: str | None = None,
@@ -187,9 +210,9 @@ def train_model(
     from ..models.training import train
 
     with Call(run, tables={"scores": scores}, files={"model": model, "report": report}) as call:
-        roles = (responses, sizes, group, categories, predictors, exclude, stratum, weight)
-        training = _training_plots(call, plots, *roles)
-        fitted = train(training, Method(method, **options), stratum, call.run)
+        roles = (responses, sizes, group, categories, predictors, stratum, weight)
+        training, chosen = _training_set(call, plots, options, *roles), Method(method, **options)
+        fitted = train(training.plots, chosen, stratum, call.run, training.with_blunders)
 
         def page() -> Page:
             from ..reports.model import model_report
@@ -224,7 +247,7 @@ def predict_map(
         return call.done(RasterResult(mapped))
 
 
-@public()
+@public(PLOT_OPTIONS)
 def sample_size(
     plots: TableInput,
     *,
@@ -233,7 +256,6 @@ def sample_size(
     predictors: Names = (),
     group: str | None = None,
     categories: Names = (),
-    exclude: Names = (),
     methods: Names = ("auto",),
     target_rmse: float = 15,
     target_bias: float = 15,
@@ -244,6 +266,7 @@ def sample_size(
     output: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> SampleSizeResult:
     """Tell how few plots would have been enough, and with which method.
 
@@ -260,8 +283,11 @@ def sample_size(
     from ..models.studies.samplesize import study
 
     with Call(run, tables={"output": output}, files={"report": report}) as call:
-        roles = (responses, sizes, group, categories, predictors, exclude)
-        training, target = _training_plots(call, plots, *roles), (target_rmse, target_bias)
+        roles = (responses, sizes, group, categories, predictors)
+        training, target = (
+            _training_set(call, plots, options, *roles).plots,
+            (target_rmse, target_bias),
+        )
         count, settings = len(training.responses), (methods, draws, protocol, n_trees, seed)
         studies = [
             study(training, response, *settings, call.run.share(number, count))

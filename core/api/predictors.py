@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .. import limits
+from typing import Any
+
 from ..plotcolumns import sampled_columns
 from ..rasters.aligning import write_stack
 from ..rasters.reading import Raster
@@ -13,10 +14,12 @@ from . import allowed, inputs
 from .call import Call
 from .function import public
 from .inputs import MaskInput, Names, PathLike, RasterInput, Rasters, TableInput
+from .places import Footprint, PlotReader
 from .results import RasterResult, TableResult
+from .shared import PLACE_OPTIONS
 
 
-@public(count=allowed.NEW_PLOTS, method=allowed.DESIGN)
+@public(PLACE_OPTIONS, count=allowed.NEW_PLOTS, method=allowed.DESIGN)
 def design_plots(
     rasters: Rasters,
     count: int,
@@ -30,6 +33,7 @@ def design_plots(
     seed: int = 1,
     output: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> TableResult:
     """Draw places for new field plots, so that they cover every kind of forest in the rasters.
 
@@ -45,9 +49,11 @@ def design_plots(
     from ..field.design import draw_plots
 
     with Call(run, tables={"output": output}) as call:
-        old = call.optional_layer(existing, "EXISTING")
+        files, reader = call.rasters(rasters), PlotReader.taking(options, call)
+        on = Footprint.of_rasters(files)
+        old = None if existing is None else reader.read(existing, on=on, name="EXISTING")
         points, columns = draw_plots(
-            Stack(call.rasters(rasters)),
+            Stack(files),
             count,
             strata if method == "stratified" else None,
             call.mask(mask),
@@ -97,7 +103,7 @@ def stack_predictors(
         return call.done(RasterResult(stacked))
 
 
-@public()
+@public(PLACE_OPTIONS)
 def sample_predictors(
     plots: TableInput,
     rasters: Rasters,
@@ -107,6 +113,7 @@ def sample_predictors(
     categories: Names = (),
     output: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> TableResult:
     """Add the values of rasters to plots: each band's mean, or the class that covers most.
 
@@ -116,8 +123,9 @@ def sample_predictors(
     from ..rasters.sampling import sample_bands
 
     with Call(run, tables={"output": output}) as call:
-        layer = call.layer(plots, "PLOTS", limits.PLOTS)
-        bands = Stack(call.rasters(rasters)).every_band(inputs.names(categories))
+        files, reader = call.rasters(rasters), PlotReader.taking(options, call)
+        layer = reader.read(plots, [radius_field], Footprint.of_rasters(files))
+        bands = Stack(files).every_band(inputs.names(categories))
         radii = inputs.radii(layer, radius, radius_field)
         columns = sampled_columns(sample_bands(bands, layer.shapes, radii, call.run), layer.table)
         return call.done(TableResult(layer.with_columns(columns, call.run)))

@@ -162,6 +162,7 @@ class InventoryResult(StandResult):
     map: RasterOutput
     metric_grid: RasterOutput
     model: ModelOutput
+    plot_metrics: Layer
 
 
 @dataclass(eq=False, repr=False)

@@ -31,6 +31,17 @@ METHOD_OPTIONS: dict[str, Any] = {
     "seed": 1,
 }
 
+# Taken as **options by every function that reads plots or points
+PLACE_OPTIONS: dict[str, Any] = {"x_field": None, "y_field": None, "plots_crs": None}
+# Taken as **options by the functions that train on plots, with those above
+PLOT_OPTIONS: dict[str, Any] = {
+    "units": None,
+    "plot_id": None,
+    "exclude": (),
+    "keep": (),
+    **PLACE_OPTIONS,
+}
+
 _A_TABLE = "A path, a DataFrame or a GeoDataFrame."
 # A function's own docstring describes the parameters that are missing here, or that differ.
 DESCRIPTIONS = {
@@ -58,7 +69,13 @@ DESCRIPTIONS = {
     "categories": "Predictors whose numbers are class codes. Fields of words are classes anyway.",
     "group": "The field that names clusters of plots. By default their places tell.",
     "weight": "For a sample with unequal chances, the field with the land that a plot stands for.",
-    "exclude": "Plots to leave out, as the report names them.",
+    "x_field": "For a table, its field of eastings or longitudes. The usual names are found.",
+    "y_field": "Its field of northings or latitudes.",
+    "plots_crs": "The CRS of those fields. By default the lidar's or rasters', if they fall on it.",
+    "units": 'The units of your own responses: "vol=ft3/ac, ht=ft", or a dictionary.',
+    "plot_id": "The field that names the plots. By default the first that tells them apart.",
+    "exclude": "Plots to leave out, by `plot_id` or as the report names them.",
+    "keep": 'Plots to use though they look like blunders. "*" vouches for them all.',
     "method": "The learner.",
     "methods": "The learners.",
     "stratum": "A class field: each of its classes gets a model of its own.",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
 from ..errors import StandwiseError
 from ..field import sitecurves
 from ..geo.arrays import Array
+from ..rasters.reading import RasterFile
 from ..rasters.stack import Stack
 from ..runtime.run import Run
 from ..tables.layer import Layer
@@ -26,13 +27,26 @@ from .inputs import (
     names,
     require_function,
 )
+from .places import Footprint, PlotReader
 from .results import HeightSiteIndexResult, KrigingResult, SiteIndexResult
+from .shared import PLACE_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page
 
 
-@public(cell_size=allowed.KRIGING_CELL_SIZE)
+def _points(
+    call: Call,
+    points: TableInput,
+    fields: Sequence[Any],
+    rasters: Sequence[RasterFile | None],
+    options: dict[str, Any],
+) -> Layer:
+    reader, on = PlotReader.taking(options, call), Footprint.of_rasters(rasters)
+    return reader.read(points, fields, on, name="POINTS", limit=limits.POINTS)
+
+
+@public(PLACE_OPTIONS, cell_size=allowed.KRIGING_CELL_SIZE)
 def krige(
     points: TableInput,
     response: str,
@@ -50,19 +64,22 @@ def krige(
     kappa: float = 0.5,
     n_trees: int | None = None,
     categories: Names = (),
+    group: str | None = None,
+    keep: Names = (),
     seed: int = 1,
     scheduler: str | None = None,
     output: PathLike | None = None,
     extrapolation: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> KrigingResult:
     """Map a value from points by ordinary kriging, or by a trend plus kriging of its residuals.
 
     The result's `output` is a raster with the bands prediction and sd.
 
     Args:
-        points: The points. A path or a GeoDataFrame.
+        points: The points, or a table with their coordinates.
         response: The field to map.
         trend: The trend's learner. By default "none" without rasters, and "auto" with them.
         snap: A raster with the output's grid. By default the first of `rasters`.
@@ -81,7 +98,8 @@ def krige(
 
     maps = {"output": output, "extrapolation": extrapolation}
     with Call(run, rasters=maps, files={"report": report}) as call:
-        layer, files = call.layer(points, "POINTS", limits.POINTS), call.rasters(rasters)
+        files, like = call.rasters(rasters), call.raster(snap, "SNAP")
+        layer = _points(call, points, [response, group], [like, *files], options)
         choice, method = VariogramChoice(variogram, nugget, psill, range, kappa), None
         if (learner := trend or ("auto" if files else "none")) != "none":
             from ..models.method import Method
@@ -93,10 +111,12 @@ def krige(
             response,
             files,
             as_predictors=method is not None,
-            snap=call.raster(snap, "SNAP"),
+            snap=like,
             cell_size=cell_size,
             mask=call.mask(mask),
             categories=names(categories),
+            group=group,
+            keep=names(keep),
             run=call.run.part(0, 0.05),
         )
         mapped = call.raster_output("output")
@@ -120,7 +140,7 @@ def krige(
         return call.done(KrigingResult(mapped, flags), page)
 
 
-@public()
+@public(PLACE_OPTIONS)
 def site_index(
     points: TableInput,
     response: str,
@@ -129,6 +149,8 @@ def site_index(
     ensemble: str = "stack",
     mask: MaskInput | None = None,
     categories: Names = (),
+    group: str | None = None,
+    keep: Names = (),
     seed: int = 1,
     scheduler: str | None = None,
     output: PathLike | None = None,
@@ -137,6 +159,7 @@ def site_index(
     scores: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> SiteIndexResult:
     """Map site index from plots and environmental rasters, by an ensemble of learners and kriging.
 
@@ -144,7 +167,7 @@ def site_index(
     the rasters `members` and `choice`, and the table `scores`.
 
     Args:
-        points: The plots, as points. A path or a GeoDataFrame.
+        points: The plots, as points or as a table with their coordinates.
         response: Their field of site index.
         rasters: The environmental rasters.
         ensemble: How the members are combined.
@@ -156,14 +179,17 @@ def site_index(
 
     maps = {"output": output, "members": members, "choice": choice}
     with Call(run, tables={"scores": scores}, rasters=maps, files={"report": report}) as call:
-        layer = call.layer(points, "POINTS", limits.POINTS)
+        files = call.rasters(rasters)
+        layer = _points(call, points, [response, group], files, options)
         sites = prepare_sites(
             layer.table,
             layer.shapes,
             response,
-            call.rasters(rasters),
+            files,
             mask=call.mask(mask),
             categories=names(categories),
+            group=group,
+            keep=names(keep),
             fewest=FEWEST_POINTS,
             run=call.run.part(0, 0.02),
         )
@@ -182,12 +208,13 @@ def site_index(
         return call.done(result, page)
 
 
-@public(count=allowed.SAMPLED_POINTS)
+@public(PLACE_OPTIONS, count=allowed.SAMPLED_POINTS)
 def site_index_from_height(
     plots: TableInput,
     *,
     age: str,
     height: str | None = None,
+    height_unit: str = "m",
     height_raster: RasterInput | None = None,
     height_band: str | None = None,
     curve: str = "chapman-richards",
@@ -201,6 +228,7 @@ def site_index_from_height(
     output: PathLike | None = None,
     map: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> HeightSiteIndexResult:
     """Convert top height and age to site index, the top height at a base age, by your own curve.
 
@@ -210,8 +238,9 @@ def site_index_from_height(
     Args:
         plots: Plots, or with `height_raster` the stands. A path, a DataFrame or a GeoDataFrame.
         age: Their field of ages (years).
-        height: The plots' field of top heights (m).
-        height_raster: A raster of top height (m), instead of `height`.
+        height: The plots' field of top heights.
+        height_unit: The unit of top heights. The site index is in metres.
+        height_raster: A raster of top height, instead of `height`.
         height_band: The name of its band, if it has several.
         curve: The shape of the growth curve.
         b: The curve's coefficient B.
@@ -225,16 +254,20 @@ def site_index_from_height(
     """
     require_function(expression, "EXPRESSION", "lambda height, age, base_age: height")
     shape = _own_curve(expression, base_age) if curve == "expression" else curve
-    site_curve = sitecurves.SiteCurve(shape, b, c, base_age, min_age)
+    site_curve = sitecurves.SiteCurve(shape, b, c, base_age, min_age, height_unit)
     if (height_raster is None) == (height is None) or (map and height):
         raise StandwiseError(
             "Give top height either as a field (HEIGHT), or as HEIGHT_RASTER, which MAP needs."
         )
     with Call(run, tables={"output": output}, rasters={"map": map}) as call:
-        layer = call.layer(plots, "PLOTS")
+        layer = PlotReader.taking(options, call).read(
+            plots, [age, height], limit=limits.FEATURES, needs_places=False
+        )
         if height is not None:
             values = sitecurves.plot_site_index(layer.table, height, age, site_curve, call.run)
-            table = layer.with_columns({sitecurves.SITE_INDEX: values}, call.run)
+            table = layer.with_columns(
+                {sitecurves.SITE_INDEX: values}, call.run, {sitecurves.SITE_INDEX: "Site index (m)"}
+            )
             return call.done(HeightSiteIndexResult(table, None))
         mapped = call.raster_output("map")
         points, columns = sitecurves.map_site_index_from_height(

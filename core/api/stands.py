@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from .. import limits
+from ..areas.columns import column_labels
 from ..areas.estate import DEFAULT_K, Estate
-from ..areas.estimates import estimate
+from ..areas.estimates import Estimates, estimate
 from ..areas.kstudy import k_studies, k_table
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
@@ -16,7 +18,9 @@ from . import allowed
 from .call import Call
 from .function import public
 from .inputs import MaskInput, ModelInput, Names, PathLike, Rasters, TableInput, level_labels, names
+from .places import Footprint, PlotReader
 from .results import GridResult, KStudyResult, StandResult, TableResult
+from .shared import PLACE_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page
@@ -49,6 +53,13 @@ def _estate(
         None if table is None else CellParts.from_table(table.table),
         rows_meeting(not_forest, areas.table, "NOT_FOREST") if not_forest else None,
     )
+
+
+def estimate_tables(areas: Layer, found: Estimates, run: Run) -> tuple[Layer, Layer]:
+    """The areas and the totals."""
+    labels = column_labels(found.estate.model.responses)
+    totals = replace(Layer.of("the totals", found.totals), aliases=labels)
+    return areas.with_columns(found.areas, run, labels), totals
 
 
 @public(k=allowed.VARIANCE_K)
@@ -86,8 +97,7 @@ def aoi_variance(
 
             return area_report(found, layer.table.labels())
 
-        stands = layer.with_columns(found.areas, call.run)
-        return call.done(StandResult(stands, Layer.of("the totals", found.totals)), page)
+        return call.done(StandResult(*estimate_tables(layer, found, call.run)), page)
 
 
 @public()
@@ -129,7 +139,7 @@ def k_study(
         return call.done(KStudyResult(table, studies[0].recommended, studies, estate), page)
 
 
-@public()
+@public(PLACE_OPTIONS)
 def validate_areas(
     model: ModelInput,
     rasters: Rasters,
@@ -144,6 +154,7 @@ def validate_areas(
     output: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> TableResult:
     """Check the estimates of areas against independent field plots.
 
@@ -160,7 +171,8 @@ def validate_areas(
 
     with Call(run, tables={"output": output}, files={"report": report}) as call:
         layer = call.layer(areas, "AREAS", limits.AREAS)
-        checks = call.layer(plots, "PLOTS", limits.PLOTS)
+        on = Footprint.of_rasters(call.rasters(rasters))
+        checks = PlotReader.taking(options, call).read(plots, [responses, group], on)
         estate = _estate(call, model, rasters, layer, parts, mask, DEFAULT_K)
         found, fields = (
             estimate(estate, run=call.run.part(0.8, 0.9)),
@@ -178,4 +190,5 @@ def validate_areas(
         columns = {name: values for name, values in found.areas.items() if "_knn_" not in name}
         for agreement in agreements:
             columns |= agreement.columns()
-        return call.done(TableResult(layer.with_columns(columns, call.run)), page)
+        labels = column_labels(estate.model.responses)
+        return call.done(TableResult(layer.with_columns(columns, call.run, labels)), page)

@@ -24,15 +24,17 @@ from .inputs import (
     names,
     radii,
 )
-from .models import plot_roles
+from .models import read_plots
+from .places import Footprint
 from .results import FolderResult, InventoryResult
-from .shared import LIDAR_OPTIONS
+from .shared import LIDAR_OPTIONS, PLOT_OPTIONS
+from .stands import estimate_tables
 
 if TYPE_CHECKING:
     from ..reports.page import Page
 
 
-@public(LIDAR_OPTIONS)
+@public(PLOT_OPTIONS | LIDAR_OPTIONS)
 def inventory(
     lidar: Lidar,
     plots: TableInput,
@@ -59,6 +61,7 @@ def inventory(
     totals: PathLike | None = None,
     map: PathLike | None = None,
     metric_grid: PathLike | None = None,
+    plot_metrics: PathLike | None = None,
     model: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
@@ -66,8 +69,8 @@ def inventory(
 ) -> InventoryResult:
     """Make maps and a stand table with 95% intervals from lidar, field plots and stands.
 
-    The result has the tables `stands` and `totals`, the rasters `map` and `metric_grid`, and the
-    `model`.
+    The result has the tables `stands`, `totals` and `plot_metrics`, the rasters `map` and
+    `metric_grid`, and the `model`.
 
     Args:
         stands: The stands' polygons. A path or a GeoDataFrame. Without them, all land is one area.
@@ -76,6 +79,7 @@ def inventory(
         output: Where to save the stand table.
         map: Where to save the map, which has a band for each response.
         metric_grid: Where to save the raster of lidar metrics.
+        plot_metrics: Where to save the plots with their lidar metrics.
         model: Where to save the model file.
     """
     from ..inventory import Inventory, run_inventory
@@ -84,22 +88,26 @@ def inventory(
 
     with Call(
         run,
-        tables={"output": output, "totals": totals},
+        tables={"output": output, "totals": totals, "plot_metrics": plot_metrics},
         rasters={"map": map, "metric_grid": metric_grid},
         files={"model": model, "report": report},
     ) as call:
-        plot_layer = call.layer(plots, "PLOTS", limits.PLOTS)
+        of_plots = {name: options.pop(name) for name in PLOT_OPTIONS}
         given = None if stands is None else call.layer(stands, "STANDS", limits.AREAS)
         if given is None and (not_forest or names(levels)):
             raise StandwiseError(
                 "NOT_FOREST and LEVELS are about the fields of STANDS. Give those."
             )
         delivery, lidar_options = call.lidar(lidar, options)
+        fields = (responses, sizes, group, categories)
+        plot_layer, roles = read_plots(
+            call, plots, of_plots, *fields, weight=weight, on=Footprint.of_lidar(delivery)
+        )
         job = Inventory(
             delivery,
             plot_layer.table,
             plot_layer.shapes,
-            plot_roles(plot_layer, responses, sizes, group, categories, weight=weight),
+            roles,
             None if given is None else given.shapes,
             radii=radii(plot_layer, radius, radius_field),
             method=Method(method, seed=seed),
@@ -124,11 +132,11 @@ def inventory(
             return inventory_report(found, mapped.path, grid.path, stand_layer.table.labels())
 
         result = InventoryResult(
-            stand_layer.with_columns(found.estimates.areas, call.run),
-            Layer.of("the totals", found.estimates.totals),
+            *estimate_tables(stand_layer, found.estimates, call.run),
             mapped,
             grid,
             ModelOutput(found.model),
+            plot_layer.with_columns(found.plot_metrics, call.run if plot_metrics else Run()),
         )
         return call.done(result, page)
 

@@ -4,24 +4,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..choices import EXPANSION_UNITS
 from ..errors import StandwiseError
-from ..field.compilation import PlotDesign, TreeList, VolumeRule, plot_columns
+from ..field.compilation import VolumeRule, compile_trees
+from ..field.expansion import PlotDesign
+from ..field.matching import is_among
+from ..field.treelist import TreeList
+from ..field.volumes import COEFFICIENT_NAMES
 from ..geo.arrays import Array
 from ..runtime.run import Run
 from ..tables import Table
-from ..tables.conditions import Condition, rows_meeting
+from ..tables.conditions import Condition, flags_and_fields
+from ..tables.quantities import TREE_ROWS, TREES_COUNTED, quantity_of, titled
 from ..tables.rows import Rows, one_number_each
 from .call import Call
 from .function import public
-from .inputs import PathLike, TableInput, radii, require_function, several
+from .inputs import Names, PathLike, TableInput, names, radii, require_function, several, wanted
+from .places import PlotReader, without_summaries
 from .results import TableResult
+from .shared import PLACE_OPTIONS
+
+if TYPE_CHECKING:
+    from ..reports.page import Page
 
 
-@public()
+@public(PLACE_OPTIONS)
 def compile_plots(
     trees: TableInput,
     plots: TableInput,
@@ -46,16 +57,22 @@ def compile_plots(
     area_field: str | None = None,
     nested: str | Mapping[float, float] | None = None,
     baf: float | None = None,
+    expansion: str | None = None,
+    expansion_unit: str = "ha",
     slope_field: str | None = None,
     slope_unit: str = "degrees",
     stand_field: str | None = None,
+    keep: Names = (),
     output: PathLike | None = None,
+    report: PathLike | None = None,
     run: Run | None = None,
+    **options: Any,
 ) -> TableResult:
     """Turn a tree list into stems, basal area, diameters, heights and volume for each plot.
 
     The result's `output` is the plot table with these columns, per hectare, in all and by species.
-    Give the plots' size in one way: `radius`, `radius_field`, `area_field`, `nested` or `baf`.
+    Give the plots' size in one way: `radius`, `radius_field`, `area_field`, `nested`, `baf` or
+    `expansion`.
 
     Args:
         trees: The tree list. A path or a DataFrame.
@@ -79,17 +96,32 @@ def compile_plots(
         area_field: The field with each plot's area (m²).
         nested: Radii (m) by the diameter (cm) from which each applies: `{7: 5.64, 20: 12.62}`.
         baf: The prism factor (m²/ha per tree).
+        expansion: The trees' field with the stems per hectare or acre that each stands for.
+        expansion_unit: The land for which `expansion` is given.
+        keep: Plots whose trees pass though they look like slips. "*" vouches for them all.
         slope_field: The plots' slope, if they were laid out along it without correction.
         slope_unit: The unit of slopes.
         stand_field: Plots with one value in this field share a tariff.
     """
     require_function(expression, "EXPRESSION", "lambda trees, dbh, height: dbh**2 * height / 25e3")
-    with Call(run, tables={"output": output}) as call:
-        tree_table, layer = call.layer(trees, "TREES").table, call.layer(plots, "PLOTS")
-        by_species = call.optional_layer(coefficient_table, "COEFFICIENT_TABLE")
+    with Call(run, tables={"output": output}, files={"report": report}) as call:
+        tree_plot = tree_plot_id or plot_id
+        of_trees = wanted(tree_plot, dbh, height, species, count, expansion)
+        tree_layer = call.layer(trees, "TREES", wanted=of_trees)
+        layer = PlotReader.taking(options, call).read(
+            plots,
+            [radius_field, area_field, slope_field, stand_field],
+            needs_places=False,
+            id_field=plot_id,
+            rivals=[dbh],
+            has_trees=lambda table: is_among(table, plot_id, tree_layer.table, tree_plot),
+        )
+        is_tree = is_among(tree_layer.table, tree_plot, layer.table, plot_id)
+        tree_table = without_summaries(tree_layer, is_tree, call.run, id_field=tree_plot).table
+        passing, fields = flags_and_fields(filter, tree_table, "FILTER") if filter else (None, [])
         tree_list = TreeList(
             tree_table,
-            tree_plot_id or plot_id,
+            tree_plot,
             dbh,
             height=height,
             species=species,
@@ -97,25 +129,44 @@ def compile_plots(
             dbh_unit=dbh_unit,
             height_unit=height_unit,
             min_dbh=min_dbh,
-            wanted=rows_meeting(filter, tree_table, "FILTER") if filter else None,
+            wanted=passing,
+            filter_fields=fields,
         )
+        land = EXPANSION_UNITS[expansion_unit]
         design = PlotDesign(
             layer.table,
             plot_id,
             radii=radii(layer, radius, radius_field),
-            areas=layer.table.numbers(area_field) if area_field else None,
+            areas=layer.table.measurements(area_field) if area_field else None,
             nested=_nested_circles(nested),
             baf=baf,
+            expansion=tree_table.numbers(expansion) / land if expansion else None,
             slopes=layer.table.numbers(slope_field) if slope_field else None,
             slope_unit=slope_unit,
             stand=stand_field,
             is_selection=layer.is_selection,
         )
+        of_equations = wanted("species", COEFFICIENT_NAMES.get(volume))
+        by_species = call.optional_layer(coefficient_table, "COEFFICIENT_TABLE", of_equations)
         numbers = _numbers(coefficients, "COEFFICIENTS")
         table = None if by_species is None else by_species.table
         rule = _volume_rule(volume, numbers, table, expression, tree_table)
-        columns = plot_columns(tree_list, design, rule, height_model, call.run)
-        return call.done(TableResult(layer.with_columns(columns, call.run)))
+        found = compile_trees(tree_list, design, rule, height_model, names(keep), call.run)
+
+        def page() -> Page:
+            from ..reports.compilation import compilation_report
+
+            return compilation_report(found)
+
+        columns = layer.with_columns(found.columns, call.run, _aliases(found.columns))
+        return call.done(TableResult(columns), page)
+
+
+def _aliases(columns: Mapping[str, Any]) -> dict[str, str]:
+    table = Table("", dict.fromkeys(columns, ()), 0)
+    aliases = {TREES_COUNTED: "Trees counted", TREE_ROWS: "Rows in the tree list"}
+    quantities = ((name, quantity_of(name, table)) for name in columns)
+    return aliases | {name: titled(q.label, q.unit) for name, q in quantities if q}
 
 
 def _numbers(value: Any, parameter: str) -> list[float]:

@@ -1,17 +1,30 @@
 """The names of the area tables' columns."""
 
-from ..models.plots import Observed
+from collections.abc import Sequence
 
-AREA_COLUMNS = (
-    "area_ha",
-    "net_ha",
-    "covered_pct",
-    "open_pct",
-    "extrapolated_pct",
-    "doubtful_pct",
-    "status",
-)
-RESPONSE_COLUMNS = ("mean", "total", "se", "lo", "hi", "knn_var", "knn_rsd", "knn_spvar")
+from ..models.plots import Observed
+from ..tables.quantities import titled
+
+# With their labels
+AREA_COLUMNS = {
+    "area_ha": "Area (ha)",
+    "net_ha": "Net area (ha)",
+    "covered_pct": "Covered (%)",
+    "open_pct": "Open ground (%)",
+    "extrapolated_pct": "Extrapolated (%)",
+    "doubtful_pct": "Lidar in doubt (%)",
+    "status": "Status",
+}
+RESPONSE_COLUMNS = {
+    "mean": "mean",
+    "total": "total",
+    "se": "standard error",
+    "lo": "95% from",
+    "hi": "95% to",
+    "knn_var": "k-NN variance",
+    "knn_rsd": "k-NN RSD",
+    "knn_spvar": "k-NN variance, correlated plots",
+}
 DESIGN_COLUMNS = ("plots", "field_mean", "field_se", "assisted_mean", "assisted_se")
 
 
@@ -19,3 +32,13 @@ def response_columns(response: Observed) -> dict[str, str]:
     """Column names by ending. A size has no total."""
     endings = [end for end in RESPONSE_COLUMNS if end != "total" or not response.is_size]
     return {ending: f"{response.name}_{ending}" for ending in endings}
+
+
+def column_labels(responses: Sequence[Observed]) -> dict[str, str]:
+    labels = dict(AREA_COLUMNS)
+    for response in responses:
+        units = {"total": response.total_unit, "knn_rsd": "%", "knn_var": "", "knn_spvar": ""}
+        for ending, name in response_columns(response).items():
+            label = f"{response.label or response.name}: {RESPONSE_COLUMNS[ending]}"
+            labels[name] = titled(label, units.get(ending, response.unit))
+    return labels

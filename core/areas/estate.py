@@ -73,7 +73,7 @@ class Estate:
         self._check_k(k)
         polygon_mask = mask if isinstance(mask, Shapes) else None
         source = PredictorCells(model.plots, rasters, None if isinstance(mask, Shapes) else mask)
-        self.grid, self.flag_bands = source.grid, source.flag_bands
+        self.grid, self.flag_bands, self.flight = source.grid, source.flag_bands, source.flight
         if parts:
             source.require_match(parts)
         if not crs_tools.is_on_earth(self.grid.crs) and crs_tools.is_on_earth(areas.crs):

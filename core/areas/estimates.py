@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import StandwiseError, listing
 from ..models.plots import lowest_possible
-from ..rasters.flags import DOUBTFUL
 from ..runtime.run import Run
 from .columns import AREA_COLUMNS, response_columns
 from .designbased import design_based
@@ -37,10 +37,7 @@ def estimate(
     run = run or Run()
     land, predictions = estate.land, estate.predictions
     statuses = Statuses(estate)
-    shares = [
-        100 * estate.everywhere.mean(flags)
-        for flags in (predictions.is_open, predictions.extrapolated)
-    ]
+    shares = [100 * estate.everywhere.mean(predictions.is_open), statuses.extrapolated_pct]
     hectares = (estate.square_metres / _HECTARE, estate.covered / _HECTARE)
     common = [*hectares, statuses.covered_pct, *shares, statuses.doubtful_pct, statuses.texts()]
     columns: dict[str, Any] = dict(zip(AREA_COLUMNS, common, strict=True))
@@ -49,7 +46,7 @@ def estimate(
         run.advance(number / len(estate.references))
         response, mean = reference.response, estate.mean(number)
         intervals.append(interval(estate, number))
-        se = np.where(statuses.flags[DOUBTFUL], np.nan, intervals[-1].se)
+        se = np.where(statuses.lack_interval(number), np.nan, intervals[-1].se)
         if not response.is_size:
             mean, se = (np.where(statuses.flags[NOT_FOREST], 0, each) for each in (mean, se))
         half_width = intervals[-1].multiplier * se
@@ -62,7 +59,7 @@ def estimate(
             correlated = estate.knn_variance(number, k, tests[-1].correlation(DISTANCES))
         values = {
             "mean": mean,
-            "total": mean * estate.covered / _HECTARE,
+            "total": mean * estate.covered / _HECTARE / response.hectares,
             "se": se,
             "lo": np.maximum(mean - half_width, lowest_possible(response.values)),
             "hi": mean + half_width,
@@ -79,7 +76,36 @@ def estimate(
         **{name: values[len(land.polygons) :] for name, values in columns.items()},
     }
     if probability_sample:
+        if blunders := estate.model.plots.blunders:
+            raise StandwiseError(
+                f"The model left out {listing(blunders)} as blunders, so its plots are no longer a "
+                "probability sample. Train it again with those plots in EXCLUDE if they are wrong, "
+                "or in KEEP if they are true."
+            )
         totals |= design_based(estate, run)
     areas = {name: values[: land.count] for name, values in columns.items()}
     statuses.report(run)
+    _report_blunders(estate, run)
     return Estimates(estate, k, areas, totals, intervals, tests)
+
+
+def _report_blunders(estate: Estate, run: Run) -> None:
+    """Leaving out a true plot biases the total, so the user sees how much is at stake."""
+    effects = []
+    for number, predicted in enumerate(estate.predictions.with_blunders):
+        response = estate.model.responses[number]
+        land = 1 if response.is_size else estate.covered[-1] / _HECTARE / response.hectares
+        means = (estate.mean(number)[-1], estate.weighted(number).mean(predicted)[-1])
+        without, with_them = (f"{mean * land:,.{int(mean * land < 100)}f}" for mean in means)
+        effects.append(
+            f"The estate's {'mean' if response.is_size else 'total'} {response.name} is "
+            f"{f'{without} {response.total_unit}'.strip()} without them, and {with_them} with them."
+        )
+    if effects:
+        blunders = estate.model.plots.blunders
+        run.warn(
+            "plots",
+            f"The model leaves out {listing(blunders, 100)} as blunders. {' '.join(effects)}",
+            "If they are true, name them in KEEP.",
+            blunders,
+        )

@@ -12,6 +12,7 @@ from ..geo.arrays import Array, touching
 from ..geo.grid import Window
 from ..models.cells import Cells, PredictorCells
 from ..models.model import Model
+from ..models.validity.plotrange import UNLIKE
 from ..rasters.coverage import WHOLE, covered_cells, in_cells
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
@@ -33,10 +34,16 @@ class CellPredictions:
     # By cell or part
     places: Array  # its column and row
     is_open: Array
-    extrapolated: Array
+    distance: Array  # beyond the plots, as a share of their range
+    flight: Array  # of shape (2, cells): how it departs from the plots' flight, or NaN
     predicted: Array  # of shape (responses, cells)
-    drift: Array  # the same
+    with_blunders: Array  # the same, by the model that has seen them; no rows if there are none
+    drift: Array  # of shape (responses, cells)
     neighbours: list[Array]  # by response, of shape (cells, k)
+
+    @property
+    def extrapolated(self) -> Array:
+        return self.distance > UNLIKE
 
 
 @dataclass(frozen=True)
@@ -111,13 +118,16 @@ class CellPredictor:
 
     def _predicted(self, cells: Cells, places: Array) -> dict[Any, Array]:
         model, references, count = self.model, self.references, len(places)
+        other = model.with_blunders()
         searches = {reference.search_key: reference for reference in references}
         table: dict[Any, Array] = {
             "places": places,
             "is_open": cells.is_open,
             "canopy": self.source.canopy(cells),
             "doubts": self.source.doubts(cells),
-            "extrapolated": model.plots.extrapolated(cells.x) & ~cells.is_open,
+            "distance": np.zeros(count, np.float32),
+            "flight": self.source.flight_departures(cells).T.astype(np.float32),
+            "with blunders": np.zeros((count, len(references) if other else 0)),
             "predicted": np.zeros((count, len(references))),
             "drift": np.zeros((count, len(references)), np.float32),
         }
@@ -128,6 +138,9 @@ class CellPredictor:
             rows = wooded[part]
             predicted, x = model.predict(cells.x[rows]), model.plots.encode(cells.x[rows])
             table["predicted"][rows] = predicted.T
+            table["distance"][rows] = model.plots.spanned.distance(cells.x[rows])
+            if other:
+                table["with blunders"][rows] = other.predict(cells.x[rows]).T
             for column, reference in enumerate(references):
                 table["drift"][rows, column] = reference.drift(x, predicted[column])
             for key, reference in searches.items():
@@ -159,8 +172,10 @@ class CellPredictor:
             cells.total(is_blended * 1.0)[owners] > 0,
             table["places"],
             table["is_open"],
-            table["extrapolated"],
+            table["distance"],
+            table["flight"].T,
             np.ascontiguousarray(table["predicted"].T),
+            table["with blunders"].T,
             np.ascontiguousarray(table["drift"].T),
             [table[reference.search_key] for reference in self.references],
         )

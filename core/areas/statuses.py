@@ -2,17 +2,24 @@
 
 import numpy as np
 
+from ..errors import listing
+from ..geo.arrays import Array
+from ..models.validity.flight import ADVICE, is_other_flight
+from ..models.validity.skill import WEAK, lacks_skill
 from ..rasters.flags import DOUBTFUL, names_of
 from ..runtime.run import Run
 from .estate import Estate
 
-NOT_FOREST = "not forest"
+NOT_FOREST, EXTRAPOLATED = "not forest", "extrapolated"
+_MOST_UNLIKE = 40.0  # percent
 _COVERED_ENOUGH, _MOST_IN_DOUBT = 0.99, 2.0  # a share, and a percent
 _ADVICE = {
     "no geometry": "They have no estimate. Mend their polygons.",
     NOT_FOREST: "They hold no timber, and are not in net_ha.",
     "outside": "They have no data, and are in no total.",
     DOUBTFUL: "Their estimates may be far off, so they have no interval.",
+    EXTRAPOLATED: "They are unlike any plot, so they have no interval. Measure plots in them.",
+    WEAK: "For a response without skill, their means say little, and have no interval.",
     "partial": "Their means and totals are for net_ha, the part that has data and is not masked.",
     "repaired": "Their polygons were invalid. Check their hectares.",
     "overlap": "The totals count their shared land once.",
@@ -28,6 +35,15 @@ class Statuses:
         gross, forest, covered = estate.square_metres, estate.forest_metres, estate.covered
         self.covered_pct = np.minimum(100 * covered / np.where(gross > 0, gross, np.inf), 100)
         self.doubtful_pct = 100 * estate.in_doubt / np.where(covered > 0, covered, np.nan)
+        self.extrapolated_pct = 100 * estate.everywhere.mean(estate.predictions.extrapolated)
+        self._other_flight, self._departures = _other_flight(estate)
+        other_metres = estate.with_groups((self._other_flight * covered)[: len(land.polygons)])
+        self.doubtful_pct = np.maximum(
+            self.doubtful_pct, 100 * other_metres / np.where(covered > 0, covered, np.nan)
+        )
+        model, is_doubtful = estate.model, self.doubtful_pct > _MOST_IN_DOUBT
+        pairs = zip(model.responses, model.fits, strict=True)
+        self.weak = [lacks_skill(model.plots, response, fit.held_out) for response, fit in pairs]
         self._lacks_data = covered < _COVERED_ENOUGH * forest
         # A level is not partial for the stands in it that are no forest at all.
         polygons = len(land.polygons)
@@ -37,12 +53,17 @@ class Statuses:
             "no geometry": gross == 0,
             NOT_FOREST: (gross > 0) & (forest == 0),
             "outside": (forest > 0) & (covered == 0),
-            DOUBTFUL: self.doubtful_pct > _MOST_IN_DOUBT,
+            DOUBTFUL: is_doubtful,
+            EXTRAPOLATED: (self.extrapolated_pct > _MOST_UNLIKE) & ~is_doubtful,
+            WEAK: (covered > 0) & any(self.weak),
             "partial": (covered > 0) & (covered < _COVERED_ENOUGH * wooded),
             "repaired": np.append(land.repaired, rest) & (gross > 0),
             "overlap": np.append(land.overlapping, rest),
             "tiny": (forest > 0) & (gross < estate.cell_areas * (1 - 1e-6)),
         }
+
+    def lack_interval(self, response: int) -> Array:
+        return self.flags[DOUBTFUL] | self.flags[EXTRAPOLATED] | self.weak[response]
 
     def texts(self) -> list[str]:
         return [
@@ -52,14 +73,52 @@ class Statuses:
 
     def report(self, run: Run) -> None:
         count = self._estate.land.count
+        if (flight := self._estate.flight) and len(
+            rows := np.flatnonzero(self._other_flight[:count])
+        ):
+            run.warn(
+                "lidar",
+                f"In {len(rows):,} of {count:,} areas, the lidar is from another kind of flight "
+                f"than the model's. {flight.describe(self._departures)}",
+                ADVICE,
+                [f"row {row + 1}" for row in rows],
+            )
         for status, advice in _ADVICE.items():
             if not len(rows := np.flatnonzero(self.flags[status][:count])):
                 continue
             cause = f"{len(rows):,} of {count:,} areas have the status '{status}'"
             if status == DOUBTFUL:
                 doubts = np.bitwise_or.reduce(self._estate.predictions.doubts[rows])
-                cause += f" ({names_of(int(doubts))})"
-            is_grave = status in ("no geometry", "outside", DOUBTFUL)
+                causes = [names_of(int(doubts)), "another flight" * self._other_flight.any().item()]
+                cause += f" ({', '.join(filter(None, causes))})"
+            if status == WEAK:
+                responses = zip(self._estate.model.responses, self.weak, strict=True)
+                cause += f" ({listing(response.name for response, weak in responses if weak)})"
+            is_grave = status in ("no geometry", "outside", DOUBTFUL, EXTRAPOLATED, WEAK)
             is_grave |= status == "partial" and bool(self._lacks_data[rows].any())
             items = [f"row {row + 1}" for row in rows]
             (run.warn if is_grave else run.note)("stands", f"{cause}.", advice, items)
+
+
+def _other_flight(estate: Estate) -> tuple[Array, Array]:
+    """A flag by row, and the mean departures of the flagged land."""
+    departures, cells, polygons = (
+        estate.predictions.flight,
+        estate.area_cells,
+        len(estate.land.polygons),
+    )
+    if estate.flight is None:
+        return np.zeros(len(cells), bool), np.zeros(2)
+    weights = cells.shares * np.isfinite(departures[0])[cells.cells]
+    counts = cells.total(weights)
+    sums = np.array([cells.total(weights * np.nan_to_num(own)[cells.cells]) for own in departures])
+    means = sums / np.where(counts > 0, counts, np.inf)
+    if is_other_flight(means[:, -1], counts[-1], True):
+        # Land that is like the plots' flight by itself is spared: a delivery may hold two.
+        is_alike = (np.abs(means) < 0.5).all(axis=0) & (counts >= 5)
+        flags = (estate.on_canopy.totals > 0.05 * estate.everywhere.totals) & ~is_alike
+    else:
+        flags = is_other_flight(means, counts, False) & (counts > 0.1 * estate.on_canopy.totals)
+    flags = flags[np.r_[estate.land.owners, polygons : len(flags)]]
+    flags[polygons:] = False
+    return flags, sums[:, flags].sum(axis=1) / (counts[flags].sum() or 1)

@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from ..errors import StandwiseError, listing
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
+from ..plotchecks.responses import checked_response
 from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables import Table
@@ -106,7 +107,14 @@ def agreements_with_plots(
             inside[area].append(plot)
     agreements = []
     for name, field in measured.items():
-        values = table.measurements(field)
+        response, everyone = (
+            found.estate.model.responses[names.index(name)],
+            np.ones(table.rows, bool),
+        )
+        declared = {field: response.unit} if response.unit else {}
+        values = checked_response(
+            table, table.field(field), response.is_size, declared, everyone, ~everyone
+        ).values
         estimate, se = (found.areas[f"{name}_{end}"] for end in ("mean", "se"))
         counts = np.zeros(land.count, int)
         means, errors, agrees = np.full((3, land.count), np.nan)

@@ -2,55 +2,27 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..choices import DBH_UNITS, HEIGHT_UNITS
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
+from ..plotchecks.naming import named_plots
+from ..plotchecks.stocking import check_radius, check_stocking
 from ..runtime.run import Run
 from ..tables import Table
-from .heights import filled_heights
+from ..tables.quantities import QUANTITIES, TREE_ROWS, TREES_COUNTED
+from .expansion import PlotDesign
+from .heights import Heights, filled_heights
 from .matching import plot_of_each_tree
-from .volumes import basal_areas, coefficients_by_tree, volumes
+from .treechecks import CountedTrees, check_trees
+from .treelist import TreeList, removed_by_filter
+from .volumes import ANY_SPECIES, Equation, basal_areas, equations_by_species, volumes
 
 MAX_SPECIES = 200
-_THICKEST, _TALLEST = 1_200, 130  # cm and m; beyond any tree
 _TOP_STEMS = 100  # per hectare
-
-
-@dataclass(frozen=True)
-class TreeList:
-    """The table of trees, and which of its fields hold what."""
-
-    table: Table
-    plot: str
-    dbh: str
-    height: str | None = None
-    species: str | None = None
-    count: str | None = None  # how many trees a row stands for
-    dbh_unit: str = "cm"
-    height_unit: str = "m"
-    min_dbh: float = 0.0  # cm
-    wanted: Array | None = None  # by row, such as the living trees
-
-
-@dataclass(frozen=True)
-class PlotDesign:
-    """The table of plots, and exactly one of `radii`, `areas`, `nested` and `baf`."""
-
-    table: Table
-    id: str
-    radii: Array | float | None = None  # m
-    areas: Array | None = None  # m², by plot
-    nested: Sequence[tuple[float, float]] = ()  # from this dbh (cm) up, this radius (m)
-    baf: float | None = None  # m²/ha for each tree counted with a prism
-    slopes: Array | None = None  # by plot, if the plots were laid out along the slope
-    slope_unit: str = "degrees"
-    stand: str | None = None  # the field of plots that share a tariff
-    is_selection: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,82 +33,188 @@ class VolumeRule:
     expression: Callable[[Array, Array, Array], Array] | None = None  # of rows, dbh and heights
 
 
-def _refuse(table: Table, rows: Array, problem: str) -> None:
-    if len(rows):
-        raise StandwiseError(f"In {table.name}, {problem}: rows {listing((rows + 1).tolist())}.")
+@dataclass(frozen=True)
+class Compilation:
+    """The plots' columns, and all that the report needs to account for them."""
+
+    columns: dict[str, Any]
+    design: PlotDesign
+    trees: CountedTrees
+    species: dict[str, str]  # as the crew spelt each, by the ending of its columns
+    dropped: dict[str, int]  # rows, by the reason
+    heights: Heights | None
+    height_model: str
+    volume_method: str
+    equations: dict[str, Equation] = field(default_factory=dict)  # by species, as spelt
 
 
-def _measurements(trees: TreeList) -> tuple[Array, Array, Array]:
-    table = trees.table
-    dbh = table.numbers(trees.dbh) * DBH_UNITS[trees.dbh_unit]
-    height = np.full(table.rows, np.nan)
-    if trees.height:
-        height = table.numbers(trees.height) * HEIGHT_UNITS[trees.height_unit]
-    count = table.numbers(trees.count) if trees.count else np.ones(table.rows)
-    as_dbh = f"read as {trees.dbh_unit} (DBH_UNIT)"
-    as_height = f"read as {trees.height_unit} (HEIGHT_UNIT)"
-    _refuse(
-        table,
-        np.flatnonzero((dbh < 0) | (dbh > _THICKEST)),
-        f"{trees.dbh}, {as_dbh}, is impossible",
+def compile_trees(
+    source: TreeList,
+    design: PlotDesign,
+    rule: VolumeRule,
+    height_model: str,
+    keep: Sequence[str],
+    run: Run,
+) -> Compilation:
+    """Per hectare, in all and by species. A treeless plot has amounts of zero, and no sizes."""
+    table = source.table
+    design.table.require_rows()
+    table.require_rows()
+    plot = plot_of_each_tree(table, source.plot, design.table, design.id, design.is_selection)
+    ids = np.array(design.table.texts(design.id))
+    vouched = named_plots(keep, ids, "KEEP", design.table.name)
+    design.check_sizes(vouched)
+    dropped = {"On plots that are not selected": int((plot < 0).sum())}
+    for values, number in removed_by_filter(source, plot, ids, vouched, run).items():
+        dropped[f"Removed by FILTER{f': {values}' * bool(values)}"] = number
+    wanted = (plot >= 0) & (True if source.wanted is None else source.wanted)
+    dbh, height, count = source.measurements(wanted)
+    rows = _countable_rows(source, design, wanted, dbh, dropped, run)
+
+    labels = np.array(table.texts(source.species) if source.species else [""] * table.rows)
+    species, codes = _species(labels[rows], source.species)
+    trees = CountedTrees(
+        source, rows, plot[rows], codes, dbh[rows].round(9), height[rows], ids, vouched
     )
-    _refuse(
-        table,
-        np.flatnonzero((height < 0) | (height > _TALLEST)),
-        f"{trees.height}, {as_height}, is impossible",
+    check_trees(trees)
+    stems = count[rows] * design.per_hectare(rows, trees.plot, trees.dbh)
+    heights = None
+    if source.height:
+        heights = filled_heights(trees.dbh, trees.height, codes, trees.plot, height_model)
+    volume, equations = _volumes(rule, trees, labels, heights, design)
+
+    columns = _columns(trees, stems, heights, volume, list(species) if source.species else [])
+    if not vouched.all():
+        _check_plots(columns, trees, design)
+    tree_rows = np.bincount(plot[plot >= 0], minlength=len(ids))
+    _report_treeless(ids, columns["stems"] == 0, tree_rows, run)
+    counts = {TREES_COUNTED: np.bincount(trees.plot, minlength=len(ids)), TREE_ROWS: tree_rows}
+    dropped = {reason: number for reason, number in dropped.items() if number}
+    return Compilation(
+        counts | columns,
+        design,
+        trees,
+        species,
+        dropped,
+        heights,
+        height_model,
+        rule.method,
+        equations,
     )
-    _refuse(table, np.flatnonzero((dbh > 0) & ~(count >= 0)), f"{trees.count} is empty or negative")
-    height[height == 0] = np.nan  # Field recorders write 0 for "not measured".
-    if (dbh > 0).any() and not 1.5 <= (typical := np.median(dbh[dbh > 0])) <= 130:
-        raise StandwiseError(
-            f"{trees.dbh}, {as_dbh}, has a median of {typical:.3g} cm. Check the unit."
-        )
-    both = (dbh > 0) & (height > 0)
-    if both.any() and not 0.15 <= (slenderness := np.median(height[both] / dbh[both])) <= 2.5:
-        raise StandwiseError(
-            f"The trees would be {100 * slenderness:.0f} times as tall as they are thick, with "
-            f"{trees.dbh} {as_dbh} and {trees.height} {as_height}. Check the units."
-        )
-    return dbh, height, count
 
 
-def _per_hectare(design: PlotDesign, plot: Array, dbh: Array) -> Array:
-    """How many stems per hectare each tree stands for."""
-    sizes = (design.radii, design.areas, design.nested or None, design.baf or None)
-    if sum(size is not None for size in sizes) != 1:
-        raise StandwiseError(
-            "Give the plots' size in exactly one way: RADIUS, RADIUS_FIELD, AREA_FIELD, NESTED "
-            "or BAF."
+def _countable_rows(
+    source: TreeList,
+    design: PlotDesign,
+    wanted: Array,
+    dbh: Array,
+    dropped: dict[str, int],
+    run: Run,
+) -> Array:
+    """Adds the others to `dropped`."""
+    table, smallest = source.table, max(source.min_dbh, min(design.nested, default=[0])[0])
+    table.refuse(wanted & (dbh < 0), f"{source.dbh} is negative", "Empty what was not measured.")
+    if unmeasured := np.flatnonzero(wanted & np.isnan(dbh)).tolist():
+        run.warn(
+            "trees",
+            f"Left out {len(unmeasured)} trees without a diameter: {table.where(unmeasured)}.",
+            "If they stand in their plots, fill in their diameters.",
+            (f"row {row + 1}" for row in unmeasured),
         )
-    areas = design.areas
-    if design.radii is not None:
-        areas = np.broadcast_to(np.pi * design.radii * np.abs(design.radii), design.table.rows)
-    if areas is not None:
-        _refuse(
-            design.table,
-            np.flatnonzero(~(areas > 0)),
-            "the plot's size is empty or not above 0",
+    counted = wanted & (dbh >= smallest - 1e-9) & (dbh > 0)
+    if thin := int(np.sum(wanted & ~counted)) - len(unmeasured):
+        run.info(f"Left out {thin:,} trees under {smallest:g} cm, or with a diameter of 0.")
+    dropped["Without a diameter"] = len(unmeasured)
+    dropped[f"Under {smallest:g} cm" if smallest else "With a diameter of 0"] = thin
+    if design.expansion is not None:
+        table.refuse(
+            counted & ~(design.expansion >= 0), "the expansion factor is empty or negative"
         )
-        stems = 10_000 / areas[plot]
-    elif design.baf:
-        stems = design.baf / basal_areas(dbh)
+    if not counted.any():
+        raise StandwiseError("No tree is left. Check the diameter limit, its unit, and the filter.")
+    return np.flatnonzero(counted)
+
+
+def _species(labels: Array, field: str | None) -> tuple[dict[str, str], Array]:
+    """Each species' spelling by the ending of its columns, and each tree's place among those."""
+    spelt, each = np.unique(labels, return_inverse=True)
+    endings = [re.sub(r"\W+", "_", name).strip("_").lower() for name in spelt.tolist()]
+    distinct, first, codes = np.unique(endings, return_index=True, return_inverse=True)
+    keys = [key or "unknown" for key in distinct.tolist()]
+    if len(keys) > MAX_SPECIES:
+        raise StandwiseError(f"{field} names {len(keys):,} species. The limit is {MAX_SPECIES}.")
+    if len(set(keys)) < len(keys):  # Some trees have no species, and others have "unknown".
+        return _species(np.where(np.array(endings)[each] == "", "unknown", labels), field)
+    return dict(zip(keys, spelt[first].tolist(), strict=True)), codes[each]
+
+
+def _volumes(
+    rule: VolumeRule,
+    trees: CountedTrees,
+    labels: Array,
+    heights: Heights | None,
+    design: PlotDesign,
+) -> tuple[Array | None, dict[str, Equation]]:
+    """`labels` are the species of all rows."""
+    dbh, equations = trees.dbh, {}
+    if rule.expression:
+        volume = rule.expression(trees.rows, dbh, heights.values if heights else trees.height)
+    elif rule.method == "none":
+        return None, {}
+    elif heights is None:
+        raise StandwiseError(f"The volume method {rule.method} needs the field of tree heights.")
     else:
-        limits, radii = np.array(sorted(design.nested)).T
-        if (radii <= 0).any() or len(set(limits)) < len(limits):
-            raise StandwiseError("In NESTED, each diameter must stand once, with a radius above 0.")
-        stems = 10_000 / (np.pi * radii[np.searchsorted(limits, dbh, "right") - 1] ** 2)
-    if design.slopes is None:
-        return stems
-    if design.slope_unit == "percent":
-        angles = np.arctan(design.slopes / 100)
-    else:
-        angles = design.slopes * np.pi / (200 if design.slope_unit == "grads" else 180)
-    _refuse(
-        design.table,
-        np.flatnonzero(~(np.abs(angles) < np.radians(75))),
-        "the slope is empty or over 75°",
-    )
-    return stems / np.cos(angles[plot])
+        every = np.unique(labels).tolist()
+        found = equations_by_species(rule.method, every, rule.table, rule.coefficients)
+        names, first, each = np.unique(labels[trees.rows], True, True)
+        equations = {name: equation for name in names.tolist() if (equation := found[name])}
+        if len(equations) < len(names):
+            lacking = (
+                f"'{name}' in {trees.source.table.where([row])}"
+                for name, row in zip(names.tolist(), trees.rows[first].tolist(), strict=True)
+                if name not in equations
+            )
+            raise StandwiseError(
+                f"There are no volume coefficients for the species {listing(lacking)}. Add them to "
+                f"COEFFICIENT_TABLE, or a row for {ANY_SPECIES} to serve all others."
+            )
+        coefficients = np.array([own.coefficients for own in equations.values()], float)[each].T
+        stands = np.unique(design.table.texts(design.stand or design.id), return_inverse=True)[1]
+        together = stands[trees.plot] * (trees.species.max() + 1) + trees.species
+        together = np.unique(together, return_inverse=True)[1]
+        measured = np.isfinite(trees.height) & ~heights.is_broken
+        volume = volumes(rule.method, coefficients, dbh, heights.values, measured, together)
+    trees.refuse(~((volume >= 0) & np.isfinite(volume)), "the volume is empty or negative", False)
+    cylinders = basal_areas(dbh) * (heights.values if heights else 0.8 * dbh)
+    if not 0.03 <= (form := volume.sum() / cylinders.sum()) <= 3:
+        raise StandwiseError(
+            f"The volumes are {form:.3g} times those of cylinders as thick and tall as the trees. "
+            "The equation must give m³ from diameters in cm and heights in m."
+        )
+    return volume, equations
+
+
+def _columns(
+    trees: CountedTrees,
+    stems: Array,
+    heights: Heights | None,
+    volume: Array | None,
+    species: Sequence[str],
+) -> dict[str, Array]:
+    order = np.lexsort([-np.nan_to_num(trees.height), -trees.dbh, trees.plot])
+    columns: dict[str, Array] = {}
+    for code, ending in [(-1, ""), *((n, f"_{key}") for n, key in enumerate(species))]:
+        own = order if code < 0 else order[trees.species[order] == code]
+        part = _plot_values(
+            trees.plot[own],
+            stems[own],
+            trees.dbh[own],
+            heights.values[own] if heights else None,
+            None if volume is None else volume[own],
+            len(trees.ids),
+        )
+        columns |= {name + ending: values for name, values in part.items()}
+    return columns
 
 
 def _plot_values(
@@ -164,102 +242,30 @@ def _plot_values(
     return {name: column.astype(float) for name, column in values.items()}
 
 
-def plot_columns(
-    trees: TreeList,
-    design: PlotDesign,
-    rule: VolumeRule | None = None,
-    height_model: str = "log",
-    run: Run | None = None,
-) -> dict[str, Any]:
-    """Columns for the plot table: per hectare, in all and by species. Treeless plots are zeros."""
-    run, rule, table, plots = run or Run(), rule or VolumeRule(), trees.table, design.table.rows
-    design.table.require_rows()
-    table.require_rows()
-    plot = plot_of_each_tree(table, trees.plot, design.table, design.id, design.is_selection)
-    dbh, height, count = _measurements(trees)
-    wanted = (plot >= 0) & (True if trees.wanted is None else trees.wanted)
-    if (unmeasured := np.flatnonzero(wanted & np.isnan(dbh)) + 1).size:
-        run.warn(
-            "trees",
-            f"Left out {len(unmeasured)} trees without a diameter: rows {listing(unmeasured, 30)}.",
-            "If they stand in their plots, fill in their diameters.",
-            (f"row {row}" for row in unmeasured),
-        )
-    smallest = max(trees.min_dbh, min(design.nested)[0] if design.nested else 0)
-    if thin := np.count_nonzero(wanted & (dbh < smallest - 1e-9)):
-        run.info(f"Left out {thin:,} trees under {smallest:g} cm.")
-    rows = np.flatnonzero(wanted & (dbh >= smallest - 1e-9) & (dbh > 0))
-    if not len(rows):
-        raise StandwiseError("No tree is left. Check the diameter limit, its unit, and the filter.")
-    rows = rows[np.lexsort([-np.nan_to_num(height[rows]), -dbh[rows], plot[rows]])]
-    plot, dbh, measured = plot[rows], dbh[rows].round(9), np.isfinite(height[rows])
-    stems = count[rows] * _per_hectare(design, plot, dbh)
-
-    labels = (
-        np.array(table.texts(trees.species))[rows].tolist() if trees.species else [""] * len(rows)
-    )
-    spelt = {name: re.sub(r"\W+", "_", name).strip("_").lower() for name in set(labels)}
-    keys, species = np.unique([spelt[name] for name in labels], return_inverse=True)
-    if len(keys) > MAX_SPECIES:
-        raise StandwiseError(
-            f"{trees.species} names {len(keys):,} species. The limit is {MAX_SPECIES}."
-        )
-    heights = (
-        filled_heights(dbh, height[rows], species, plot, height_model) if trees.height else None
-    )
-    volume = None
-    if rule.expression:
-        volume = rule.expression(
-            rows, dbh, np.full(len(rows), np.nan) if heights is None else heights
-        )
-    elif rule.method != "none":
-        if heights is None:
+def _check_plots(columns: dict[str, Array], trees: CountedTrees, design: PlotDesign) -> None:
+    basal_area, doubted = columns["basal_area"], ~trees.vouched
+    height = columns.get("lorey_height", np.full(len(doubted), np.nan))
+    source = f"{trees.source.dbh_as_read},"
+    check_stocking(basal_area[doubted], columns["qmd"][doubted], height[doubted], source)
+    if design.radii is not None:
+        check_radius(float(np.median(design.radii)), basal_area[doubted])
+    for name in ("basal_area", "stems"):
+        quantity = QUANTITIES[name]
+        if (beyond := doubted & (columns[name] > quantity.highest)).any():
             raise StandwiseError(
-                f"The volume method {rule.method} needs the field of tree heights."
+                f"These plots would have up to {columns[name].max():,.0f} {quantity.unit}, which "
+                f"no forest has: {listing(trees.ids[beyond])}. Check their size, and their trees."
             )
-        stands = np.unique(design.table.texts(design.stand or design.id), return_inverse=True)[1]
-        together = np.unique(stands[plot] * len(keys) + species, return_inverse=True)[1]
-        coefficients = coefficients_by_tree(
-            rule.method, labels, rows, rule.table, rule.coefficients
-        )
-        volume = volumes(rule.method, coefficients, dbh, heights, measured, together)
-    if volume is not None:
-        _check_volumes(table, rows, volume, dbh, heights)
 
-    columns = _plot_values(plot, stems, dbh, heights, volume, plots)
-    for code, key in enumerate(keys.tolist() if trees.species else []):
-        own = species == code
-        height_of, volume_of = (
-            None if values is None else values[own] for values in (heights, volume)
-        )
-        part = _plot_values(plot[own], stems[own], dbh[own], height_of, volume_of, plots)
-        columns |= {f"{name}_{key or 'unknown'}": values for name, values in part.items()}
-    treeless = columns["stems"] == 0
-    if treeless.any():
-        empty = np.array(design.table.texts(design.id))[treeless]
+
+def _report_treeless(ids: Array, treeless: Array, tree_rows: Array, run: Run) -> None:
+    if len(unlisted := ids[tree_rows == 0]):
         run.note(
             "plots",
-            f"These plots have no trees, and are zeros: {listing(empty)}.",
+            f"These plots have no rows in the tree list, and are zeros: {listing(unlisted, 30)}.",
             "If they were not measured, remove them from the plot table.",
-            empty,
+            unlisted,
         )
-    return {
-        "trees": np.bincount(plot, minlength=plots),
-        **{n: np.where(treeless, 0.0, v) for n, v in columns.items()},
-    }
-
-
-def _check_volumes(
-    table: Table, rows: Array, volume: Array, dbh: Array, heights: Array | None
-) -> None:
-    _refuse(
-        table,
-        np.sort(rows[~((volume >= 0) & np.isfinite(volume))]),
-        "the volume is empty or negative",
-    )
-    cylinders = basal_areas(dbh) * (0.8 * dbh if heights is None else heights)
-    if not 0.03 <= (form := volume.sum() / cylinders.sum()) <= 3:
-        raise StandwiseError(
-            f"The volumes are {form:.3g} times those of cylinders as thick and tall as the trees. "
-            "The equation must give m³ from diameters in cm and heights in m."
-        )
+    if len(emptied := ids[treeless & (tree_rows > 0)]):
+        cause = f"No tree counts on these plots, so they are zeros: {listing(emptied, 30)}."
+        run.note("plots", cause, items=emptied)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..choices import HEIGHT_UNITS
 from ..errors import StandwiseError, listing
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array, running_sample
@@ -20,7 +21,6 @@ from ..tables import Table
 
 SITE_INDEX = "site_index"
 _OLDEST = 1_000  # years; more is a planting year
-_TALLEST = 120
 _SMALLEST_CELL = 9.9  # metres; the 100 thickest trees of a hectare have 10 × 10 m each
 
 
@@ -33,6 +33,7 @@ class SiteCurve:
     c: float | None = None
     base_age: float = 20
     min_age: float = 5  # younger stands tell too little
+    height_unit: str = "m"
 
     def __post_init__(self) -> None:
         if isinstance(self.shape, str) and not (self.b and (self.c or self.shape == "schumacher")):
@@ -51,6 +52,7 @@ class SiteCurve:
             raise StandwiseError(
                 f"A stand's age is {odd:g}. Give ages in years, not years of planting."
             )
+        height = height * HEIGHT_UNITS[self.height_unit]
         known = (height > 0) & (age >= self.min_age) & (age > 0)
         values = np.full(len(height), np.nan)
         if callable(self.shape):
@@ -67,15 +69,18 @@ def _check_plausible(values: Array, curve: SiteCurve) -> None:
             f"Nothing has both a height and an age of at least {curve.min_age:g}. Check that the "
             "layers overlap."
         )
-    if not 0 < (typical := np.median(known)) < _TALLEST:
+    # What the best eucalypts, Douglas firs and redwoods reach, as the median of many plots
+    highest = np.interp(curve.base_age, [1, 7, 20, 50, 100], [12, 40, 48, 55, 65])
+    if not 0 < (typical := np.median(known)) < highest:
         raise StandwiseError(
-            f"The median site index is {typical:.4g} m. Check the coefficients, and that heights "
-            "are metres."
+            f"The median site index is {typical:.4g} m at {curve.base_age:g} years, with heights "
+            f"read as {curve.height_unit}. No forest grows so. If the heights are in feet, set "
+            "HEIGHT_UNIT to ft. If not, check the coefficients and the ages."
         )
 
 
 def plot_site_index(table: Table, height: str, age: str, curve: SiteCurve, run: Run) -> Array:
-    values = curve(table.numbers(height), table.numbers(age))
+    values = curve(table.measurements(height), table.measurements(age))
     _check_plausible(values, curve)
     if np.isnan(values).any():
         without = np.array(table.labels())[np.isnan(values)]
@@ -133,7 +138,7 @@ def map_site_index_from_height(
     kept = kept[kept[:, 0] < 1] if (kept[:, 0] < 1).any() else kept
     _check_plausible(kept[:, 5], curve)
     return Shapes.of_points(kept[:, 1:3], crs), {
-        "top_height": kept[:, 3],
+        "top_height": kept[:, 3] * HEIGHT_UNITS[curve.height_unit],
         "age": kept[:, 4],
         SITE_INDEX: kept[:, 5],
     }

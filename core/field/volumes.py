@@ -1,6 +1,7 @@
 """Stem volumes in m³, from diameters in cm and heights in m."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,47 +31,62 @@ def basal_areas(dbh: Array) -> Array:
     return np.pi * (dbh / 200) ** 2
 
 
-def coefficients_by_tree(
-    method: str, species: Sequence[str], rows: Array, table: Table | None, for_all: Sequence[float]
-) -> Array:
-    """Of shape (coefficients, trees): from the table, else `for_all`, else the known tariffs."""
+def _key(species: str) -> str:
+    return "".join(species.casefold().split())
+
+
+@dataclass(frozen=True)
+class Equation:
+    coefficients: Sequence[float]
+    source: str  # for the report
+
+
+def equations_by_species(
+    method: str, species: Sequence[str], table: Table | None, for_all: Sequence[float]
+) -> dict[str, Equation | None]:
+    """From the table, else `for_all`, else the known tariffs. `species` are all in the list."""
     names = COEFFICIENT_NAMES[method]
     if for_all and len(for_all) != len(names):
         raise StandwiseError(f"The volume method {method} takes the coefficients {listing(names)}.")
-    known: dict[str, Sequence[float]] = {ANY_SPECIES: for_all} if for_all else {}
+    known = {ANY_SPECIES: Equation(for_all, "COEFFICIENTS")} if for_all else {}
     if method == "tariff" and not for_all:
-        known = {name: values for spellings, values in TARIFFS.items() for name in spellings}
-    if table:
-        values = np.column_stack([table.numbers(name) for name in names])
-        labels = [label.casefold() for label in table.texts("species")]
-        flawed = [
-            n + 1
-            for n, label in enumerate(labels)
-            if np.isnan(values[n]).any() or label in labels[:n]
-        ]
-        if flawed:
-            raise StandwiseError(
-                f"In {table.name}, rows {listing(flawed)} lack a coefficient or repeat a species."
-            )
-        known |= dict(zip(labels, values.tolist(), strict=True))
+        known = {
+            _key(name): Equation(values, f"built in, for {spellings[0]}")
+            for spellings, values in TARIFFS.items()
+            for name in spellings
+        }
+    rows = _rows_of(table, names) if table else {}
+    if method == "tariff":  # A row for SS replaces the built-in Sitka spruce too.
+        for spellings in TARIFFS:
+            given = next((rows[_key(name)] for name in spellings if _key(name) in rows), None)
+            known |= {_key(name): given for name in spellings if given}
+    known |= rows
     if not known:
         raise StandwiseError(
             f"The volume method {method} needs {listing(names)}: in COEFFICIENTS, or by species "
             "in COEFFICIENT_TABLE."
         )
-    found = [known.get(name.casefold(), known.get(ANY_SPECIES)) for name in species]
-    first_rows = {
-        name: row + 1
-        for name, row, v in zip(species[::-1], rows[::-1], found[::-1], strict=True)
-        if v is None
-    }
-    if first_rows:
+    found = {name: known.get(_key(name), known.get(ANY_SPECIES)) for name in species}
+    idle = [key for key, row in rows.items() if key != ANY_SPECIES and row not in found.values()]
+    others = [f"'{name}'" for name in species if _key(name) not in known]
+    if table and idle and others and ANY_SPECIES in known:
+        unused = [f"'{label}'" for label in table.texts("species") if _key(label) in idle]
         raise StandwiseError(
-            "There are no volume coefficients for the species "
-            + listing(f"'{name}' (row {row})" for name, row in sorted(first_rows.items()))
-            + f". Add them to COEFFICIENT_TABLE, or a row for {ANY_SPECIES} to serve all others."
+            f"In {table.name}, no tree has the species {listing(unused)}, while {listing(others)} "
+            f"would get the equation for all others ({ANY_SPECIES}). Spell the species as the tree "
+            "list does, and give SPECIES. If they are other species, remove the rows without trees."
         )
-    return np.array(found, float).reshape(-1, len(names)).T
+    return found
+
+
+def _rows_of(table: Table, names: Sequence[str]) -> dict[str, Equation]:
+    values, labels = np.column_stack(list(map(table.numbers, names))), table.texts("species")
+    keys = list(map(_key, labels))
+    repeats = np.array([key in keys[:row] for row, key in enumerate(keys)], bool)
+    table.refuse(np.isnan(values).any(axis=1), "a coefficient is missing")
+    table.refuse(repeats, "a species stands again")
+    rows = zip(keys, labels, values.tolist(), strict=True)
+    return {key: Equation(own, f"{table.name}, '{label}'") for key, label, own in rows}
 
 
 def volumes(

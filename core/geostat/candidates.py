@@ -105,7 +105,7 @@ def fit_candidates(
         residuals = np.array(
             [sample.y - (base.held_out[0] if base else 0) for base in bases.values()]
         )
-        krigings = fit_krigings(places, residuals, run.part(0.7, 0.8))
+        krigings = fit_krigings(places, residuals, run.part(0.7, 0.8), groups=sample.groups)
         for number, ((name, base), kriging) in enumerate(zip(bases.items(), krigings, strict=True)):
             members.append(
                 kriged_member(name, base, kriging, run.part(0.8, 1).share(number, len(bases)))

@@ -49,22 +49,28 @@ def _spread(places: Array, errors: Array, variances: Array) -> LocalValues:
 
 
 def stacked(
-    names: list[str], predictions: Array, y: Array, places: Array, seed: int, run: Run
+    names: list[str],
+    predictions: Array,
+    y: Array,
+    places: Array,
+    groups: Array,
+    seed: int,
+    run: Run,
 ) -> Ensemble:
     """From all candidates' out-of-sample predictions at some points."""
     errors = (predictions[:, 0] - y).T
     chosen = most_useful(errors, MEMBERS)
-    weights, own_errors = stack(places, errors[:, chosen], seed, run)
+    weights, own_errors = stack(places, errors[:, chosen], groups, seed, run)
     variances = (weights.at(places).T * predictions[chosen, 1]).sum(axis=0)
     return Ensemble([names[n] for n in chosen], weights, _spread(places, own_errors, variances))
 
 
 def lowest_error(
-    names: list[str], predictions: Array, y: Array, places: Array, run: Run
+    names: list[str], predictions: Array, y: Array, places: Array, groups: Array, run: Run
 ) -> Ensemble:
     errors = predictions[:, 0] - y
     chosen = np.argsort((errors**2).mean(axis=1), kind="stable")[:MEMBERS]
-    krigings = fit_krigings(places, np.abs(errors[chosen]), run)
+    krigings = fit_krigings(places, np.abs(errors[chosen]), run, groups=groups)
     leader = chosen[np.argmin([kriging.leave_one_out(run)[0] for kriging in krigings], axis=0)]
     points = np.arange(len(y))
     spread = _spread(places, errors[leader, points], predictions[leader, 1, points])

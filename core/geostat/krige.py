@@ -15,6 +15,7 @@ from ..rasters.writing import Band
 from ..runtime.run import Run
 from .kriging import DEFAULT_NEIGHBOURS, VariogramChoice, fit_krigings
 from .members import Member, kriged_member, trend_member
+from .remoteness import Remoteness
 from .sitemaps import map_sites
 from .sites import Sites
 
@@ -27,9 +28,11 @@ def within_two_sd(y: Array, predicted: Array) -> float:
     return float(100 * np.mean(np.abs(y - predicted[0]) <= 1.96 * np.sqrt(predicted[1]) + 1e-12))
 
 
-def _prediction_and_sd(member: Member, floor: float, x: Array, places: Array, run: Run) -> Array:
+def _prediction_and_variance(
+    member: Member, floor: float, x: Array, places: Array, run: Run
+) -> Array:
     prediction, variance = member.predict(x, places, run)
-    return np.array([np.maximum(prediction, floor), np.sqrt(variance)])
+    return np.array([np.maximum(prediction, floor), variance])
 
 
 def krige_map(
@@ -54,7 +57,9 @@ def krige_map(
         fit, held_out = learner.build_with_held_out(sample, run.part(0, 0.2), trend.seed)
         base = trend_member(trend.name, fit.function, held_out, sites.y, fit.summary)
         residuals = sites.y - held_out
-    (kriging,) = fit_krigings(sites.places, residuals[None], run.part(0.2, 0.3), choice, neighbours)
+    (kriging,) = fit_krigings(
+        sites.places, residuals[None], run.part(0.2, 0.3), choice, neighbours, sites.groups
+    )
     member = kriged_member(
         f"{base.name}-kriging" if base else "ok", base, kriging, run.part(0.3, 0.4)
     )
@@ -63,8 +68,9 @@ def krige_map(
         run.warn("model", kriging.note, "Look at the variogram in the report.")
     scores = score(sites.y, member.held_out[0])
     run.info(
-        f"Leaving out one point at a time: RMSE {scores.rmse:.4g}, R² {scores.r2:.2f}, and "
-        f"{within_two_sd(sites.y, member.held_out):.0f}% within 1.96 standard deviations."
+        f"Leaving out one {sites.held_out_unit} at a time: RMSE {scores.rmse:.4g}, R² "
+        f"{scores.r2:.2f}, and {within_two_sd(sites.y, member.held_out):.0f}% within 1.96 standard "
+        "deviations."
     )
     files = [
         (path, {0: Band("prediction"), 1: Band("sd")}),
@@ -72,7 +78,8 @@ def krige_map(
     ]
     map_sites(
         sites,
-        partial(_prediction_and_sd, member, lowest_possible(sites.y)),
+        partial(_prediction_and_variance, member, lowest_possible(sites.y)),
+        Remoteness.of(sites, member.held_out[0]),
         files,
         scheduler,
         run.part(0.4, 1),

@@ -1,5 +1,6 @@
 """Ordinary kriging of values at distinct places, given in metres."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from .solver import covariance_table, krige
 
 DEFAULT_NEIGHBOURS = 100
 MAX_FOR_ALL_POINTS = 5_000
+_FEWEST_CLUSTERS = 10
 _TRIED_NUGGETS = (0.001, 0.01, 0.05, 0.2)  # of the sill
 
 
@@ -50,6 +52,13 @@ class Kriging:
     neighbours: int = DEFAULT_NEIGHBOURS  # 0 for all points
     sample: SampleVariogram | None = None
     note: str = ""  # why it departs from the variogram that was fitted or given
+    groups: Array | None = None  # points with one number are held out together
+    inflation: float = 1.0  # of the variances
+
+    @lazy
+    def _clusters(self) -> Array:
+        groups = np.arange(len(self.values)) if self.groups is None else self.groups
+        return np.unique(groups, return_inverse=True)[1].astype(np.int64)
 
     @property
     def is_flat(self) -> bool:
@@ -77,17 +86,21 @@ class Kriging:
         """Predictions and variances, of shape (2, targets)."""
         if self.neighbours or self.is_flat:
             return self._from_nearest(targets, np.full(len(targets), -1), len(self.values), run)
-        return self._from_all(targets, run)
+        return self._from_all(targets, run) * [[1], [self.inflation]]
 
     def leave_one_out(self, run: Run, rows: Array | None = None) -> Array:
+        """Each point from the others, without those of its own cluster."""
         rows = np.arange(len(self.values)) if rows is None else rows
-        return self._from_nearest(self.places[rows], rows, len(self.values) - 1, run)
+        available = len(self.values) - int(np.bincount(self._clusters).max())
+        return self._from_nearest(self.places[rows], self._clusters[rows], available, run)
 
     def _from_nearest(self, targets: Array, barred: Array, available: int, run: Run) -> Array:
         results, mean = np.empty((2, len(targets))), self.values.mean()
         if self.is_flat:
-            results[0] = np.where(barred < 0, mean, mean + (mean - self.values[barred]) / available)
-            results[1] = self.variogram.nugget * (1 + 1 / available)
+            sizes = np.append(np.bincount(self._clusters), 0)[barred]
+            sums = np.append(np.bincount(self._clusters, self.values - mean), 0)[barred]
+            results[0] = mean - sums / (len(self.values) - sizes)
+            results[1] = self.inflation * self.variogram.nugget * (1 + 1 / available)
             return results
         k = min(self.neighbours or DEFAULT_NEIGHBOURS, available)
         scaled = self._scaled(targets)
@@ -97,6 +110,7 @@ class Kriging:
             run.stop_if_cancelled()
             results[:, rows] = krige(
                 self._points,
+                self._clusters,
                 centred,
                 scaled[rows],
                 barred[rows],
@@ -107,6 +121,7 @@ class Kriging:
 
         list(run.map(solve, compact_groups(scaled, max(64, 4096 * 100**3 // max(k, 100) ** 3))))
         results[0] += mean
+        results[1] *= self.inflation
         return results
 
     def _on_plane(self, places: Array) -> Array:
@@ -142,6 +157,7 @@ def fit_krigings(
     run: Run,
     choice: VariogramChoice | None = None,
     neighbours: int = DEFAULT_NEIGHBOURS,
+    groups: Array | None = None,
 ) -> list[Kriging]:
     """One for each row of `variables`."""
     if not neighbours and len(places) > MAX_FOR_ALL_POINTS:
@@ -149,18 +165,41 @@ def fit_krigings(
             f"Kriging from all points is limited to {MAX_FOR_ALL_POINTS:,}, and there are "
             f"{len(places):,}. Set NEIGHBOURS to 100, which gives nearly the same map."
         )
-    samples, choice = sample_variograms(places, variables, run), choice or VariogramChoice()
-    return [
-        _made_sound(
-            Kriging(places, values, choice.model(sample), neighbours, sample), choice, run.silent()
+    choice, quiet = choice or VariogramChoice(), run.silent()
+
+    def fitted(rows: Array | slice) -> list[Kriging]:
+        samples = sample_variograms(places[rows], variables[:, rows], run)
+        krigings = (
+            Kriging(places, values, choice.model(sample), neighbours, sample, groups=groups)
+            for values, sample in zip(variables, samples, strict=True)
         )
-        for values, sample in zip(variables, samples, strict=True)
-    ]
+        return [_made_sound(kriging, choice, quiet) for kriging in krigings]
+
+    firsts = np.unique(np.arange(len(places)) if groups is None else groups, return_index=True)[1]
+    if len(firsts) == len(places) or choice.psill is not None:
+        return fitted(slice(None))
+    # The close pairs within clusters outweigh all others in a fit, and may spoil it.
+    rivals = [fitted(slice(None)), *([fitted(firsts)] if len(firsts) >= _FEWEST_CLUSTERS else [])]
+    return [_best_between_clusters(each, quiet) for each in zip(*rivals, strict=True)]
+
+
+def _checked_rows(kriging: Kriging) -> Array:
+    return np.arange(len(kriging.values))[:: 1 + len(kriging.values) // 1_500]
+
+
+def _best_between_clusters(rivals: Sequence[Kriging], run: Run) -> Kriging:
+    """With variances that are as large as its errors on whole clusters."""
+    rows, trials = _checked_rows(rivals[0]), []
+    for kriging in rivals:
+        predicted, variance = kriging.leave_one_out(run, rows)
+        squares = np.mean((predicted - kriging.values[rows]) ** 2)
+        trials.append((squares, replace(kriging, inflation=squares / (variance.mean() or 1))))
+    return min(trials, key=lambda trial: trial[0])[1]
 
 
 def _made_sound(kriging: Kriging, choice: VariogramChoice, run: Run) -> Kriging:
     model, is_fitted = kriging.variogram, choice.psill is None
-    rows = np.arange(len(kriging.values))[:: 1 + len(kriging.values) // 1_500]
+    rows = _checked_rows(kriging)
 
     def error(candidate: Kriging) -> float:
         return float(np.mean((candidate.leave_one_out(run, rows)[0] - kriging.values[rows]) ** 2))

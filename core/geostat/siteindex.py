@@ -21,13 +21,14 @@ from .candidates import Choices, choose, fit_candidates
 from .ensemble import Ensemble, lowest_error, predict_members, stacked
 from .krige import within_two_sd
 from .members import Member
+from .remoteness import Remoteness
 from .sitemaps import map_sites
 from .sites import Sites
 
 FEWEST_POINTS = 40
 FEWEST_TO_SPLIT = 800  # which leaves 100 points each for calibration and validation
 ENSEMBLE_NAMES = {"stack": "ensemble", "lowest-error": "ensemble-lowest-error"}
-_BLOCKS = 25
+_BLOCKS, _FEWEST_CLUSTERS = 25, 15
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,10 @@ class _Points:
         judged, judges = (calibrated, calibration) if len(calibration) >= 20 else (known, every)
         ensembles = {
             ENSEMBLE_NAMES["stack"]: stacked(
-                names, known, sample.y[every], places[every], self.seed, quiet
+                names, known, sample.y[every], places[every], sample.groups[every], self.seed, quiet
             ),
             ENSEMBLE_NAMES["lowest-error"]: lowest_error(
-                names, judged, sample.y[judges], places[judges], quiet
+                names, judged, sample.y[judges], places[judges], sample.groups[judges], quiet
             ),
         }
         predictions = dict(zip(names, tested, strict=True))
@@ -122,11 +123,15 @@ def fit_site_index(
     sites: Sites, ensemble: str = "stack", seed: int = 1, run: Run | None = None
 ) -> SiteIndex:
     run, count, name = run or Run(), len(sites.y), ENSEMBLE_NAMES[ensemble]
-    if sites.plots is None or count < FEWEST_POINTS:
-        raise StandwiseError(f"The ensemble needs predictors, and at least {FEWEST_POINTS} points.")
+    groups, clusters = sites.groups, int(sites.groups.max()) + 1
+    if sites.plots is None or count < FEWEST_POINTS or clusters < _FEWEST_CLUSTERS:
+        raise StandwiseError(
+            f"The ensemble needs predictors, and at least {FEWEST_POINTS} points in "
+            f"{_FEWEST_CLUSTERS} clusters."
+        )
     points = _Points(sites.plots.sample(sites.plots.responses[0]), sites.places, seed)
-    everything, nothing, was_split = np.arange(count), np.empty(0, int), count >= FEWEST_TO_SPLIT
-    blocks = folds(spatial_blocks(sites.places, everything, None, _BLOCKS), 3, seed)
+    everything, nothing, was_split = np.arange(count), np.empty(0, int), clusters >= FEWEST_TO_SPLIT
+    blocks = folds(spatial_blocks(sites.places, groups, None, _BLOCKS), 3, seed)
     if min(len(outside) for outside, _ in blocks) < FEWEST_POINTS // 2:
         run.warn(
             "points",
@@ -135,9 +140,9 @@ def fit_site_index(
         )
         blocks = []
     if was_split:
-        shuffled = np.random.default_rng(seed).permutation(count)
-        cuts = [round(0.75 * count), round(0.875 * count)]
-        fit, calibration, test = map(np.sort, np.split(shuffled, cuts))
+        shuffled = np.random.default_rng(seed).permutation(clusters)
+        shares = np.split(shuffled, [round(0.75 * clusters), round(0.875 * clusters)])
+        fit, calibration, test = (np.flatnonzero(np.isin(groups, share)) for share in shares)
         choices, ensembles, predictions = points.trial(
             (fit, calibration, test), None, run.part(0, 0.45)
         )
@@ -153,9 +158,10 @@ def fit_site_index(
         ]
     else:
         run.info(
-            f"With under {FEWEST_TO_SPLIT} points, five folds replace the 75 / 12.5 / 12.5 split."
+            f"With under {FEWEST_TO_SPLIT} {sites.held_out_unit}s, five folds replace the 75 / "
+            "12.5 / 12.5 split."
         )
-        parts, inner = folds(everything, 5, seed), run.within_task()
+        parts, inner = folds(groups, 5, seed), run.within_task()
         splits = [(outside, nothing, held) for outside, held in blocks]
         # Single fits are too short to share between threads, so whole trials are.
         every = [(everything, nothing, nothing), *((a, nothing, b) for a, b in parts), *splits]
@@ -179,7 +185,7 @@ def _bands(
     predictions = predict_members(members, x, places, run)
     predictions[:, 0] = np.maximum(predictions[:, 0], floor)
     (prediction, variance), weights = ensemble.combine(predictions, places, run)
-    return np.vstack([prediction, np.sqrt(variance), weights.argmax(axis=0) + 1, predictions[:, 0]])
+    return np.vstack([prediction, variance, weights.argmax(axis=0) + 1, predictions[:, 0]])
 
 
 def map_site_index(
@@ -197,4 +203,5 @@ def map_site_index(
         (members_path, {number: Band(name) for number, name in enumerate(names, 3)}),
     ]
     predict = partial(_bands, found.ensemble, found.members, lowest_possible(found.sites.y))
-    map_sites(found.sites, predict, files, scheduler, run or Run())
+    remoteness = Remoteness.of(found.sites, found.validated[found.name][0])
+    map_sites(found.sites, predict, remoteness, files, scheduler, run or Run())

@@ -12,7 +12,9 @@ from ..geo import crs as crs_tools
 from ..geo.arrays import Array
 from ..geo.grid import Grid, Window, check_cell_count
 from ..models.cells import Cells, PredictorCells
-from ..models.plots import Plots
+from ..models.plots import Observed, Plots
+from ..plotchecks.naming import named_plots
+from ..plotclusters import evident_clusters, group_numbers
 from ..plotcolumns import predictor_columns, sampled_columns
 from ..rasters.mask import Mask, MaskSource
 from ..rasters.reading import Raster, RasterFile
@@ -21,7 +23,8 @@ from ..rasters.stack import Stack
 from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables import Table
-from ..trainingtable import Roles, observed_in, training_table
+from ..trainingtable import Roles, usable_plots
+from .wildpoints import require_same_scale, wild_places, wild_values
 
 _USUAL_SIDE = 500  # cells, when nothing says how large they should be
 
@@ -32,11 +35,16 @@ class Sites:
     y: Array
     xy: Array  # in the grid's CRS
     places: Array  # in metres
+    groups: Array  # numbered from 0; points with one number are held out together
     plots: Plots | None  # with predictors, if there are any
     grid: Grid
     mask: Mask
     source: PredictorCells | None
     template: Raster | None  # without predictors: a raster whose nodata the map keeps
+
+    @property
+    def held_out_unit(self) -> str:
+        return "cluster" if self.groups.max() + 1 < len(self.y) else "point"
 
     def cells(self, window: Window) -> tuple[Cells, Array]:
         """The window's cells that are to be mapped, and their places."""
@@ -77,9 +85,15 @@ def _grid(points: Shapes, like: Grid | None, cell_size: float | None) -> Grid:
 
 
 def _with_predictors(
-    table: Table, points: Shapes, response: str, stack: Stack, categories: Sequence[str], run: Run
-) -> Plots:
+    table: Table,
+    points: Shapes,
+    observed: Observed,
+    stack: Stack,
+    categories: Sequence[str],
+    run: Run,
+) -> tuple[Plots, Array]:
     """A field with a band's name holds the points' own values; its empty cells are sampled."""
+    response = observed.name
     bands = [b for b in stack.every_band(categories) if b.name.casefold() != response.casefold()]
     if not bands:
         raise StandwiseError(
@@ -91,7 +105,9 @@ def _with_predictors(
             f"The points' own values are used for {listing((band.name for band in own), 100)}."
         )
     for band in own:
-        given = table.texts(band.name) if band.is_class else table.numbers(band.name).tolist()
+        given = table.texts(band.name) if band.is_class else table.measurements(band.name).tolist()
+        if not band.is_class:
+            require_same_scale(band.name, np.array(given), np.array(columns[band.name]))
         pairs = zip(given, columns[band.name], strict=True)
         columns[band.name] = [
             sampled if value == "" or value != value else value for value, sampled in pairs
@@ -101,9 +117,31 @@ def _with_predictors(
     measured = replace(
         measured, recipes={n: replace(r, open_at=None) for n, r in measured.recipes.items()}
     )
-    roles = Roles(sizes=[response], predictors=[band.name for band in bands], finds_clusters=False)
-    plots = training_table(table, roles, points, measured, run)
-    return replace(plots, is_open=np.zeros(len(plots), bool), zero_is_open=False)
+    roles = Roles(predictors=[band.name for band in bands])
+    plots, rows = usable_plots(table, (observed,), roles, points, measured, run)
+    return replace(plots, is_open=np.zeros(len(plots), bool), zero_is_open=False), rows
+
+
+def _wild(table: Table, points: Shapes, observed: Observed, keep: Sequence[str], run: Run) -> Array:
+    """Flags for the points to leave out, each of which is named."""
+    xy, y, labels = points.centres(), observed.values, np.array(table.labels())
+    is_doubted = ~named_plots(keep, labels, "KEEP", table.name)
+    places = crs_tools.in_metres(xy, points.crs)
+    astray = wild_places(xy, places) & is_doubted
+    rest, odd = np.isfinite(y) & np.isfinite(places).all(axis=1) & ~astray, np.zeros(len(y), bool)
+    odd[rest] = wild_values(y[rest], places[rest]) & is_doubted[rest]
+    described = (
+        (astray, "that lie far from all others", lambda row: "at {:.8g}, {:.8g}".format(*xy[row])),
+        (odd, f"whose {observed.name} is far beyond all others", lambda row: f"{y[row]:.5g}"),
+    )
+    for flags, why, detail in described:
+        if flags.any():
+            named = listing((f"{labels[row]} ({detail(row)})" for row in np.flatnonzero(flags)), 30)
+            cause = f"Left out {flags.sum():,} points {why}: {named}."
+            run.warn(
+                "points", cause, "Correct them. If they are true, name them in KEEP.", labels[flags]
+            )
+    return astray | odd
 
 
 def prepare_sites(
@@ -118,14 +156,20 @@ def prepare_sites(
     categories: Sequence[str] = (),
     fewest: int = 5,
     run: Run | None = None,
+    group: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Sites:
     run = run or Run()
     limits.POINTS.check(table.rows)
-    (observed,), xy = observed_in(table, Roles(sizes=[response])), points.centres()
+    table.require_rows()
+    observed = Observed(table.field(response), True, table.measurements(response))
+    if (wild := _wild(table, points, observed, keep, run)).any():
+        kept = np.flatnonzero(~wild).tolist()
+        table, observed = table.only(kept), replace(observed, values=observed.values[kept])
+        points = replace(points, wkb=[points.wkb[row] for row in kept])
+    xy, labels = points.centres(), np.array(table.texts(group) if group else [""] * table.rows)
     if np.isnan(xy).all():
-        raise StandwiseError(
-            f"{table.name} has no geometries. Make points from its coordinates first."
-        )
+        raise StandwiseError(f"No point in {table.name} has a place.")
     if as_predictors and not rasters:
         raise StandwiseError("A trend needs RASTERS of predictors.")
     template = Raster(snap or rasters[0]) if snap or rasters else None
@@ -134,8 +178,8 @@ def prepare_sites(
     y = observed.values
     check_cell_count(grid.columns * grid.rows)
     if as_predictors:
-        plots = _with_predictors(table, points, observed.name, Stack(rasters), categories, run)
-        xy, y = plots.xy, plots.responses[0].values
+        plots, rows = _with_predictors(table, points, observed, Stack(rasters), categories, run)
+        xy, y, labels = plots.xy, plots.responses[0].values, labels[rows]
     xy = crs_tools.transform(xy, points.crs, grid.crs)
     places = crs_tools.in_metres(xy, grid.crs, grid.centre[None])
     usable = np.flatnonzero(np.isfinite(y) & np.isfinite(places).all(axis=1))
@@ -165,6 +209,14 @@ def prepare_sites(
             )
         )
 
+    clusters = labels[rows] if group else evident_clusters(xy[rows], grid.crs, run)
+    groups = group_numbers(clusters, xy[rows])
+    if len(rows) - np.bincount(groups).max() < fewest - 1:
+        raise StandwiseError(
+            "With the largest cluster held out, too few points are left. GROUP should name many "
+            "small clusters."
+        )
+
     def averaged(values: Array) -> Array:
         return np.bincount(site, values[usable]) / np.bincount(site)
 
@@ -178,7 +230,7 @@ def prepare_sites(
             plots.rows(rows),
             x=np.column_stack(x),
             responses=(replace(observed, values=averaged(y)),),
-            groups=np.arange(len(rows)),
+            groups=groups,
         )
         source = PredictorCells(plots, rasters, mask, open_ground=False, grid=grid)
     return Sites(
@@ -186,6 +238,7 @@ def prepare_sites(
         averaged(y),
         xy[rows],
         places[rows],
+        groups,
         plots,
         grid,
         Mask(mask, grid.crs),

@@ -45,15 +45,23 @@ def _apart(first: Array, row: int, second: Array, other: int) -> float:
 
 @kernel
 def krige(
-    points: Array, values: Array, targets: Array, barred: Array, k: int, table: Array, sill: float
+    points: Array,
+    clusters: Array,
+    values: Array,
+    targets: Array,
+    barred: Array,
+    k: int,
+    table: Array,
+    sill: float,
 ) -> tuple[Array, Array]:
     """Predictions and variances. Places have three axes, and are in units of the range.
 
-    Target t may not use the point barred[t]; -1 bars none. There must be k points left.
+    Target t may not use the points of the cluster barred[t]; -1 bars none.
+    There must be k points left.
     """
     results = np.empty((2, len(targets)))
-    reach = k + (barred.max() >= 0) if len(targets) else k
-    most = 2 * reach + 16
+    reach = k + (np.bincount(clusters).max() if len(targets) and barred.max() >= 0 else 0)
+    most = 2 * min(reach, 2 * k) + 16
     system, small = np.empty((most, most + 2 + _LARGEST_GROUP)), np.empty((k, k + 3))
     waiting = [(np.arange(len(targets)), np.arange(len(points)))]
     while len(targets) and waiting:
@@ -67,8 +75,9 @@ def krige(
         candidates = candidates[near]
         if len(group) == 1 or (len(candidates) <= most and len(group) <= _LARGEST_GROUP):
             # A point so near the centre is among the nearest of every target.
+            last = np.partition(distances, k - 1)[k - 1] if reach > k else last
             certain = distances[near] < (last - 2 * radius) * (1 - 1e-12)
-            chosen = _neighbours(points, targets, barred, group, candidates, certain, k)
+            chosen = _neighbours(points, clusters, targets, barred, group, candidates, certain, k)
             _solve(
                 points,
                 values,
@@ -104,6 +113,7 @@ def _bounds(targets: Array, group: Array) -> tuple[Array, int, float]:
 @kernel
 def _neighbours(
     points: Array,
+    clusters: Array,
     targets: Array,
     barred: Array,
     group: Array,
@@ -118,12 +128,14 @@ def _neighbours(
     for row, target in enumerate(group):
         left = k
         for slot in sure:
-            chosen[row, slot] = candidates[slot] != barred[target]
+            chosen[row, slot] = clusters[candidates[slot]] != barred[target]
             left -= chosen[row, slot]
         for position, slot in enumerate(doubtful):
             point = candidates[slot]
             squares[position] = (
-                np.inf if point == barred[target] else _apart(points, point, targets, target)
+                np.inf
+                if clusters[point] == barred[target]
+                else _apart(points, point, targets, target)
             )
         if left:
             limit, ties = _select(squares, left, spare)

@@ -73,11 +73,13 @@ def _weights(places: Array, errors: Array, smoothing: tuple[int, int] | None) ->
     )
 
 
-def stack(places: Array, errors: Array, seed: int, run: Run) -> tuple[LocalValues, Array]:
+def stack(
+    places: Array, errors: Array, groups: Array, seed: int, run: Run
+) -> tuple[LocalValues, Array]:
     """The weights, and the ensemble's own held-out errors, from members' of shape (points,
     members).
     """
-    splits, trials = folds(np.arange(len(places)), 5, seed), {}
+    splits, trials = folds(groups, 5, seed), {}
     for smoothing in (None, *(s for s in _SMOOTHINGS if s[0] * _POINTS_PER_ANCHOR < len(places))):
         trials[smoothing] = np.empty(len(places))
         for train, test in splits:

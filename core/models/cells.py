@@ -9,13 +9,14 @@ import numpy as np
 from ..errors import StandwiseError
 from ..geo.arrays import Array
 from ..geo.grid import Grid, Window
-from ..rasters.flags import COVERED_BAND, DOUBT_BAND
+from ..rasters.flags import COVERED_BAND, DOUBT_BAND, FLIGHT_BANDS
 from ..rasters.mask import ForestMask, Mask, MaskSource
 from ..rasters.parts import CellParts
 from ..rasters.reading import RasterFile
 from ..rasters.stack import Stack, StackBand
 from ..recipe import COVER, open_ground_indicator, require_like_sizes
 from .plots import Plots, Predictor, all_zero
+from .validity.flight import Flight
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class PredictorCells:
         }
         covers = (b for b in self._companions if b.recipe and b.recipe.role == COVER)
         self._cover = next(map(self._row_of, covers), None) if self._flags else None
+        self.flight = Flight.of(plots) if self._flags.keys() >= FLIGHT_BANDS.keys() else None
         self._zero_is_open = open_ground and plots.zero_is_open
 
     def _find_indicator(self) -> tuple[int, float] | None:
@@ -153,6 +155,13 @@ class PredictorCells:
         row = self._flags.get(DOUBT_BAND)
         sums = np.zeros(len(cells.x)) if row is None else cells.values[row]
         return np.nan_to_num(sums).clip(0, 255).astype(np.uint8)
+
+    def flight_departures(self, cells: Cells) -> Array:
+        """Of shape (2, cells); NaN for those that cannot be compared with the plots."""
+        if self.flight is None:
+            return np.full((2, len(cells.x)), np.nan)
+        values = cells.values[[self._flags[name] for name in FLIGHT_BANDS]]
+        return self.flight.departures(cells.x, values)
 
     def canopy(self, cells: Cells) -> Array:
         """The share of each that is under trees: by a metric of cover, or else all or none."""

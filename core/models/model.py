@@ -1,6 +1,6 @@
 """A trained model: its plots, and a fitted function with held-out predictions for each response."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ class FittedResponse:
     function: FittedFunction
     held_out: Array  # by plot; NaN for those that lack the response
     summary: str
+    # The same fitted to the blunders too, which tells what leaving them out has changed
+    with_blunders: FittedFunction | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Model:
         return [
             (r.name, self.method, *s) for r, s in zip(self.responses, self.scores(), strict=True)
         ]
+
+    def with_blunders(self) -> "Model | None":
+        fits = [replace(fit, function=fit.with_blunders) for fit in self.fits if fit.with_blunders]
+        return replace(self, fits=tuple(fits)) if len(fits) == len(self.fits) else None
 
     def predict(self, x: Array, is_open: Array | None = None) -> Array:
         """Values of shape (responses, rows), for finite predictors in the model's order."""

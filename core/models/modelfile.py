@@ -14,11 +14,12 @@ import numpy as np
 from .. import __version__
 from ..errors import StandwiseError
 from ..geo.arrays import Array
+from ..rasters.flags import FLIGHT_BANDS
 from .kernels.trees import NODE
 from .model import Model
 from .modelrecords import RECORD_NAMES, RECORDS
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 4 * 2**30
 _LARGEST = 1e60  # so that fourth powers stay finite
 _INDEX = "model.json"
@@ -127,13 +128,14 @@ def _check(model: Model) -> None:
     if not (model.fits and _is_sound(model)):
         raise ValueError("its tables do not fit together")
     for fit, response in zip(model.fits, model.responses, strict=True):
-        fit.function.check(plots.encode(plots.x[:1]).shape[1])
+        for function in filter(None, (fit.function, fit.with_blunders)):
+            function.check(plots.encode(plots.x[:1]).shape[1])
         rows = plots.rows_for(response)
         if len(rows) < 2 or not np.isfinite(fit.held_out[rows]).all():
             raise ValueError("it lacks held-out predictions")
     with np.errstate(all="ignore"):
         for x in (plots.x[:50], plots.x[:1], plots.x[:0]):
-            predicted = model.predict(x)
+            predicted = [each.predict(x) for each in (model, model.with_blunders() or model)]
             if not (np.abs(predicted) < _LARGEST).all():
                 raise ValueError("it does not predict numbers")
 
@@ -142,7 +144,7 @@ def _is_sound(model: Model) -> bool:
     plots, count = model.plots, len(model.plots)
     amounts = [plots.weights, *(fit.held_out for fit in model.fits)]
     amounts += [response.values for response in model.responses]
-    tables = [plots.x, plots.xy, *amounts]
+    tables = [plots.x, plots.xy, plots.flight, *amounts]
     classes = [(v, len(p.classes)) for p, v in zip(plots.predictors, plots.x.T, strict=True)]
     return bool(
         isinstance(model.settings["name"], str)
@@ -150,6 +152,7 @@ def _is_sound(model: Model) -> bool:
         and all(a.dtype == float and not (np.abs(a) > _LARGEST).any() for a in tables)
         and plots.x.shape == (len(plots.labels), len(plots.predictors))
         and plots.xy.shape == (count, 2)
+        and plots.flight.shape in ((0, len(FLIGHT_BANDS)), (count, len(FLIGHT_BANDS)))
         and plots.is_open.dtype == bool
         and plots.groups.dtype.kind == "i"
         and 0 <= plots.groups.min() <= plots.groups.max() < count

@@ -1,7 +1,7 @@
 """The names in a model file, and the class and attributes that each stands for.
 
 The names on the left are the file format and never change. Those on the right are Python's, and
-may.
+may. Format 1 lacks with_blunders, flight, blunders, unit and label, which then keep their defaults.
 """
 
 from dataclasses import dataclass
@@ -25,11 +25,13 @@ def _record(kind: type, names: str, **renamed: str) -> Record:
 
 RECORDS = {
     "Model": _record(Model, "plots fits settings"),
-    "Fitted": _record(FittedResponse, "form held_out summary", form="function"),
+    "Fitted": _record(FittedResponse, "form held_out summary with_blunders", form="function"),
     "Plots": _record(
-        Plots, "predictors x responses labels groups weights xy crs is_open zero_is_open left_out"
+        Plots,
+        "predictors x responses labels groups weights xy crs is_open zero_is_open left_out flight "
+        "blunders",
     ),
-    "Observed": _record(Observed, "name is_size values"),
+    "Observed": _record(Observed, "name is_size values unit label"),
     "Predictor": _record(Predictor, "name recipe classes"),
     "Recipe": _record(Recipe, "metric min_height area role open_at labels"),
     "Linear": _record(functions.Linear, "weights intercept"),

@@ -6,12 +6,15 @@ import numpy as np
 
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
+from ..rasters.flags import FLIGHT_BANDS
 from ..recipe import CLASS, Recipe
 from ..runtime.lazy import lazy
-from .sample import Sample, canopy_floors
+from ..tables.quantities import titled
+from ..tables.units import Unit
+from .sample import Sample
+from .validity.plotrange import PlotRange
 
 MAX_CLASSES = 200
-_RANGE_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,21 @@ class Observed:
     name: str
     is_size: bool
     values: Array  # NaN where a plot lacks it
+    unit: str = ""  # if it is known
+    label: str = ""  # of our own quantities
+
+    @property
+    def title(self) -> str:
+        return titled(self.label or self.name, self.unit)
+
+    @property
+    def hectares(self) -> float:
+        """Of the land that an amount is given for."""
+        return Unit.of(self.unit).hectares
+
+    @property
+    def total_unit(self) -> str:
+        return Unit.of(self.unit).measure
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,9 @@ class Plots:
     is_open: Array  # open ground, by the lidar
     zero_is_open: bool  # whether, failing a recipe, all-zero predictors mean open ground
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the label of the plot
+    # Each plot's values of FLIGHT_BANDS; no rows if its metrics came without them
+    flight: Array = field(default_factory=lambda: np.empty((0, len(FLIGHT_BANDS))))
+    blunders: tuple[str, ...] = ()  # the labels of those left out as such
 
     def __len__(self) -> int:
         return len(self.x)
@@ -85,29 +106,20 @@ class Plots:
         whole = Sample(x, response.values, self.groups, factors, roles, companions, is_amount)
         return whole.rows(self.rows_for(response))
 
-    def extrapolated(self, x: Array) -> Array:
-        """Rows with an unknown class, or a predictor clearly outside the plots' range.
-
-        Also rows whose height or cover is at all below that of every plot with canopy.
-        """
+    @lazy
+    def spanned(self) -> PlotRange:
         roles = np.array([predictor.role for predictor in self.predictors])
-        lowest, highest = self.x.min(axis=0), self.x.max(axis=0)
-        slack = np.where(roles == CLASS, 0, _RANGE_TOLERANCE * (highest - lowest))
-        outside = ((x < lowest - slack) | (x > highest + slack)).any(axis=1)
-        for column, floor in canopy_floors(self.x[~self.is_open], roles):
-            outside |= x[:, column] < floor
-        return outside
+        return PlotRange.of(self.x, roles, self.is_open, [r.values for r in self.responses])
 
     def rows(self, rows: Array) -> "Plots":
         """Some of the plots. Classes keep their numbers."""
         return replace(
             self,
             responses=tuple(replace(r, values=r.values[rows]) for r in self.responses),
+            groups=np.unique(self.groups[rows], return_inverse=True)[1].astype(np.int64),
+            flight=self.flight[rows] if len(self.flight) else self.flight,
             labels=tuple(np.array(self.labels)[rows].tolist()),
-            **{
-                name: getattr(self, name)[rows]
-                for name in ("x", "groups", "weights", "xy", "is_open")
-            },
+            **{name: getattr(self, name)[rows] for name in ("x", "weights", "xy", "is_open")},
         )
 
 

@@ -9,6 +9,7 @@ from .plots import Plots
 from .scores import score
 from .studies.suspects import report_suspects
 from .validation import Validation, validate
+from .validity.skill import report_weak
 
 
 def stratum_number(plots: Plots, stratum: str | None) -> int | None:
@@ -25,7 +26,9 @@ def train(
     method: Method | str = "auto",
     stratum: str | None = None,
     run: Run | None = None,
+    with_blunders: Plots | None = None,
 ) -> Model:
+    """`with_blunders` are the same plots before any was left out as a blunder."""
     run = run or Run()
     method = Method(method) if isinstance(method, str) else method
     learner, validation = method.learner(stratum_number(plots, stratum)), Validation()
@@ -34,7 +37,11 @@ def train(
         step = run.share(number, len(plots.responses))
         (held,) = validate(plots, response, learner, method.name, validation, method.seed, step)
         fit = learner.build(plots.sample(response), step.silent())
-        fits.append(FittedResponse(fit.function, held, fit.summary))
+        other = None
+        if with_blunders:
+            sample = with_blunders.sample(with_blunders.responses[number])
+            other = learner.build(sample, step.silent()).function
+        fits.append(FittedResponse(fit.function, held, fit.summary, other))
         scores = score(response.values, held)
         run.info(
             f"{response.name}: {method.name}{f' ({fit.summary})' if fit.summary else ''} on "
@@ -45,6 +52,7 @@ def train(
             names = listing(plots.predictor_names(fit.dropped), 30)
             run.info(f"{response.name}: dropped as collinear or of no use: {names}.")
     report_suspects(plots, [fit.held_out for fit in fits], run)
+    report_weak(plots, [fit.held_out for fit in fits], run)
     settings = {name: getattr(method, name) for name in SETTING_NAMES}
     settings |= {"stratum": stratum, "validation": validation.describe(plots)}
     return Model(plots, tuple(fits), settings)

@@ -1,8 +1,11 @@
-"""The two bands that follow lidar metrics: how much of each cell has lidar, and its doubts."""
+"""The bands that follow lidar metrics: the kind of flight, the share with lidar, and the doubts."""
 
 from enum import IntFlag
 
 COVERED_BAND, DOUBT_BAND = "covered_pct", "doubts"
+# With their units: the land under crowns, the returns of a pulse there, and the pulses there that
+# reach the ground. Plots have them as columns.
+FLIGHT_BANDS = {"crown_pct": "%", "per_pulse": "", "passed_pct": "%"}
 DOUBTFUL = "doubtful lidar"  # the status of a plot or a stand
 
 

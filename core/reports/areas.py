@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..areas.estimates import Estimates
+from ..areas.statuses import EXTRAPOLATED
 from ..models.plots import Observed
+from ..models.validity.skill import WEAK
 from ..rasters.flags import COVERED_BAND, DOUBT_BAND, DOUBTFUL
 from . import figures
 from .flags import flag_bands, flag_map
@@ -18,16 +20,22 @@ def estate_verdicts(page: Page, found: Estimates) -> None:
     hectares = estate["net_ha"]
     for response in found.estate.model.responses:
         mean, low, high = (estate[f"{response.name}_{end}"] for end in ("mean", "lo", "hi"))
-        text = f"{response.name}: {number(mean)}{'' if response.is_size else ' per hectare'}"
+        unit = response.unit or ("" if response.is_size else "per hectare")
+        text = f"{response.label or response.name}: {number(mean)} {unit}".strip()
         if has_interval := np.isfinite(high):
             text += f" (95% interval {number(low, mean)} to {number(high, mean)})"
         if not response.is_size:
-            total, least, most = (number(value * hectares) for value in (mean, low, high))
-            text += f"; in all {total}{f' ({least} to {most})' * bool(has_interval)}"
-            text += f" on {number(hectares)} ha"
+            land = hectares / response.hectares
+            total, least, most = (number(value * land) for value in (mean, low, high))
+            text += f"; in all {total} {response.total_unit}".rstrip()
+            text += f"{f' ({least} to {most})' * bool(has_interval)} on {number(hectares)} ha"
         if DOUBTFUL in estate["status"]:
             share = estate["doubtful_pct"]
             text += f". There is no interval: on {share:.0f}% of the land, the lidar is in doubt"
+        elif EXTRAPOLATED in estate["status"]:
+            text += ". There is no interval: too much of the land is unlike any plot"
+        elif WEAK in estate["status"] and not has_interval:
+            text += ". There is no interval: the model has no skill for it"
         page.verdict(text + ".")
     if estate["covered_pct"] < 99:
         page.text(
@@ -54,6 +62,14 @@ def _estimate_columns(table: dict[str, Any], response: Observed) -> dict[str, An
     return columns
 
 
+def _caption(response: Observed) -> str:
+    if response.is_size:
+        return response.title
+    return response.title + (
+        f", with totals in {response.total_unit}" if response.unit else ", per hectare and in all"
+    )
+
+
 def table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None:
     responses, totals = found.estate.model.responses, found.totals
     page.heading("Stand table")
@@ -63,14 +79,12 @@ def table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None:
             **_estimate_columns(found.areas, response),
             "Status": found.areas["status"],
         }
-        page.table(
-            columns, response.name + ("" if response.is_size else ", per hectare and in all")
-        )
+        page.table(columns, _caption(response))
     page.heading("Totals")
     page.text("Land that several stands share counts once, and so do the plots that they rest on.")
     names = {"Level": totals["level"], "Name": totals["name"]}
     for response in responses:
-        page.table(names | _estimate_columns(totals, response), response.name)
+        page.table(names | _estimate_columns(totals, response), _caption(response))
         if f"{response.name}_plots" in totals:
             titles = {"mean": "Map", "se": "its SE", "plots": "Plots", "field_mean": "Field only"}
             titles |= {
@@ -154,7 +168,7 @@ def area_report(found: Estimates, labels: Sequence[str]) -> Page:
     page = Page("Stand estimates")
     estate_verdicts(page, found)
     land, flags = found.estate.land, found.estate.flag_bands
-    if flags.keys() == {COVERED_BAND, DOUBT_BAND}:
+    if flags.keys() >= {COVERED_BAND, DOUBT_BAND}:
         page.heading("The lidar")
         outlines = np.concatenate(land.edges[: land.count])
         flag_map(page, *flag_bands(flags[DOUBT_BAND].raster.file.path), outlines)

@@ -83,7 +83,9 @@ def kriging_report(sites: Sites, members: Sequence[Member], path: str | Path) ->
     page = Page("Kriging")
     page.verdict(
         _verdict(
-            sites, members[-1].held_out, f"leaving out each of {len(sites.y):,} points in turn"
+            sites,
+            members[-1].held_out,
+            f"leaving out one {sites.held_out_unit} at a time, of {len(sites.y):,} points",
         )
     )
     _maps(page, sites, path)

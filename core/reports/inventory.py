@@ -36,11 +36,12 @@ def inventory_report(
     )
     page.heading("Maps")
     bands, extent = figures.overview(map_path)
+    titles = {response.name: response.title for response in model.responses}
     outlines = np.concatenate(land.edges[: land.count])
     figure, every = figures.panels(len(bands), across=2, width=4.8, height=4.0)
     for axes, (name, values) in zip(every, bands.items(), strict=True):
         if name != EXTRAPOLATION_BAND:
-            figures.raster_map(axes, values, extent, name, outlines)
+            figures.raster_map(axes, values, extent, titles[name], outlines)
             continue
         colours = {"no": "#c5d3cb", "yes": PALETTE[5]}
         figures.class_map(axes, values, extent, "Unlike any plot", colours, outlines=outlines)

@@ -73,7 +73,7 @@ def accuracy_section(page: Page, model: Model) -> None:
     figure, every = figures.panels(len(pairs))
     for axes, (response, fit) in zip(every, pairs, strict=True):
         observed = np.where(np.isfinite(fit.held_out), response.values, np.nan)
-        figures.observed_against_predicted(axes, observed, fit.held_out, response.name)
+        figures.observed_against_predicted(axes, observed, fit.held_out, response.title)
     page.figure(
         figure, "Observed against predicted, for held-out plots. The line is perfect agreement."
     )
@@ -83,7 +83,7 @@ def model_report(model: Model) -> Page:
     page = Page("Model")
     for response, scores in zip(model.responses, model.scores(), strict=True):
         page.verdict(
-            f"{response.name}: on plots that the model had not seen, the typical error (RMSE) is "
+            f"{response.title}: on plots that the model had not seen, the typical error (RMSE) is "
             f"{number(scores.rmse)}, or {scores.rmse_pct:.0f}% of the mean, and R² is "
             f"{scores.r2:.2f}."
         )

@@ -45,7 +45,7 @@ def _formatted(cells: Sequence[Any]) -> tuple[list[str], bool]:
         like = max(float(np.median(sizes)), max(sizes) / 30, 0.1) if sizes else 0
         return [number(cell, like) for cell in cells], True
     texts = ["" if cell is None else str(cell) for cell in cells]
-    return texts, all(re.fullmatch(r"[-\d.]+|–", text) for text in texts)
+    return texts, all(re.fullmatch(r"[-\d.,]+|–", text) for text in texts)
 
 
 class Page:

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..runtime.run import Run
 from ..shapes import Shapes
+from ..tables.files.writing import write_layer
 from ..tables.layer import Layer
-from ..tables.writing import write_layer
 
 
 def write_simulated(path: Path, shapes: Shapes, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -1,23 +1,19 @@
 """Columns of users' tables: finding them by name, and reading their numbers."""
 
-import math
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from dataclasses import field as default
 from typing import Any
 
 import numpy as np
 
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
-from .missing import is_missing_code
-from .names import find_name, text_of
-from .numbers import BadCellError, is_filled, needs_decimal_commas, read_numbers
+from .missing import typed_codes
+from .names import UNREADABLE, column_number, find_name, text_of
+from .numbers import BadCellError, is_filled, looks_numeric, needs_decimal_commas, read_numbers
 
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean"}
-_FOOT_ROWS = 4
-_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
-_SAVE_AS_UTF8 = "Save the table as CSV UTF-8 or XLSX, or set the layer's encoding"
+_SAVE_AS_UTF8 = "Set the layer's encoding, or give the file's path instead of the layer"
 
 
 @dataclass(frozen=True)
@@ -27,13 +23,21 @@ class Table:
     name: str
     columns: dict[str, Sequence[Any]]
     rows: int
+    cuts_names: bool = False  # as a shapefile does
+    # Of a text file or a sheet:
+    lines: Sequence[int] | None = None  # where each row stands in it, from 1
+    lettered: Sequence[str] = ()  # the names of its columns A, B, C …
+    units: Mapping[str, str] = default(default_factory=dict)  # from a row below its header
 
     def __post_init__(self) -> None:
         if uneven := [name for name, cells in self.columns.items() if len(cells) != self.rows]:
             raise StandwiseError(f"In {self.name}, {listing(uneven)} must have {self.rows} rows.")
 
     def find(self, field: str) -> str | None:
-        return find_name(str(field), self.columns, "field", self.name)
+        found = find_name(str(field), self.columns, "field", self.name, self.cuts_names)
+        if found is None and (number := column_number(str(field))) is not None:
+            return next((n for n in self.lettered[number : number + 1] if n in self.columns), None)
+        return found
 
     def field(self, wanted: str) -> str:
         found = self.find(wanted)
@@ -49,59 +53,67 @@ class Table:
             raise StandwiseError(f"{self.name} has no rows.{self._header_hint()}")
 
     def _header_hint(self) -> str:
-        unnamed = sum(bool(re.fullmatch(r"field_?\d+", name, re.I)) for name in self.columns)
-        if _UNREADABLE in "".join(self.columns):
+        if UNREADABLE in "".join(self.columns):
             return f" {_SAVE_AS_UTF8}."
-        if unnamed or len(self.columns) == 1:
-            return (
-                " The first row must hold the field names, with one separator between them: "
-                "remove any title or empty row above it. In a workbook, name every column, and "
-                "store numbers as numbers."
-            )
+        if len(self.columns) == 1 or any(column_number(name) is not None for name in self.columns):
+            return " One row near the top must hold the field names, each in a cell of its own."
         return ""
+
+    def only(self, rows: Sequence[int]) -> "Table":
+        def picked(cells: Sequence[Any]) -> list[Any]:
+            return [cells[row] for row in rows]
+
+        columns: dict[str, Any] = {name: picked(cells) for name, cells in self.columns.items()}
+        lines = picked(self.lines) if self.lines else None
+        return replace(self, columns=columns, rows=len(rows), lines=lines)
+
+    def where(self, rows: Iterable[int]) -> str:
+        """Rows for a message, counted from 1.
+
+        >>> Table("trees", {}, 2, lines=[4, 6]).where([1])
+        'row 2 (line 6 of the file)'
+        """
+        rows = sorted(rows)
+        plural = "s" * (len(rows) > 1)
+        text = f"row{plural} {listing(row + 1 for row in rows)}"
+        if self.lines:
+            text += f" (line{plural} {listing(self.lines[row] for row in rows)} of the file)"
+        return text
+
+    def refuse(self, flags: Array, problem: str, advice: str = "") -> None:
+        """Stop if any row is flagged."""
+        if flags.any():
+            rows = self.where(np.flatnonzero(flags).tolist())
+            raise StandwiseError(f"In {self.name}, {problem}: {rows}. {advice}".strip())
 
     def texts(self, field: str) -> list[str]:
         """For a field that names or groups rows, in which every letter matters."""
         field = self.field(field)
         texts = [text_of(cell) for cell in self.columns[field]]
-        if _UNREADABLE in "".join(texts):
-            row = next(row for row, text in enumerate(texts) if _UNREADABLE in text)
+        if UNREADABLE in "".join(texts):
+            row = next(row for row, text in enumerate(texts) if UNREADABLE in text)
             raise self._bad_cell(field, row, f"has letters that cannot be read. {_SAVE_AS_UTF8}")
         return texts
 
-    def labels(self) -> list[str]:
-        """A name for each row, from the first field that tells all rows apart."""
+    def id_field(self) -> str | None:
+        """The first field that tells all rows apart."""
         for field, cells in self.columns.items():
             if field.lower() != "fid" and not any(isinstance(cell, float) for cell in cells):
-                texts = [text_of(cell) for cell in cells]
-                filled = [text for text in texts if text]
+                filled = [text for text in map(text_of, cells) if text]
                 if len(set(filled)) == len(filled) > 0.9 * self.rows:
-                    return [text or f"row {row + 1}" for row, text in enumerate(texts)]
-        return [f"row {row + 1}" for row in range(self.rows)]
+                    return field
+        return None
 
-    def summary_rows(self, amounts: Sequence[Array]) -> Array:
-        """Rows at the foot that sum up the others: by their label, or by one of the `amounts`."""
-        found = np.zeros(self.rows, bool)
-        foot = max(self.rows - _FOOT_ROWS, _FOOT_ROWS)
-        for row in range(foot, self.rows):
-            # A word that plots have too, such as the kind of tally, is no label of a summary.
-            labelled = any(
-                text_of(cells[row]).casefold().rstrip(":") in _SUMMARIES
-                and cells[row] not in cells[:foot]
-                for cells in self.columns.values()
-            )
-            above = [(values[row], values[:row][values[:row] > 0]) for values in amounts]
-            found[row] = labelled or any(
-                len(parts) > _FOOT_ROWS and math.isclose(total, parts.sum(), rel_tol=1e-3)
-                for total, parts in above
-            )
-        return found
+    def labels(self, id_field: str | None = None) -> list[str]:
+        """A name for each row."""
+        field = self.field(id_field) if id_field else self.id_field()
+        texts = map(text_of, self.columns[field]) if field else [""] * self.rows
+        return [text or f"row {row + 1}" for row, text in enumerate(texts)]
 
     def holds_words(self, field: str) -> bool:
         """Whether most cells are no numbers, which is more than a slip in a column of numbers."""
         texts = [text for text in self.texts(field) if is_filled(text)]
-        numbers = sum(bool(re.fullmatch(r"[-+−]?[\d.,\s'’]+(e[+-]?\d+)?", t, re.I)) for t in texts)
-        return 2 * numbers < len(texts)
+        return 2 * sum(map(looks_numeric, texts)) < len(texts)
 
     def numbers(self, field: str) -> Array:
         """A column as numbers, NaN where empty. Its cells together settle the decimal mark.
@@ -115,19 +127,28 @@ class Table:
         except BadCellError as error:
             raise self._bad_cell(field, error.row, error.problem) from None
 
-    def measurements(self, field: str) -> Array:
-        """Numbers among which no code stands for a missing one."""
+    def numbers_if_any(self, field: str) -> Array | None:
+        """For a field that was not asked for, and so must stop nothing."""
+        try:
+            return self.numbers(field)
+        except StandwiseError:
+            return None
+
+    def measurements(self, field: str, used: Array | bool = True) -> Array:
+        """Numbers among which no code stands for a missing one, in the rows that are `used`."""
         values = self.numbers(field)
-        if len(codes := values[is_missing_code(values, whole_column=True)]):
-            raise StandwiseError(
-                f"In {self.name}, {self.field(field)} holds {codes[0]:g}, which looks like a "
-                "code for a missing value. Empty those cells."
+        codes = typed_codes(np.where(used, values, np.nan))
+        if codes.any():
+            held = listing(f"{code:g}" for code in np.unique(values[codes]))
+            problem = (
+                f"{self.field(field)} holds {held}, which looks like a code for a missing value"
             )
+            self.refuse(codes, problem, "Empty those cells.")
         return values
 
     def _field_with_decimal_commas(self) -> str | None:
         return next((f for f, cells in self.columns.items() if needs_decimal_commas(cells)), None)
 
     def _bad_cell(self, field: str, row: int, problem: str) -> StandwiseError:
-        cell = self.columns[field][row]
-        return StandwiseError(f"In {self.name}, '{cell}' (field {field}, row {row + 1}) {problem}.")
+        cell, where = self.columns[field][row], self.where([row])
+        return StandwiseError(f"In {self.name}, '{cell}' in the field {field}, {where}, {problem}.")

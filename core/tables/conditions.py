@@ -1,5 +1,6 @@
 """Which rows of a table meet a user's condition."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -16,11 +17,18 @@ Condition: TypeAlias = str | Callable[[Rows], Any]
 
 def rows_meeting(condition: Condition, table: Table, parameter: str) -> Array:
     """A flag for each row. Text is a condition in GDAL's SQL, such as "kind = 'lake'"."""
+    return flags_and_fields(condition, table, parameter)[0]
+
+
+def flags_and_fields(condition: Condition, table: Table, parameter: str) -> tuple[Array, list[str]]:
+    """Also the fields that the condition reads."""
     rows = Rows(table, np.arange(table.rows))
     if callable(condition):
-        return np.nan_to_num(one_number_each(condition(rows), table.rows, parameter)) != 0
+        values = one_number_each(condition(rows), table.rows, parameter)
+        return np.nan_to_num(values) != 0, list(rows.fields_read)
     _owner, layer = memory_layer()
-    columns = {name: rows[name] for name in rows if name.casefold() in str(condition).casefold()}
+    named = (n for n in rows if re.search(rf"(?<!\w){re.escape(n)}(?!\w)", str(condition), re.I))
+    columns = {name: rows[name] for name in named}
     for name, cells in columns.items():
         layer.CreateField(
             ogr.FieldDefn(name, ogr.OFTReal if cells.dtype == float else ogr.OFTString)
@@ -41,4 +49,4 @@ def rows_meeting(condition: Condition, table: Table, parameter: str) -> Array:
         raise StandwiseError(
             f"{parameter} is no valid condition: {error} The fields are {listing(rows, 40)}."
         ) from error
-    return np.isin(np.arange(table.rows), [feature.GetFID() for feature in layer])
+    return np.isin(np.arange(table.rows), [feature.GetFID() for feature in layer]), list(columns)

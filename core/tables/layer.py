@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -44,12 +44,18 @@ class Layer:
         rows = len(next(iter(cells.values()), shapes or ()))
         return cls(Table(name, cells, rows), shapes or Shapes([None] * rows))
 
-    def with_columns(self, columns: Mapping[str, Any], run: Run) -> "Layer":
+    def with_columns(
+        self, columns: Mapping[str, Any], run: Run, aliases: Mapping[str, str] | None = None
+    ) -> "Layer":
         """Our columns keep their public names. A field in their way gets the ending _in."""
         added, ours = Layer.of("", columns).table.columns, {name.casefold() for name in columns}
         theirs = self.renamed([n for n in self.columns if n.casefold() in ours], run, list(columns))
         table = Table(self.table.name, {**theirs.table.columns, **added}, len(self))
-        return Layer(table, self.shapes, theirs.kinds, theirs.aliases)
+        return Layer(table, self.shapes, theirs.kinds, {**theirs.aliases, **(aliases or {})})
+
+    def only(self, rows: Sequence[int]) -> "Layer":
+        shapes = replace(self.shapes, wkb=[self.shapes.wkb[row] for row in rows])
+        return replace(self, table=self.table.only(rows), shapes=shapes)
 
     def renamed(self, fields: Sequence[str], run: Run, taken: Sequence[str] = ()) -> "Layer":
         """With the ending _in on these fields, as often as it takes to make them unique."""
@@ -96,19 +102,19 @@ class Layer:
 
     def to_pandas(self) -> Any:
         """A DataFrame of the attributes."""
-        from .frames import data_frame
+        from .files.frames import data_frame
 
         return data_frame(self)
 
     def to_geopandas(self) -> Any:
         """A GeoDataFrame, in the CRS of the input."""
-        from .frames import geo_data_frame
+        from .files.frames import geo_data_frame
 
         return geo_data_frame(self)
 
     def write(self, path: str | PathLike[str]) -> Path:
         """Save it in the format of the name's ending, such as .gpkg, .xlsx or .csv."""
-        from .writing import write_layer
+        from .files.writing import write_layer
 
         with Outputs() as outputs:
             write_layer(self, outputs.file(Path(path)), Run())

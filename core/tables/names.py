@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import StandwiseError, listing
 
 SHAPEFILE_NAME_LENGTH = 10
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 
 def text_of(cell: object) -> str:
@@ -15,18 +16,40 @@ def text_of(cell: object) -> str:
     return "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
 
 
-def find_name(wanted: str, names: Iterable[str], kind: str, source: str) -> str | None:
-    """The one name that means `wanted`: as it is, in other letter case, or cut by a shapefile.
+def words_of(name: object) -> tuple[str, ...]:
+    """A field's name without its letter case, spaces and brackets.
 
-    >>> find_name("Volume_m3_ha", ["id", "VOLUME_M3_"], "field", "plots")
+    >>> words_of(" DBH (cm)") == words_of("dbh_cm")
+    True
+    """
+    return tuple(re.findall(r"[^\s_()\[\]]+", text_of(name).casefold()))
+
+
+def spellings(wanted: str, names: Iterable[str]) -> list[str]:
+    """The names that mean `wanted`, by the strictest reading that finds any."""
+    names, folded, words = list(names), text_of(wanted).casefold(), words_of(wanted)
+    found = (
+        [name for name in names if name == wanted]
+        or [name for name in names if text_of(name).casefold() == folded]
+        or [name for name in names if words and words_of(name) == words]
+    )
+    if not found and UNREADABLE in folded:  # QGIS offers such names for files that are not UTF-8.
+        pattern = re.escape(folded).replace(UNREADABLE, r"[^\x00-\x7f]")
+        return [name for name in names if re.fullmatch(pattern, text_of(name).casefold())]
+    return found
+
+
+def find_name(
+    wanted: str, names: Iterable[str], kind: str, source: str, may_be_cut: bool = False
+) -> str | None:
+    """The one name that means `wanted`. In a shapefile, names `may_be_cut`.
+
+    >>> find_name("Volume_m3_ha", ["id", "VOLUME_M3_"], "field", "plots", may_be_cut=True)
     'VOLUME_M3_'
     """
     names = list(names)
-    if wanted in names:
-        return wanted
-    folded = wanted.strip().casefold()
-    matches = [name for name in names if name.strip().casefold() == folded]
-    if not matches and len(folded) > SHAPEFILE_NAME_LENGTH:
+    matches, folded = spellings(wanted, names), wanted.strip().casefold()
+    if may_be_cut and not matches and len(folded) > SHAPEFILE_NAME_LENGTH:
         cut = folded[:SHAPEFILE_NAME_LENGTH]
         matches = [name for name in names if name.casefold() == cut]
         # Where cut names collide, the later ones end in a number instead.
@@ -36,6 +59,21 @@ def find_name(wanted: str, names: Iterable[str], kind: str, source: str) -> str 
     if len(matches) > 1:
         raise StandwiseError(f"In {source}, the {kind} '{wanted}' could be {listing(matches)}.")
     return matches[0] if matches else None
+
+
+def loose_id(plot_id: str) -> str:
+    """What is left after a spreadsheet has had its way: 007, 7 and 7.0 are one id."""
+    return re.sub(r"^0+(?=\d+$)", "", re.sub(r"^(\d+)[.,]0*$", r"\1", plot_id)).casefold()
+
+
+def column_number(name: str) -> int | None:
+    """From 0, for the names that QGIS gives to columns whose header it does not find."""
+    match = re.fullmatch(r"field_?([1-9]\d{0,3})", name.strip(), re.I | re.A)
+    return int(match[1]) - 1 if match else None
+
+
+def is_shapefile(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in (".shp", ".dbf", ".shz", ".zip")
 
 
 def split_layer_name(source: object) -> tuple[Path, str]:

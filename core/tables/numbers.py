@@ -11,6 +11,7 @@ from ..geo.arrays import Array
 from .names import text_of
 
 _EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "."}
+_NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,\s'’]*(e[+-]?\d+)?", re.I)
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 
 
@@ -31,6 +32,11 @@ class BadCellError(Exception):
 
 def is_filled(text: str) -> bool:
     return text.casefold() not in _EMPTY
+
+
+def looks_numeric(text: str) -> bool:
+    """In any country's spelling."""
+    return bool(_NUMERIC.fullmatch(text))
 
 
 def read_numbers(cells: Sequence[Any], field_with_commas: Callable[[], str | None]) -> Array:

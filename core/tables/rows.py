@@ -19,13 +19,14 @@ class Rows(Mapping[str, Array]):
 
     def __init__(self, table: Table, positions: Array) -> None:
         self._table, self.positions = table, positions
+        self.fields_read: dict[str, None] = {}  # in order
 
     def __getitem__(self, name: str) -> Array:
         field = self._table.field(name)
-        try:
-            return self._table.numbers(field)[self.positions]
-        except StandwiseError:
-            return np.array(self._table.columns[field], object)[self.positions]
+        self.fields_read[field] = None
+        numbers = self._table.numbers_if_any(field)
+        cells = np.array(self._table.columns[field], object) if numbers is None else numbers
+        return cells[self.positions]
 
     def __contains__(self, name: object) -> bool:
         return self._table.find(str(name)) is not None

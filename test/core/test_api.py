@@ -16,7 +16,7 @@ import standwise as sw
 from standwise.core.areas.estate import Estate
 from standwise.core.areas.estimates import estimate
 from standwise.core.models.modelfile import load_model
-from standwise.core.tables.reading import read_layer
+from standwise.core.tables.files.reading import read_layer
 from standwise.test.helpers import read_frame, read_raster, read_table, refused
 from standwise.test.jobs import FUNCTIONS, call, jobs
 

@@ -36,7 +36,7 @@ from standwise.core.recipe import CLASS, Recipe
 from standwise.core.runtime.run import Run
 from standwise.core.shapes import Shapes
 from standwise.core.tables import Table
-from standwise.core.trainingtable import Roles, training_table
+from standwise.core.trainingtable import Roles, training_set
 from standwise.test.helpers import X0, Y0, forest, write_las, write_raster
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -134,7 +134,7 @@ def plots_with(recipes):
     columns = {name: values.tolist() for name, values in COLUMNS.items()}
     table = Table("plots", columns | {name: [text] * 48 for name, text in recipes.items()}, 48)
     places = Shapes.of_points(np.column_stack([X0 + 9 * HEIGHTS, Y0 - 5.0 * np.arange(48)]))
-    return training_table(table, Roles(["v"]), places, added_predictors(table))
+    return training_set(table, Roles(["v"]), places, added_predictors(table)).plots
 
 
 def raster_with(recipes):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import StandwiseError, listing
 from ...plotcolumns import PredictorColumns, predictor_columns, recipe_texts
-from ...rasters.flags import DOUBTFUL
+from ...rasters.flags import DOUBTFUL, FLIGHT_BANDS
 from ...tables import Table
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _PROBLEMS = {
 def metric_columns(plots: "PlotMetrics") -> dict[str, Sequence[Any]]:
     return {
         **dict(zip(plots.metrics.names, plots.values.T.tolist(), strict=True)),
+        **dict(zip(FLIGHT_BANDS, plots.flight.T.tolist(), strict=True)),
         COVERED: plots.covered_pct.tolist(),
         STATUS: plots.status,
         METRIC_RECIPE: [plots.metrics.to_text(area) for area in plots.areas],

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...geo.arrays import Array
-from ...rasters.flags import COVERED_BAND, DOUBT_BAND
+from ...rasters.flags import COVERED_BAND, DOUBT_BAND, FLIGHT_BANDS
 from ...rasters.parts import CellParts
 from ...rasters.reading import RasterFile
 from ...rasters.writing import Band
@@ -22,6 +22,7 @@ from ..options import LidarOptions
 from ..points import TICKS
 from .definitions import MetricSet
 from .parts import Borders
+from .pulses import pulse_traits
 from .sorting import cells_of, grouped_keys
 
 DEFAULT_CELL_SIZE = 20.0
@@ -53,13 +54,19 @@ class GridJob(Job[Block]):
                 block, keys, starts, coverage, covered, self.metrics
             )
         flags = np.where(np.diff(starts) > 0, [100 * covered, 0 * covered], np.nan)
-        return results | cropped({"metrics": np.vstack([values, flags]).reshape(-1, side, side)})
+        offset = lattice.overhang(block.key)
+        flight = pulse_traits(
+            points, block.canopy_heights, block.counted, offset, lattice.cell, side
+        )
+        bands = np.vstack([values, flight, flags])
+        return results | cropped({"metrics": bands.reshape(-1, side, side)})
 
     def write(self, found: LidarPass, path: str | Path, run: Run) -> MetricGrid:
         lattice, results = found.settings.lattice, found.results
         area = round((lattice.cell / TICKS) ** 2, 1) or None
         checksum = f"grid-{int(np.sum(list(results.take_all('checksum')))):x}"
         bands = [Band(m.name, m.family.unit, m.recipe(area)) for m in self.metrics.metrics]
+        bands += [Band(name, unit, Recipe(name, role=FLAG)) for name, unit in FLIGHT_BANDS.items()]
         bands.append(Band(COVERED_BAND, "%", Recipe(COVERED_BAND, role=FLAG, labels=(checksum,))))
         bands.append(Band(DOUBT_BAND, "", Recipe(DOUBT_BAND, role=FLAG)))
         # Double precision, so that a cell and a plot with the same points have the same values.

@@ -9,8 +9,9 @@ import numpy as np
 from ... import limits
 from ...errors import StandwiseError, listing
 from ...geo import crs as crs_tools
-from ...geo.arrays import Array, touching
-from ...rasters.flags import DOUBTFUL
+from ...geo.arrays import Array, joint_box, touching
+from ...plotoutlines import refuse_area_as_radius
+from ...rasters.flags import DOUBTFUL, FLIGHT_BANDS
 from ...runtime.run import Run
 from ...runtime.spill import SpillStore
 from ...shapes import Shapes, boxes
@@ -24,6 +25,7 @@ from ..points import TICKS, Lattice, joined, rows_of
 from .clips import PlotClip, clips
 from .definitions import MetricSet
 from .grid import DEFAULT_CELL_SIZE
+from .pulses import pulse_traits
 from .sorting import ROW_BITS, cells_of, grouped_keys
 
 COVERED_ENOUGH = 95.0  # percent
@@ -39,6 +41,7 @@ class PlotMetrics:
         str
     ]  # "ok", "partial", "outside", "doubtful lidar", or why the plot has no footprint
     areas: list[float | None]
+    flight: Array  # of shape (plots, FLIGHT_BANDS)
 
 
 class PlotJob(Job[Block]):
@@ -63,7 +66,10 @@ class PlotJob(Job[Block]):
         self.boxes = np.array(
             [f.box if isinstance(f, PlotClip) else np.full(4, np.nan) for f in self.clips]
         )
-        if not any(touching(self.boxes, box).any() for box in self.delivery.tick_boxes()):
+        self.on_tiles = np.zeros(len(plots), bool)
+        for box in self.delivery.tick_boxes():
+            self.on_tiles |= touching(self.boxes, box)
+        if not self.on_tiles.any():
             raise self._no_overlap()
 
     def _no_overlap(self) -> StandwiseError:
@@ -80,8 +86,12 @@ class PlotJob(Job[Block]):
         )
 
     @property
+    def areas(self) -> Array:
+        return np.array([plot.area for plot in self.clips if isinstance(plot, PlotClip)])
+
+    @property
     def median_area(self) -> float:
-        return float(np.median([f.area for f in self.clips if isinstance(f, PlotClip)]))
+        return float(np.median(self.areas))
 
     def measure(self, block: Block) -> dict[str, Array]:
         """The block's points in each plot, with heights as Z and places from the plot's centre."""
@@ -113,7 +123,7 @@ class PlotJob(Job[Block]):
 
     def finish(self, found: LidarPass, run: Run) -> PlotMetrics:
         values = np.full((len(self.clips), len(self.metrics.names)), np.nan)
-        covered = np.zeros(len(self.clips))
+        covered, flight = np.zeros(len(values)), np.full((len(values), len(FLIGHT_BANDS)), np.nan)
         counts: defaultdict[int, int] = defaultdict(int)
         with closing(SpillStore(MEMORY_BUDGET)) as store:
             taken = (found.results.take_all(name) for name in ("plot points", "plot sizes"))
@@ -128,6 +138,9 @@ class PlotJob(Job[Block]):
                     heights, one_group = points["z"].copy(), np.zeros(len(points), np.int32)
                     values[number] = self.metrics.compute(points, heights, one_group, 1)[:, 0]
                     covered[number] = round(100 * plot.covered_share(points), 1)
+                    reach, every = float(plot.radius), np.ones(len(points), bool)
+                    traits = pulse_traits(points, heights, every, (reach, reach), 2 * reach, 1)
+                    flight[number] = traits[:, 0]
 
             list(run.map(measure, list(counts)))
         if not any(counts.values()):
@@ -140,7 +153,7 @@ class PlotJob(Job[Block]):
             for f, s in zip(self.clips, states, strict=True)
         ]
         areas = [None if isinstance(plot, str) else plot.area for plot in self.clips]
-        return PlotMetrics(self.metrics, values, covered, status, areas)
+        return PlotMetrics(self.metrics, values, covered, status, areas, flight)
 
 
 def measure_plots(
@@ -153,6 +166,10 @@ def measure_plots(
 ) -> PlotMetrics:
     """Metrics for polygons, or for points with radii in metres. Only nearby tiles are read."""
     job = PlotJob(delivery, plots, radii, metrics, run)
+    # Large plots are fine for describing land, but not if they lie all over one another.
+    west, north, east, south = joint_box(job.boxes) / TICKS
+    if job.areas.sum() > 2 * (east - west) * (south - north):
+        refuse_area_as_radius(radii)
     lattice = Lattice.of_cells(DEFAULT_CELL_SIZE)
     with lidar_pass(job.delivery, lattice, [job], options, run.part(0, 0.9)) as found:
         return job.finish(found, run.part(0.9, 1))

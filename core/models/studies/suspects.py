@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...errors import listing
-from ...geo.arrays import Array
+from ...geo.arrays import Array, robust_sd
 from ...recipe import HEIGHT
 from ...runtime.run import Run
 from ..plots import Plots
@@ -15,7 +15,7 @@ _FAR = 4.0  # robust standard deviations
 
 def _outlying(departures: Array) -> Array:
     centre = np.nanmedian(departures)
-    spread = 1.4826 * np.nanmedian(np.abs(departures - centre))
+    spread = robust_sd(departures[np.isfinite(departures)] - centre)
     return (
         np.flatnonzero(np.abs(departures - centre) > _FAR * spread) if spread else np.empty(0, int)
     )

@@ -1,17 +1,21 @@
-"""Reads a table or a vector layer from a file."""
+"""The one way in for tables and vector layers: from files, or as other programs read them."""
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .. import limits
-from ..errors import StandwiseError, listing
-from ..geo.gdal import explained, gdal, ogr, quiet
-from ..runtime.run import Run
-from ..shapes import Shapes
-from . import Table
-from .layer import (
+from ... import limits
+from ...choices import TEXT_ENDINGS, WORKBOOK_ENDINGS
+from ...errors import StandwiseError, listing
+from ...geo.crs import horizontal
+from ...geo.gdal import explained, gdal, ogr, quiet, watched
+from ...runtime.run import Run
+from ...shapes import Shapes
+from .. import Table
+from ..layer import (
     BINARY,
     BOOLEAN,
     DATE,
@@ -24,7 +28,11 @@ from .layer import (
     Layer,
     distinct_names,
 )
-from .names import find_name, split_layer_name
+from ..names import find_name, is_shapefile, split_layer_name, text_of
+from .headers import HEAD_ROWS, Sheet, find_header, table_in
+from .textfiles import text_sheet
+from .wanted import Wanted, best_fitting
+from .workbooks import with_types, workbook_sheet
 
 # A field's type and subtype in GDAL
 OGR_TYPES = {
@@ -44,27 +52,80 @@ _QGIS_TABLES = ("layer_styles", "qgis_projects")
 _UNDEFINED_CRS = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
 
 
-def read_layer(source: str | Path, run: Run, limit: limits.Limit = limits.FEATURES) -> Layer:
+def read_layer(
+    source: str | Path,
+    run: Run,
+    limit: limits.Limit = limits.FEATURES,
+    wanted: Wanted | None = None,
+) -> Layer:
     """`source` is a path, perhaps with `|layername=NAME`. Blank rows are left out."""
-    path, wanted = split_layer_name(source)
+    (path, name), wanted = split_layer_name(source), wanted or Wanted()
     if not path.exists() and not str(path).startswith("/vsi"):
         raise StandwiseError(f"The file {path} does not exist.")
-    with explained(f"Cannot read {path}"), quiet():
+    if path.is_file() and path.suffix.lower() in TEXT_ENDINGS:
+        return _text_layer(table_in(text_sheet(path, wanted, limit, run), wanted)[0], path)
+    if path.suffix.lower() in WORKBOOK_ENDINGS:
+        sheet = workbook_sheet(path, name, wanted, limit, run)
+        table, dates = with_types(table_in(sheet, wanted)[0])
+        kinds = {field: DATETIME if has_times else DATE for field, has_times in dates.items()}
+        return Layer(table, Shapes([None] * table.rows), kinds, path=path)
+    with explained(f"Cannot read {path}"), watched(f"Cannot read {path}"):
         dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR)
-        names = _layer_names(dataset)
-        if not names:
-            raise StandwiseError(f"{path} holds no table or vector layer.")
-        chosen = find_name(wanted, names, "layer", path.name) if wanted else names[0]
-        if chosen is None:
-            raise StandwiseError(f"{path} has no layer '{wanted}'. It has: {listing(names, 40)}.")
-        if len(names) > 1 and not wanted:
-            run.warn(
-                "table",
-                f"{path.name} holds {listing(names)}, and the first is used.",
-                "To use another, end the path in |layername=NAME.",
-                names,
-            )
+        chosen = _chosen_layer(dataset, path, name, wanted, run)
         return _read(dataset.GetLayerByName(chosen), path, limit, run)
+
+
+def with_header_found(layer: Layer, wanted: Wanted, run: Run) -> Layer:
+    """For what another program has read, taking a title for the header or passing over damage."""
+    if layer.path and layer.path.is_file() and layer.path.suffix.lower() in TEXT_ENDINGS:
+        text_sheet(layer.path, Wanted(layer.columns), limits.FEATURES, run)
+    cells = layer.table.columns.values()
+    head = [layer.columns, *islice(zip(*cells, strict=True), HEAD_ROWS - 1)]
+    header = find_header(head, wanted)
+    if wanted.fit(list(map(text_of, head[header]))) <= wanted.fit(layer.columns):
+        return layer
+    rows = [layer.columns, *zip(*cells, strict=True)]
+    table, kept = table_in(Sheet(layer.table.name, rows, (), header), wanted)
+    shapes = replace(layer.shapes, wkb=[layer.shapes.wkb[row - 1] for row in kept])
+    return replace(layer, table=table, shapes=shapes, kinds={}, aliases={})
+
+
+def _text_layer(table: Table, path: Path) -> Layer:
+    """QGIS saves geometries in a column named WKT, and their CRS in a file beside it."""
+    shapes, projection = Shapes([None] * table.rows), path.with_suffix(".prj")
+    if field := table.find("wkt"):
+        with explained(f"In {table.name}, the field {field} holds no geometry"), quiet():
+            geometries = [text and ogr.CreateGeometryFromWkt(text) for text in table.texts(field)]
+        shapes = Shapes([bytes(g.ExportToIsoWkb(ogr.wkbNDR)) if g else None for g in geometries])
+    if field and projection.is_file():
+        shapes = replace(shapes, crs=horizontal(projection.read_text("utf-8", "replace")))
+    return Layer(table, shapes, dict.fromkeys(table.columns, TEXT), path=path)
+
+
+def _chosen_layer(dataset: Any, path: Path, name: str, wanted: Wanted, run: Run) -> str:
+    names = _layer_names(dataset)
+    if not names:
+        raise StandwiseError(f"{path} holds no table or vector layer.")
+    if name:
+        if chosen := find_name(name, names, "layer", path.name):
+            return chosen
+        raise StandwiseError(f"{path} has no layer '{name}'. It has: {listing(names, 40)}.")
+    if len(names) == 1:
+        return names[0]
+    layers = {name: dataset.GetLayerByName(name) for name in names}
+    fits = {
+        name: wanted.fit([f.GetName() for f in layer.schema], layer.GetGeomType() != ogr.wkbNone)
+        for name, layer in layers.items()
+    }
+    if max(fits.values())[0]:
+        return best_fitting(fits, path, "layer")
+    run.warn(
+        "table",
+        f"{path.name} holds {listing(names)}, and the first is used.",
+        "To use another, end the path in |layername=NAME.",
+        names,
+    )
+    return names[0]
 
 
 def layer_names(source: str | Path) -> list[str]:
@@ -109,7 +170,7 @@ def _read(layer: Any, path: Path, limit: limits.Limit, run: Run) -> Layer:
     if (key := layer.GetFIDColumn()) and schema.GetFieldIndex(key) < 0:
         names, kinds, columns = [key, *names], [INTEGER64, *kinds], [ids, *columns]
     names = distinct_names(names)
-    table = Table(path.name, dict(zip(names, columns, strict=True)), len(rows))
+    table = Table(path.name, dict(zip(names, columns, strict=True)), len(rows), is_shapefile(path))
     by_name = dict(zip(names, kinds, strict=True))
     return Layer(table, Shapes(wkb, _crs(layer)), by_name, aliases, path)
 

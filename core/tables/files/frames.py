@@ -4,11 +4,11 @@ import datetime
 from importlib import import_module
 from typing import Any
 
-from ..errors import StandwiseError
-from ..geo.gdal import ogr
-from ..shapes import Shapes
-from . import Table
-from .layer import DATE, DATETIME, TIME, Layer, distinct_names
+from ...errors import StandwiseError
+from ...geo.gdal import ogr
+from ...shapes import Shapes
+from .. import Table
+from ..layer import DATE, DATETIME, TIME, Layer, distinct_names
 
 # A datetime is a date too, so it comes first.
 _TIME_KINDS = {datetime.datetime: DATETIME, datetime.date: DATE, datetime.time: TIME}

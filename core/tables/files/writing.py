@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import StandwiseError, listing
-from ..geo import crs as crs_tools
-from ..geo.gdal import explained, gdal, ogr, quiet, watched
-from ..runtime.run import Run
-from .layer import BINARY, TEXT, Layer
-from .names import SHAPEFILE_NAME_LENGTH
+from ...errors import StandwiseError, listing
+from ...geo import crs as crs_tools
+from ...geo.gdal import explained, gdal, ogr, quiet, watched
+from ...runtime.run import Run
+from ..layer import BINARY, TEXT, Layer
+from ..names import SHAPEFILE_NAME_LENGTH
 from .reading import OGR_TYPES
 
 _SHAPEFILE_TEXT = 254
@@ -81,12 +81,15 @@ def _fill(dataset: Any, layer: Layer, path: Path, options: list[str], run: Run) 
     shape = ogr.wkbNone if is_flat else _common_type(geometries)
     system = crs_tools.reference(layer.shapes.crs) if layer.shapes.crs and not is_flat else None
     target = dataset.CreateLayer(path.stem, system, shape, options)
+    # A GeoPackage takes each label once, and an earlier result's field may have one of ours.
+    by_alias = {layer.aliases.get(name, ""): name for name in layer.columns}
+    aliases = {name: alias for alias, name in by_alias.items()}
     columns: list[tuple[Any, int, Sequence[Any]]] = []
     for name, cells in layer.table.columns.items():
         kind = layer.kind(name)
         field = ogr.FieldDefn(stored_name(name, path), OGR_TYPES[kind][0])
         field.SetSubType(OGR_TYPES[kind][1])
-        field.SetAlternativeName(layer.aliases.get(name, ""))
+        field.SetAlternativeName(aliases.get(name, ""))
         target.CreateField(field)
         if kind == TEXT:
             as_text = _inert if suffix == ".csv" else str

@@ -1,0 +1,47 @@
+"""Whether a model predicts better than the plots' mean."""
+
+import numpy as np
+
+from ...geo.arrays import Array, rank_correlation
+from ...recipe import HEIGHT
+from ...runtime.run import Run
+from ...tables.quantities import total_dimension
+from ...tables.units import STEMS
+from ..plots import Observed, Plots
+from ..scores import score
+
+WEAK = "weak model"
+_LEAST_R2 = 0.05
+_LEAST_WITH_HEIGHT, _LEAST_ALONE = 0.2, 0.4  # a rank correlation, and an R²
+
+
+def lacks_skill(plots: Plots, response: Observed, held_out: Array) -> bool:
+    """Plots that are all misplaced can teach a little by chance, but not that timber is tall."""
+    if not np.ptp(response.values[np.isfinite(held_out)]):
+        return False
+    r2, heights = score(response.values, held_out).r2, [p.role == HEIGHT for p in plots.predictors]
+    if r2 < _LEAST_ALONE and any(heights) and total_dimension(response.name) not in ("", STEMS):
+        rows = plots.rows_for(response)
+        y, canopy = response.values[rows], plots.x[rows][:, heights].mean(axis=1)
+        if rank_correlation(y, canopy) < _LEAST_WITH_HEIGHT:
+            return True
+    return not r2 >= _LEAST_R2
+
+
+def report_weak(plots: Plots, held_out: list[Array], run: Run) -> None:
+    pairs = zip(plots.responses, held_out, strict=True)
+    weak = [(response, held) for response, held in pairs if lacks_skill(plots, response, held)]
+    advice = "Check that it is the right field. Lidar cannot predict everything."
+    if len(weak) == len(held_out):
+        advice = (
+            "Check that it is the right field, and that the plots are not all shifted, as by a "
+            "wrong CRS or datum."
+        )
+    for response, held in weak:
+        run.warn(
+            "model",
+            f"The model has no skill for {response.name}: on plots that it has not seen, R² is "
+            f"{score(response.values, held).r2:.2f}. No stand gets an interval for it.",
+            advice,
+            [response.name],
+        )

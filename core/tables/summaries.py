@@ -1,0 +1,104 @@
+"""Rows that sum up a table, such as a last row of totals or means."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..geo.arrays import Array
+from . import Table
+from .names import text_of
+from .numbers import BadCellError, read_numbers
+
+_WORDS = re.compile(
+    r"(grand |sub)?(totals?|totale?|totaux|totalt|totaal|sums?|summe|summa|suma|soma|somme|gesamt"
+    r"|gesamtergebnis|yhteensä|razem|celkem|итого|всего|mean|average|avg|mittel(wert)?|moyenne"
+    r"|m[eé]dia|promedio|medel(värde)?|keskiarvo|gemiddelde|durchschnitt|median|sd|st\.? ?d(ev)?"
+    r"|standard deviation|min(imum)?|max(imum)?|count)[.:]?"
+)
+_STATISTICS: tuple[Callable[[Array], Any], ...] = (np.sum, np.mean, np.std, partial(np.std, ddof=1))
+_FOOT_ROWS, _FEWEST_ABOVE = 8, 2
+
+
+def is_summary_word(cell: object) -> bool:
+    return bool(_WORDS.fullmatch(text_of(cell).casefold()))
+
+
+def summary_rows(
+    table: Table, is_real: Array, is_placed: Array | None = None, id_field: str | None = None
+) -> Array:
+    """Flags. A row that `is_real`, by its trees or its geometry, is never one.
+
+    A row that `is_placed` has coordinates in its cells, which may be means like its other cells.
+    """
+    found = np.zeros(table.rows, bool)
+    if is_real.all():
+        return found
+    is_placed = found.copy() if is_placed is None else is_placed
+    foot = max(table.rows - _FOOT_ROWS, _FEWEST_ABOVE)
+    ids = _Ids(table, id_field, foot)
+    found[[r for r, text in enumerate(ids.texts[:foot]) if _WORDS.fullmatch(text)]] = True
+    found &= ~(is_real | is_placed)
+    if ids.are_words:
+        found[:] = False
+    for row in (foot + np.flatnonzero(~is_real[foot:])).tolist():
+        above = np.flatnonzero(~found[:row])
+        if ids.names_a_plot(row, above):
+            continue
+        is_labelled = any(
+            is_summary_word(cells[row]) and cells[row] not in cells[:row]
+            for cells in table.columns.values()
+        )
+        if (is_labelled or found[row - 1]) and not is_placed[row]:
+            found[row] = True
+        else:
+            agreeing = _agreeing_share(table, row, above)
+            found[row] = agreeing >= (0.5 if is_labelled or found[row - 1] else 0.8)
+    return found
+
+
+class _Ids:
+    def __init__(self, table: Table, field: str | None, foot: int) -> None:
+        field = field or table.only(range(min(foot, table.rows))).id_field()
+        self._cells = table.columns[table.field(field)] if field else [None] * table.rows
+        self.texts = [text_of(cell).casefold() for cell in self._cells]
+        self._shapes = set(map(self._shape, filter(None, self.texts[:foot])))
+        self.are_words = 2 * sum(text.isalpha() for text in self.texts) > table.rows > _FOOT_ROWS
+
+    @staticmethod
+    def _shape(text: str) -> str:
+        return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", text))
+
+    def names_a_plot(self, row: int, above: Array) -> bool:
+        """A formula that was dragged across the sheet sums up the ids too."""
+        text = self.texts[row]
+        if self._shape(text) not in self._shapes or _WORDS.fullmatch(text):
+            return False
+        return len(above) < 4 or not any(_agreement(self._cells, row, above) or ())
+
+
+def _agreement(cells: Sequence[Any], row: int, above: Array) -> list[bool] | None:
+    """With each statistic, as far as the cell is rounded. None if the column cannot tell."""
+    try:
+        # A label may stand in a column of numbers.
+        values = read_numbers([cells[number] for number in (*above.tolist(), row)], lambda: None)
+    except BadCellError:
+        return None
+    value, others = values[-1], values[:-1][np.isfinite(values[:-1])]
+    if np.isnan(value) or len(others) < _FEWEST_ABOVE or not np.ptp(others):
+        return None
+    slack = 0.5 * 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2])
+    slack = min(slack, 0.05 * others.std()) + 1e-6 * min(abs(value), others.std())
+    return [abs(statistic(others) - value) <= slack for statistic in _STATISTICS]
+
+
+def _agreeing_share(table: Table, row: int, above: Array) -> float:
+    """Of the row's numbers, those that are one statistic of the rows above."""
+    found = [each for cells in table.columns.values() if (each := _agreement(cells, row, above))]
+    if not found:
+        return 0.0
+    agrees = np.array(found)
+    # Totals of some columns often stand beside means of others.
+    return float(max(agrees.mean(axis=0).max(), agrees[:, :2].any(axis=1).mean()))
