@@ -1,6 +1,6 @@
 """Landscapes with a known truth in every cell, and samples of plots drawn from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,6 @@ from ..core.simulation.fields import exponential_field, smooth_field, voronoi_po
 from ..core.simulation.region import write_bands
 from ..core.tables import Table
 from ..core.trainingtable import Roles, training_set
-from dataclasses import replace
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,7 @@
 <message><source>Amounts per hectare</source><translation type="unfinished"/></message>
 <message><source>Amounts per hectare to predict</source><translation type="unfinished"/></message>
 <message><source>Answer</source><translation type="unfinished"/></message>
-<message><source>Area (ha)</source><translation type="unfinished"/></message>
 <message><source>As in gstat: an exponential model levels off at three times this.</source><translation type="unfinished"/></message>
-<message><source>As the report names them, with commas between.</source><translation type="unfinished"/></message>
 <message><source>Bands are found by name, in any order and in any of the rasters. Metrics made with another cut-off than the plots&#x27; are refused. Open ground gets no timber, and no tree size.</source><translation type="unfinished"/></message>
 <message><source>Bands are matched by name; a lone unnamed band has its file&#x27;s name.</source><translation type="unfinished"/></message>
 <message><source>Base age (years)</source><translation type="unfinished"/></message>
@@ -36,7 +34,9 @@
 <message><source>By default, cells have about the plots&#x27; area.</source><translation type="unfinished"/></message>
 <message><source>By default, there are two blocks a fold.</source><translation type="unfinished"/></message>
 <message><source>By name, if it has several.</source><translation type="unfinished"/></message>
+<message><source>By their id, with commas between.</source><translation type="unfinished"/></message>
 <message><source>CRS of lidar files that have none</source><translation type="unfinished"/></message>
+<message><source>CRS of the coordinates</source><translation type="unfinished"/></message>
 <message><source>Cancel</source><translation type="unfinished"/></message>
 <message><source>Cancelled.</source><translation type="unfinished"/></message>
 <message><source>Canopy height</source><translation type="unfinished"/></message>
@@ -75,7 +75,6 @@
 <message><source>Copy as qgis_process command</source><translation type="unfinished"/></message>
 <message><source>Corrected for bias.</source><translation type="unfinished"/></message>
 <message><source>Count only trees for which</source><translation type="unfinished"/></message>
-<message><source>Covered (%)</source><translation type="unfinished"/></message>
 <message><source>Create demo data</source><translation type="unfinished"/></message>
 <message><source>Curve</source><translation type="unfinished"/></message>
 <message><source>Dask scheduler</source><translation type="unfinished"/></message>
@@ -87,7 +86,7 @@
 <message><source>Draws of each size</source><translation type="unfinished"/></message>
 <message><source>Draws places for new field plots, so that they cover every kind of forest in the predictors.</source><translation type="unfinished"/></message>
 <message><source>Each area with enough plots gets their mean and its standard error, the estimate&#x27;s error in percent, and whether the two agree once both errors are counted. Plots that the model was trained on are left out.</source><translation type="unfinished"/></message>
-<message><source>Each stand is estimated from its own points, and gets its mean, total and interval, and a status. Means and totals are for its net area, which is the forest in it that has lidar. The report shows the maps, where the lidar is in doubt, how well the model predicts plots that it has not seen, and which plots were left out.</source><translation type="unfinished"/></message>
+<message><source>Each stand is estimated from its own points, and gets its mean, total and interval, and a status. Means and totals are for its net area, which is the forest in it that has lidar. The report shows the maps, where the lidar is in doubt, how well the model predicts plots that it has not seen, and which plots were left out. A plot that plainly contradicts the lidar is left out, and the report gives the total with and without it.</source><translation type="unfinished"/></message>
 <message><source>Elevations become heights on the way, so tiles need no normalising first. A cell without lidar is nodata. A cell with lidar but nothing above the cut-off is open ground, and its height metrics and cover are 0.</source><translation type="unfinished"/></message>
 <message><source>Empty or 0 where it was not measured.</source><translation type="unfinished"/></message>
 <message><source>Ensemble</source><translation type="unfinished"/></message>
@@ -95,9 +94,11 @@
 <message><source>Estimates the mean, the total and the 95% interval of every stand or other area.</source><translation type="unfinished"/></message>
 <message><source>Every plot gets a row, its covered share and a status. Plots that are outside the lidar, or less than 95% covered, are kept out of models later. Only the tiles near plots are read.</source><translation type="unfinished"/></message>
 <message><source>Existing plots</source><translation type="unfinished"/></message>
+<message><source>Expansion factor</source><translation type="unfinished"/></message>
 <message><source>Expression for site index</source><translation type="unfinished"/></message>
-<message><source>Extrapolated (%)</source><translation type="unfinished"/></message>
 <message><source>Fewest plots in an area</source><translation type="unfinished"/></message>
+<message><source>Field of eastings or longitudes</source><translation type="unfinished"/></message>
+<message><source>Field of northings or latitudes</source><translation type="unfinished"/></message>
 <message><source>Field plots</source><translation type="unfinished"/></message>
 <message><source>Field to map</source><translation type="unfinished"/></message>
 <message><source>Fields of the model&#x27;s responses</source><translation type="unfinished"/></message>
@@ -113,6 +114,8 @@
 <message><source>Fits a model that predicts the plots&#x27; measurements from their predictors, and saves it.</source><translation type="unfinished"/></message>
 <message><source>Folds</source><translation type="unfinished"/></message>
 <message><source>For a probability sample with unequal chances: the land that each plot stands for.</source><translation type="unfinished"/></message>
+<message><source>For a table without geometries. The usual names are found.</source><translation type="unfinished"/></message>
+<message><source>For coordinates that have none. By default the lidar&#x27;s or rasters&#x27;, if they fall on it.</source><translation type="unfinished"/></message>
 <message><source>For forests, boosting, SVM, MARS and the network.</source><translation type="unfinished"/></message>
 <message><source>For lidar, choose a raster of top height, and a layer of stands with their age. You get a map, and as the output a random sample of its cells, which can be merged with field plots for the Site index ensemble. Lidar heights differ from field heights, so prefer a map of top height from Predict map.</source><translation type="unfinished"/></message>
 <message><source>For modelling, use the same metrics and cut-off as in Plot metrics, and cells of about the plots&#x27; area.</source><translation type="unfinished"/></message>
@@ -120,6 +123,7 @@
 <message><source>For points. 11.28 m gives 400 m².</source><translation type="unfinished"/></message>
 <message><source>For schumacher, 1 by default.</source><translation type="unfinished"/></message>
 <message><source>For tallies by diameter class.</source><translation type="unfinished"/></message>
+<message><source>For the report, EXCLUDE and KEEP. By default the first field that tells plots apart.</source><translation type="unfinished"/></message>
 <message><source>Forest inventory</source><translation type="unfinished"/></message>
 <message><source>Forest inventory…</source><translation type="unfinished"/></message>
 <message><source>Forest mask</source><translation type="unfinished"/></message>
@@ -128,7 +132,7 @@
 <message><source>From lidar to the number of plots</source><translation type="unfinished"/></message>
 <message><source>From the mask&#x27;s edge, open ground and land without data.</source><translation type="unfinished"/></message>
 <message><source>GeoPackage (*.gpkg);;Excel (*.xlsx);;CSV (*.csv)</source><translation type="unfinished"/></message>
-<message><source>Give the plots&#x27; size in one way: a radius, a field, nested radii, or a prism factor. Missing heights are filled from a curve for each species, scaled to the plot&#x27;s own sample trees. Volume equations take diameters in cm and heights in m, and give m³.</source><translation type="unfinished"/></message>
+<message><source>Give the plots&#x27; size in one way: a radius, a field, nested radii, a prism factor, or each tree&#x27;s expansion factor. Missing heights are filled from a curve for each species, scaled to the plot&#x27;s own sample trees. Volume equations take diameters in cm and heights in m, and give m³.</source><translation type="unfinished"/></message>
 <message><source>Grid metrics</source><translation type="unfinished"/></message>
 <message><source>Height curve</source><translation type="unfinished"/></message>
 <message><source>Height cut-off (m)</source><translation type="unfinished"/></message>
@@ -164,7 +168,6 @@
 <message><source>Left out: {}.</source><translation type="unfinished"/></message>
 <message><source>Lidar</source><translation type="unfinished"/></message>
 <message><source>Lidar (simulated)</source><translation type="unfinished"/></message>
-<message><source>Lidar in doubt (%)</source><translation type="unfinished"/></message>
 <message><source>Lidar metrics</source><translation type="unfinished"/></message>
 <message><source>Makes a terrain model (DTM), a surface model (DSM) and a canopy height model (CHM) in one pass.</source><translation type="unfinished"/></message>
 <message><source>Makes maps and a stand table with 95% intervals from lidar, field plots and stands.</source><translation type="unfinished"/></message>
@@ -187,7 +190,6 @@
 <message><source>Nearest points to use</source><translation type="unfinished"/></message>
 <message><source>Neighbours for the k-NN variance</source><translation type="unfinished"/></message>
 <message><source>Nested radii</source><translation type="unfinished"/></message>
-<message><source>Net area (ha)</source><translation type="unfinished"/></message>
 <message><source>New names for the first bands</source><translation type="unfinished"/></message>
 <message><source>New plots</source><translation type="unfinished"/></message>
 <message><source>Noise: greatest depth below the ground (m)</source><translation type="unfinished"/></message>
@@ -206,9 +208,8 @@
 <message><source>Only if the plots were laid out along the slope, uncorrected.</source><translation type="unfinished"/></message>
 <message><source>Only the land inside its polygons, or where its raster is not 0, is used.</source><translation type="unfinished"/></message>
 <message><source>Open demo project</source><translation type="unfinished"/></message>
-<message><source>Open ground (%)</source><translation type="unfinished"/></message>
 <message><source>Or a field with each plot&#x27;s radius (m)</source><translation type="unfinished"/></message>
-<message><source>Or a raster of top height (m)</source><translation type="unfinished"/></message>
+<message><source>Or a raster of top height</source><translation type="unfinished"/></message>
 <message><source>Or a table of them by species</source><translation type="unfinished"/></message>
 <message><source>Other predictors</source><translation type="unfinished"/></message>
 <message><source>Output grid</source><translation type="unfinished"/></message>
@@ -224,15 +225,18 @@
 <message><source>Plots and predictors</source><translation type="unfinished"/></message>
 <message><source>Plots fall at random on cell centres with canopy, inside the mask and away from edges. Kinds of forest that existing plots already cover get fewer new ones.</source><translation type="unfinished"/></message>
 <message><source>Plots of one cluster are held out together. By default, clusters are found from the plots&#x27; places.</source><translation type="unfinished"/></message>
+<message><source>Plots to keep</source><translation type="unfinished"/></message>
 <message><source>Plots to leave out</source><translation type="unfinished"/></message>
+<message><source>Plots whose trees are right</source><translation type="unfinished"/></message>
 <message><source>Plots with metrics</source><translation type="unfinished"/></message>
 <message><source>Plots with predictors</source><translation type="unfinished"/></message>
 <message><source>Plots, or stands with ages</source><translation type="unfinished"/></message>
 <message><source>Point cloud layers, LAS, LAZ or COPC files, folders of them, or a .vpc.</source><translation type="unfinished"/></message>
 <message><source>Points</source><translation type="unfinished"/></message>
+<message><source>Points to keep</source><translation type="unfinished"/></message>
 <message><source>Points to sample from the map</source><translation type="unfinished"/></message>
 <message><source>Polygons with predictors</source><translation type="unfinished"/></message>
-<message><source>Polygons, or points with a radius.</source><translation type="unfinished"/></message>
+<message><source>Polygons, or points with a radius. A table with X and Y fields works too.</source><translation type="unfinished"/></message>
 <message><source>Predict map</source><translation type="unfinished"/></message>
 <message><source>Predicted map</source><translation type="unfinished"/></message>
 <message><source>Predictor rasters</source><translation type="unfinished"/></message>
@@ -296,7 +300,6 @@
 <message><source>Standwise help</source><translation type="unfinished"/></message>
 <message><source>Standwise models (*.swm)</source><translation type="unfinished"/></message>
 <message><source>Start here</source><translation type="unfinished"/></message>
-<message><source>Status</source><translation type="unfinished"/></message>
 <message><source>Study of k</source><translation type="unfinished"/></message>
 <message><source>Such as &quot;kind&quot; = &#x27;lake&#x27;. These stands hold no timber, and are not in net_ha.</source><translation type="unfinished"/></message>
 <message><source>Such as mean diameter and top height. They are averaged over canopy, and have no total.</source><translation type="unfinished"/></message>
@@ -304,6 +307,7 @@
 <message><source>Such as tcp://server:8786. The workers must see the same files at the same paths.</source><translation type="unfinished"/></message>
 <message><source>Such as the living ones.</source><translation type="unfinished"/></message>
 <message><source>Such as the top 5.</source><translation type="unfinished"/></message>
+<message><source>Such as vol=ft3/ac, ht=ft. The results stay in them. Compile plots&#x27; columns need none.</source><translation type="unfinished"/></message>
 <message><source>Such as volume, basal area and stems. They are 0 on open ground, and have totals.</source><translation type="unfinished"/></message>
 <message><source>Surface</source><translation type="unfinished"/></message>
 <message><source>Surface model</source><translation type="unfinished"/></message>
@@ -320,34 +324,38 @@
 <message><source>The columns ending in lo and hi are the interval for the area&#x27;s true mean, and se is its standard error. They count both the model&#x27;s error and the stand&#x27;s own departure from the model. The columns knn_var and knn_rsd hold the k-NN variance of McRoberts et al., which leaves the second out: never use it as a stand&#x27;s interval.</source><translation type="unfinished"/></message>
 <message><source>The command is on the clipboard. Its layers must be saved as files.</source><translation type="unfinished"/></message>
 <message><source>The default filter is usually the most accurate. You need this only to keep or inspect the ground: the other algorithms classify by themselves where the class is missing.</source><translation type="unfinished"/></message>
+<message><source>The expansion factor is per</source><translation type="unfinished"/></message>
 <message><source>The field inclusion is a cell&#x27;s chance of being drawn, and weight is the hectares that a plot stands for. Both are for the eligible land only, and count existing plots as if they too had been drawn at random.</source><translation type="unfinished"/></message>
 <message><source>The files keep their names, and the points their order and attributes. Any earlier ground class is replaced. Isolated points get class 7. Buildings, water, overlap points and bridges keep their class.</source><translation type="unfinished"/></message>
 <message><source>The folder gets lidar/ (LAZ tiles with elevations), plots.gpkg (radius 11.28 m, with volume, basal_area, stems and qmd), trees.csv (the plots&#x27; trees) and stands.gpkg (with the truth in the true_ fields). For site index, region/ has plots, environmental layers and the true map.</source><translation type="unfinished"/></message>
 <message><source>The interval does not depend on it.</source><translation type="unfinished"/></message>
 <message><source>The last band, extrapolation, is 1 where a cell is unlike every plot. Trust the map less there.</source><translation type="unfinished"/></message>
 <message><source>The last two bands are no predictors: covered_pct is the share of the cell that has lidar, and doubts is above 0 where the lidar cannot be trusted. If you give the stands, each part of a cell that their borders cut is measured too. Give that table to Stand estimates with intervals.</source><translation type="unfinished"/></message>
-<message><source>The map has the grid and the nodata of SNAP, or else of the first raster. Without either, it covers the points. Repeated locations are averaged. Distances are metres, also for data in degrees.</source><translation type="unfinished"/></message>
+<message><source>The map has the grid and the nodata of SNAP, or else of the first raster. Without either, it covers the points. Repeated locations are averaged, and points with a wild place or value are named and left out. Distances are metres, also for data in degrees.</source><translation type="unfinished"/></message>
 <message><source>The map was added to the project.</source><translation type="unfinished"/></message>
 <message><source>The method auto needs no choices and is usually the most accurate. The scores come from ten-fold validation: every plot is predicted by a model that was selected, tuned and fitted without it or its cluster.</source><translation type="unfinished"/></message>
 <message><source>The named methods have fixed settings here: k = 1 for k-NN, and no tuning. The table has the mean, the spread and the 5th and 95th percentiles of each score, and the percent of draws that a Wilcoxon test cannot tell from the predictions with all plots (like_all) or the field values (like_field).</source><translation type="unfinished"/></message>
 <message><source>The output has the prediction and its standard deviation, which includes the trend&#x27;s error. The variogram is fitted for you, unless you give its model, partial sill and range. The report shows it, with a cross-validation.</source><translation type="unfinished"/></message>
 <message><source>The output has the prediction, its standard deviation, and a band that is 1 where a cell is unlike any plot. A field of the points with a band&#x27;s name is used instead of that band&#x27;s value there.</source><translation type="unfinished"/></message>
-<message><source>The output is the plot table with stems, basal_area (m²/ha), qmd (cm), top_height and lorey_height (m), and volume (m³/ha), in all and for each species. A plot without trees is a row of zeros.</source><translation type="unfinished"/></message>
+<message><source>The output is the plot table with stems, basal_area (m²/ha), qmd (cm), top_height and lorey_height (m), and volume (m³/ha), in all and for each species. A plot without trees has amounts of zero, and no sizes. Slips such as a tree ten times too thick, or a list pasted in twice, stop the run. The report accounts for every row, and shows the height curves.</source><translation type="unfinished"/></message>
 <message><source>The plots are a probability sample</source><translation type="unfinished"/></message>
 <message><source>The plots need fields with the names of the model&#x27;s responses, or you can name the fields in the model&#x27;s order.</source><translation type="unfinished"/></message>
 <message><source>The report also points out plots that look wrong.</source><translation type="unfinished"/></message>
 <message><source>The report shows point and pulse density, returns, classes, the CRS and its units, whether Z is height or elevation, the flights&#x27; dates, and any gaps, overlaps, duplicates and outliers. It runs the same checks as the inventory, and maps where the lidar is in doubt. The output has each file&#x27;s true footprint and figures.</source><translation type="unfinished"/></message>
 <message><source>The same seed and inputs always give the same result.</source><translation type="unfinished"/></message>
+<message><source>The site index is in metres.</source><translation type="unfinished"/></message>
+<message><source>The stems per hectare or acre that each tree stands for.</source><translation type="unfinished"/></message>
 <message><source>The terrain comes from the ground class, or from a terrain model. Every attribute and flag is kept, and so are the CRS and its units. Wild points, and points with no terrain under them, are left out and counted in the log.</source><translation type="unfinished"/></message>
 <message><source>The terrain is interpolated between ground points, across gaps up to 50 m wide. The surface and the canopy take each cell&#x27;s highest return. Their gaps are filled up to 5 m wide, and pits in the canopy are closed. Values are metres.</source><translation type="unfinished"/></message>
 <message><source>The trees&#x27; plot id</source><translation type="unfinished"/></message>
 <message><source>Their borders cut cells into parts.</source><translation type="unfinished"/></message>
 <message><source>Their fields to add</source><translation type="unfinished"/></message>
 <message><source>There is not enough memory. Use fewer threads, larger cells or a smaller area.</source><translation type="unfinished"/></message>
+<message><source>These are used though they look like blunders. Put commas between, or * for all.</source><translation type="unfinished"/></message>
 <message><source>They are downloaded with pip into your QGIS profile, in versions that suit what QGIS already has. Nothing of QGIS&#x27;s own, such as numpy, is replaced. To remove them, delete the folder named in the log.</source><translation type="unfinished"/></message>
 <message><source>Tick the predictor rasters, such as the output of Grid metrics.</source><translation type="unfinished"/></message>
 <message><source>Tile footprints</source><translation type="unfinished"/></message>
-<message><source>Top height (m)</source><translation type="unfinished"/></message>
+<message><source>Top height</source><translation type="unfinished"/></message>
 <message><source>Totals</source><translation type="unfinished"/></message>
 <message><source>Train model</source><translation type="unfinished"/></message>
 <message><source>Training the model</source><translation type="unfinished"/></message>
@@ -363,6 +371,7 @@
 <message><source>Unit of diameters</source><translation type="unfinished"/></message>
 <message><source>Unit of heights</source><translation type="unfinished"/></message>
 <message><source>Unit of slopes</source><translation type="unfinished"/></message>
+<message><source>Units of the fields to predict</source><translation type="unfinished"/></message>
 <message><source>Use Plot metrics for lidar: metrics from the points are truer than those from a grid.</source><translation type="unfinished"/></message>
 <message><source>Use it to bring satellite bands, soil and climate layers, and stand attributes such as age or species onto the grid of the lidar metrics. Amounts are averaged over each cell. Classes, and polygons, go by the cell&#x27;s centre.</source><translation type="unfinished"/></message>
 <message><source>Validate areas</source><translation type="unfinished"/></message>
@@ -436,14 +445,7 @@
 <message><source>unlike any plot</source><translation type="unfinished"/></message>
 <message><source>validation,check plots,accuracy,agreement</source><translation type="unfinished"/></message>
 <message><source>variable selection,importance,pca,lasso,vif,rfe</source><translation type="unfinished"/></message>
-<message><source>{}: 95% from</source><translation type="unfinished"/></message>
 <message><source>{}: 95% interval</source><translation type="unfinished"/></message>
-<message><source>{}: 95% to</source><translation type="unfinished"/></message>
-<message><source>{}: k-NN RSD (%)</source><translation type="unfinished"/></message>
-<message><source>{}: k-NN variance</source><translation type="unfinished"/></message>
-<message><source>{}: k-NN variance, correlated plots</source><translation type="unfinished"/></message>
 <message><source>{}: kriged</source><translation type="unfinished"/></message>
 <message><source>{}: mean</source><translation type="unfinished"/></message>
-<message><source>{}: standard error</source><translation type="unfinished"/></message>
-<message><source>{}: total</source><translation type="unfinished"/></message>
 </context></TS>

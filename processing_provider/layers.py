@@ -81,7 +81,7 @@ class Features:
         is_selection: bool = False,
         limit: limits.Limit = limits.FEATURES,
     ) -> None:
-        self._name, self._path = layer.name(), file_of(layer)
+        self._name, self._path = layer.name() or Path(file_of(layer)).name, file_of(layer)
         limit.check(source.featureCount(), f"{self._name} has")
         self._source, self._is_selection = source, is_selection
         self._fields, self._crs = source.fields(), wkt_of(source.sourceCrs())
@@ -92,9 +92,11 @@ class Features:
         from ..core.geo.gdal import watched
         from ..core.shapes import Shapes
         from ..core.tables import Table
+        from ..core.tables.files.reading import check_text_file
         from ..core.tables.layer import Layer
         from ..core.tables.names import is_shapefile
 
+        check_text_file(Path(self._path), self._fields.names(), run)
         rows, wkb = [], []
         # Invalid polygons are repaired later, and say so in their status.
         unchecked = Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks

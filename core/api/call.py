@@ -93,10 +93,10 @@ class Call:
         if isinstance(value, (str, os.PathLike)):
             layer = read_layer(os.fspath(value), self.run, limit, wanted)
         elif isinstance(value, Layer):
-            layer = with_header_found(value, wanted, self.run)
+            layer = with_header_found(value, wanted)
         elif is_frame(value):
             layer = layer_of_frame(value, f"the table of {name.lower()}")
-            layer = with_header_found(layer, wanted, self.run)
+            layer = with_header_found(layer, wanted)
         elif isinstance(value, Mapping):
             layer = Layer.of(f"the table of {name.lower()}", value)
         else:

@@ -20,7 +20,7 @@ from ..tables.coordinates import CoordinateFields, coordinate_pairs
 from ..tables.layer import Layer
 from ..tables.names import text_of
 from ..tables.numbers import looks_numeric
-from ..tables.summaries import summary_rows
+from ..tables.summaries import labelled_rows, summary_rows
 from .call import Call
 from .inputs import crs_text, wanted
 
@@ -86,11 +86,14 @@ class PlotReader:
             value, name, limit, replace(asked, has_places=needs_places, rivals=rivals)
         )
         pairs, table = self._pairs(layer, needs_places), layer.table
-        is_real = np.array([bool(wkb) for wkb in layer.shapes.wkb], bool)
+        has_geometry = np.array([bool(wkb) for wkb in layer.shapes.wkb], bool)
+        # QGIS makes a point of a row of mean coordinates too.
+        is_real = has_geometry & ~labelled_rows(table)
         is_real |= has_trees(table) if has_trees else False
-        cells = table.columns[pairs[0].y] if pairs else [None] * table.rows
-        is_placed = np.array([looks_numeric(text_of(cell)) for cell in cells], bool)
-        layer = without_summaries(layer, is_real, self.call.run, is_placed, id_field)
+        is_placed = holds_number(table, pairs[0].y) if pairs else has_geometry
+        # Only a tree list can show that a row without an id is no plot.
+        has_substance = is_placed | (has_trees is None)
+        layer = without_summaries(layer, is_real, self.call.run, has_substance, id_field, is_placed)
         if pairs:
             shapes = self._points(layer.table, pairs, on, needs_places)
             if shapes:
@@ -183,17 +186,27 @@ class PlotReader:
             run.warn("plots", cause, f"If they are degrees, set PLOTS_CRS to {_GPS_CRS}.")
 
 
+def holds_number(table: Table, field: str) -> Array:
+    cells = table.columns[table.field(field)]
+    found = {cell: looks_numeric(text_of(cell)) for cell in set(cells)}
+    return np.array([found[cell] for cell in cells], bool)
+
+
 def without_summaries(
     layer: Layer,
     is_real: Array,
     run: Run,
-    is_placed: Array | None = None,
+    has_substance: Array,
     id_field: str | None = None,
+    is_placed: Array | None = None,
 ) -> Layer:
+    """A row without an id that `has_substance`, such as a place or a diameter, is a slip."""
     found = summary_rows(layer.table, is_real, is_placed, id_field)
+    if id_field:
+        found |= (np.array(layer.table.texts(id_field)) == "") & ~has_substance & ~is_real
     if not found.any():
         return layer
     rows = np.flatnonzero(found).tolist()
-    cause = f"In {layer.table.name}, left out as a summary of the rows above"
+    cause = f"In {layer.table.name}, left out as a note, or a summary of the rows above"
     run.note("table", f"{cause}: {layer.table.where(rows)}.", items=[f"row {n + 1}" for n in rows])
     return layer.only(np.flatnonzero(~found).tolist())

@@ -19,12 +19,13 @@ from ..geo.arrays import Array
 from ..runtime.run import Run
 from ..tables import Table
 from ..tables.conditions import Condition, flags_and_fields
+from ..tables.names import words_of
 from ..tables.quantities import TREE_ROWS, TREES_COUNTED, quantity_of, titled
 from ..tables.rows import Rows, one_number_each
 from .call import Call
 from .function import public
 from .inputs import Names, PathLike, TableInput, names, radii, require_function, several, wanted
-from .places import PlotReader, without_summaries
+from .places import PlotReader, holds_number, without_summaries
 from .results import TableResult
 from .shared import PLACE_OPTIONS
 
@@ -117,7 +118,8 @@ def compile_plots(
             has_trees=lambda table: is_among(table, plot_id, tree_layer.table, tree_plot),
         )
         is_tree = is_among(tree_layer.table, tree_plot, layer.table, plot_id)
-        tree_table = without_summaries(tree_layer, is_tree, call.run, id_field=tree_plot).table
+        has_dbh = holds_number(tree_layer.table, dbh)
+        tree_table = without_summaries(tree_layer, is_tree, call.run, has_dbh, tree_plot).table
         passing, fields = flags_and_fields(filter, tree_table, "FILTER") if filter else (None, [])
         tree_list = TreeList(
             tree_table,
@@ -133,6 +135,8 @@ def compile_plots(
             filter_fields=fields,
         )
         land = EXPANSION_UNITS[expansion_unit]
+        if expansion_unit == "ha" and {"tpa", "acre"} & set(words_of(expansion)):
+            raise StandwiseError(f"{expansion} seems to be per acre. Set EXPANSION_UNIT to acre.")
         design = PlotDesign(
             layer.table,
             plot_id,

@@ -7,15 +7,11 @@ from scipy.special import stdtrit
 
 from ..geo.arrays import Array
 from ..models.validity.plotrange import UNLIKE
+from .beyond import error_beyond, flight_error
 from .estate import DEFAULT_K, Estate
-from .predictions import CellPredictions
-from .references import References
 from .residuals import Correlation
 from .sums import DISTANCES
 
-# Of the response's range, for a cell that lies a whole range beyond the plots
-_BEYOND_ERROR = 0.6
-_HEAPED_PLOTS, _HEAPED_WIDTH = 5, 0.35  # so many within so many standard deviations of the end
 # A polygon larger than this (m²) is taken to hold several stands, each with an effect of its own.
 LARGEST_STAND = 300_000.0
 _SPREAD_PRIOR = 5  # plots' worth
@@ -64,7 +60,8 @@ def interval(estate: Estate, number: int) -> Interval:
         stands, between_plots = reference.sample.groups, np.zeros(len(DISTANCES))
     model = estate.shared_plot_variance(number, sigmas, k, between_plots, stands, correlation.stand)
     model += weighted.mean(predictions.drift[number]) ** 2
-    model += weighted.mean(_error_beyond(reference, predictions, predicted)) ** 2
+    model += weighted.mean(error_beyond(estate, number)) ** 2
+    model += (flight_error(estate) * weighted.mean(predicted)) ** 2
 
     sigma, canopy = weighted.mean(sigmas), estate.on_canopy.totals * estate.cell_areas
     recipes = [p.recipe.area for p in estate.model.plots.predictors if p.recipe and p.recipe.area]
@@ -84,28 +81,6 @@ def interval(estate: Estate, number: int) -> Interval:
     doubtful = estate.in_doubt / np.where(estate.covered > 0, estate.covered, np.nan)
     own += (doubtful * np.abs(reference.y).mean() / 2) ** 2
     return Interval(model, own, edge, correlation, float(stdtrit(freedom, 0.975)))
-
-
-def _error_beyond(reference: References, predictions: CellPredictions, predicted: Array) -> Array:
-    """By cell.
-
-    Beyond the plots a model errs the same way everywhere, so it does not average out.
-    """
-    y, is_amount = np.sort(reference.y[reference.wooded]), not reference.response.is_size
-    errors = _BEYOND_ERROR * np.ptp(y) * predictions.distance
-    if is_amount and y[0] >= 0:  # A gap in the canopy is far from the plots, but holds little.
-        errors = np.where(predicted < np.median(y), np.minimum(errors, 0.6 * predicted), errors)
-    # A chance sample thins out towards its ends. One that is heaped there was chosen by its values,
-    # and lacks the plots that would have fallen beyond.
-    spread = float(reference.spread(np.array(np.median(y))))
-    for end, inner, inward in (
-        (y[-1], y[-_HEAPED_PLOTS:][0], -1),
-        (y[0], y[:_HEAPED_PLOTS][-1], 1),
-    ):
-        if abs(end - inner) < _HEAPED_WIDTH * spread and abs(end) > spread:
-            depth = inward * (predicted - end) / spread
-            errors = errors + spread * np.clip(1.2 - 0.5 * depth, 0, 1.2)
-    return errors * ~predictions.is_open
 
 
 def _stand_effects(estate: Estate, sigma: Array, weights: Array, canopy: Array) -> Array:

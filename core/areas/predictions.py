@@ -21,6 +21,7 @@ from .land.borders import Entries, PartFinder
 from .land.polygons import Land
 from .references import References
 
+_SAMPLE_STEP, _SAMPLED_WHOLE, _MOSTLY = 7, 20_000, 0.5
 _LEAST_CANOPY = 0.05  # of a stand, for its trees to have sizes
 
 
@@ -40,6 +41,8 @@ class CellPredictions:
     with_blunders: Array  # the same, by the model that has seen them; no rows if there are none
     drift: Array  # of shape (responses, cells)
     neighbours: list[Array]  # by response, of shape (cells, k)
+    # By response, its trend in a sample of all forest on the rasters around the areas
+    land: Array
 
     @property
     def extrapolated(self) -> Array:
@@ -94,7 +97,10 @@ class CellPredictor:
         polygons = np.repeat(near, [len(each) for each, _ in found]).astype(np.int32)
         wanted = np.zeros(window.rows * window.columns, bool)
         wanted[positions] = True
-        cells = source.read(window, wanted)
+        step = _SAMPLE_STEP if grid.columns * grid.rows > _SAMPLED_WHOLE else 1
+        cells, around = source.read_each(window, [wanted, np.arange(len(wanted)) % step == 0])
+        forest = around.x[~around.is_open & (source.covered(around) >= _MOSTLY)]
+        trends = {"land": np.column_stack([t(forest) for t in self.model.plots.spanned.trends])}
         numbers = np.full(len(wanted), -1, np.int32)
         numbers[cells.positions] = np.arange(len(cells.positions))
         known = numbers[positions] >= 0
@@ -105,7 +111,7 @@ class CellPredictor:
         places = np.column_stack([columns + window.column, rows + window.row]).astype(np.int32)
         table = self._predicted(cells, places)
         if not (finder and self.parts):
-            return entries, table
+            return entries, table | trends
 
         matches = finder.find(entries.polygons, grid.centres(*places[own].T), shares)
         cut = np.flatnonzero(matches >= 0)
@@ -114,7 +120,8 @@ class CellPredictor:
         entries.used[cut] = -1
         entries.used[cut[parts.positions]] = len(places) + np.arange(len(parts.positions))
         more = self._predicted(parts, places[own[cut[parts.positions]]])
-        return entries, {key: np.concatenate([values, more[key]]) for key, values in table.items()}
+        table = {key: np.concatenate([values, more[key]]) for key, values in table.items()}
+        return entries, table | trends
 
     def _predicted(self, cells: Cells, places: Array) -> dict[Any, Array]:
         model, references, count = self.model, self.references, len(places)
@@ -178,4 +185,5 @@ class CellPredictor:
             table["with blunders"].T,
             np.ascontiguousarray(table["drift"].T),
             [table[reference.search_key] for reference in self.references],
+            table["land"].T,
         )

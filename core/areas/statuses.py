@@ -4,10 +4,11 @@ import numpy as np
 
 from ..errors import listing
 from ..geo.arrays import Array
-from ..models.validity.flight import ADVICE, is_other_flight
+from ..models.validity.flight import ADVICE
 from ..models.validity.skill import WEAK, lacks_skill
 from ..rasters.flags import DOUBTFUL, names_of
 from ..runtime.run import Run
+from .beyond import other_flight
 from .estate import Estate
 
 NOT_FOREST, EXTRAPOLATED = "not forest", "extrapolated"
@@ -36,7 +37,7 @@ class Statuses:
         self.covered_pct = np.minimum(100 * covered / np.where(gross > 0, gross, np.inf), 100)
         self.doubtful_pct = 100 * estate.in_doubt / np.where(covered > 0, covered, np.nan)
         self.extrapolated_pct = 100 * estate.everywhere.mean(estate.predictions.extrapolated)
-        self._other_flight, self._departures = _other_flight(estate)
+        self._other_flight, self._departures = other_flight(estate)
         other_metres = estate.with_groups((self._other_flight * covered)[: len(land.polygons)])
         self.doubtful_pct = np.maximum(
             self.doubtful_pct, 100 * other_metres / np.where(covered > 0, covered, np.nan)
@@ -98,27 +99,3 @@ class Statuses:
             is_grave |= status == "partial" and bool(self._lacks_data[rows].any())
             items = [f"row {row + 1}" for row in rows]
             (run.warn if is_grave else run.note)("stands", f"{cause}.", advice, items)
-
-
-def _other_flight(estate: Estate) -> tuple[Array, Array]:
-    """A flag by row, and the mean departures of the flagged land."""
-    departures, cells, polygons = (
-        estate.predictions.flight,
-        estate.area_cells,
-        len(estate.land.polygons),
-    )
-    if estate.flight is None:
-        return np.zeros(len(cells), bool), np.zeros(2)
-    weights = cells.shares * np.isfinite(departures[0])[cells.cells]
-    counts = cells.total(weights)
-    sums = np.array([cells.total(weights * np.nan_to_num(own)[cells.cells]) for own in departures])
-    means = sums / np.where(counts > 0, counts, np.inf)
-    if is_other_flight(means[:, -1], counts[-1], True):
-        # Land that is like the plots' flight by itself is spared: a delivery may hold two.
-        is_alike = (np.abs(means) < 0.5).all(axis=0) & (counts >= 5)
-        flags = (estate.on_canopy.totals > 0.05 * estate.everywhere.totals) & ~is_alike
-    else:
-        flags = is_other_flight(means, counts, False) & (counts > 0.1 * estate.on_canopy.totals)
-    flags = flags[np.r_[estate.land.owners, polygons : len(flags)]]
-    flags[polygons:] = False
-    return flags, sums[:, flags].sum(axis=1) / (counts[flags].sum() or 1)

@@ -68,7 +68,7 @@ def compile_trees(
     for values, number in removed_by_filter(source, plot, ids, vouched, run).items():
         dropped[f"Removed by FILTER{f': {values}' * bool(values)}"] = number
     wanted = (plot >= 0) & (True if source.wanted is None else source.wanted)
-    dbh, height, count = source.measurements(wanted)
+    dbh, height, count = source.measurements(wanted, vouched[plot])
     rows = _countable_rows(source, design, wanted, dbh, dropped, run)
 
     labels = np.array(table.texts(source.species) if source.species else [""] * table.rows)

@@ -135,8 +135,9 @@ def _check_repeats(trees: CountedTrees) -> None:
         is_mixed = is_mixed[starts + length - 1] - is_mixed[starts] >= length // 2
         repeated[plot[starts[is_mixed & (starts - starts[earliest][runs] >= length)]]] = True
     if (repeated := repeated & ~trees.vouched).any():
-        again = np.ones(len(plot), bool)
-        again[first] = False
+        by_kind, again = np.argsort(kinds, kind="stable"), np.empty(len(plot), bool)
+        earlier = np.arange(len(plot)) - np.repeat(np.cumsum(copies) - copies, copies)
+        again[by_kind] = 2 * earlier >= np.repeat(copies, copies)
         where = trees.source.table.where(trees.rows[order][again & repeated[plot]].tolist())
         raise StandwiseError(
             f"In {trees.source.table.name}, the trees of {repeated.sum()} plots stand twice, as if "

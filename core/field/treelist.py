@@ -42,16 +42,19 @@ class TreeList:
     def height_as_read(self) -> str:
         return f"{self.height}, read as {self.height_unit} (HEIGHT_UNIT)"
 
-    def measurements(self, used: Array) -> tuple[Array, Array, Array]:
-        """Diameters in cm, heights in m and counts. Rows that are not `used` may hold anything."""
-        table = self.table
-        dbh = self._lengths(self.dbh, self.dbh_unit, "DBH_UNIT", used) * DBH_UNITS[self.dbh_unit]
+    def measurements(self, used: Array, vouched: Array) -> tuple[Array, Array, Array]:
+        """Diameters in cm, heights in m and counts.
+
+        Rows that are not `used` may hold any number.
+        """
+        table, doubted = self.table, used & ~vouched
+        dbh = self._lengths(self.dbh, self.dbh_unit, "DBH_UNIT", doubted) * DBH_UNITS[self.dbh_unit]
         height = np.full(table.rows, np.nan)
         if self.height:
-            height = self._lengths(self.height, self.height_unit, "HEIGHT_UNIT", used)
+            height = self._lengths(self.height, self.height_unit, "HEIGHT_UNIT", doubted)
             height *= HEIGHT_UNITS[self.height_unit]
         height[height == 0] = np.nan  # Field recorders write 0 for "not measured".
-        count = table.measurements(self.count, used) if self.count else np.ones(table.rows)
+        count = table.measurements(self.count, doubted) if self.count else np.ones(table.rows)
         table.refuse(used & (dbh > 0) & ~(count >= 0), f"{self.count} is empty or negative")
         return dbh, height, count
 

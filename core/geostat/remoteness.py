@@ -8,19 +8,19 @@ import numpy as np
 from ..geo.arrays import Array
 from .sites import Sites
 
-_GAP = 2.0  # times the distance within which nine points in ten have a neighbour
-_REACH = 0.15  # of the points' extent; so far out, two thirds of the error is reached
+_GAP = 1.5  # times the distance within which nine points in ten have a neighbour
+_REACH = 0.05  # of the points' extent; so far out, two thirds of the error is reached
 _BEYOND_ERROR = 0.5  # of the values' range, for a cell that lies a whole range beyond the points
 
 
 @dataclass(frozen=True)
 class Remoteness:
-    """Other causes may rule in land that was not sampled, and so all of the spread may be error."""
+    """Other causes may rule in land that was not sampled, and the trend may mean nothing there."""
 
     tree: Any
     gap: float  # m; up to here, the validation holds
     reach: float  # m
-    variance: float  # of the values, and of the errors among the points
+    variance: float  # of the values and of the predictions: the error if those were unrelated
     span: float
 
     @classmethod
@@ -33,7 +33,7 @@ class Remoteness:
         centres = sites.places[np.unique(sites.groups, return_index=True)[1]]
         spacing = np.percentile(cKDTree(centres).query(centres, 2)[0][:, 1], 90)
         extent = float(np.linalg.norm(np.ptp(sites.places, axis=0)))
-        variance = sites.y.var() + np.nanmean((held_out - sites.y) ** 2)
+        variance = sites.y.var() + np.nanvar(held_out)
         span = float(np.ptp(np.percentile(sites.y, [1, 99])))
         return cls(cKDTree(sites.places), _GAP * spacing, _REACH * extent, variance, span)
 

@@ -33,10 +33,10 @@ def wild_values(y: Array, places: Array) -> Array:
         return wild
     few = _most_wild(len(y))
     low, high = np.sort(y)[[few, -1 - few]]
-    is_positive = low > 0
+    is_positive, lowest = low > 0, np.sort(y)[min(few, 3 + len(y) // 1_000)]
     margin = (0.25 if is_positive else 1.5) * (high - low)
     # A tenth of a value stands out only among values that stay well clear of zero.
-    suspect = (y > high + margin) | (y < (low / 3 if is_positive else low - margin))
+    suspect = (y > high + margin) | (y < (lowest / 4 if is_positive else low - margin))
     if not suspect.any() or low == high:
         return wild
     from scipy.spatial import cKDTree

@@ -100,13 +100,16 @@ class PredictorCells:
         """Those that came with the lidar metrics. Rasters from other software have none."""
         return {name: self._bands[row] for name, row in self._flags.items()}
 
-    def read(self, window: Window, wanted: Array | None = None) -> Cells:
-        """`wanted` flags the cells to look at, if not all."""
+    def read(self, window: Window) -> Cells:
+        return self.read_each(window, [True])[0]
+
+    def read_each(self, window: Window, choices: Sequence[Array | bool]) -> list[Cells]:
+        """Each choice flags the cells to look at."""
         part, first = self.grid.part(window), self._bands[0]
         if first.raster.is_empty(first.number, part):
-            return self._cells(np.empty((len(self._bands), 0)), True)
-        kept = self._mask.kept(part) & (True if wanted is None else wanted)
-        return self._cells(self._stack.read(self._bands, window, self._classes), kept)
+            return [self._cells(np.empty((len(self._bands), 0)), True) for _ in choices]
+        kept, values = self._mask.kept(part), self._stack.read(self._bands, window, self._classes)
+        return [self._cells(values, kept & wanted) for wanted in choices]
 
     def _cells(self, values: Array, kept: Array | bool) -> Cells:
         predictors = self._plots.predictors

@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
 from ..rasters.flags import FLIGHT_BANDS
-from ..recipe import CLASS, Recipe
+from ..recipe import CLASS, COVER, HEIGHT, Recipe
 from ..runtime.lazy import lazy
 from ..tables.quantities import titled
 from ..tables.units import Unit
@@ -109,7 +109,11 @@ class Plots:
     @lazy
     def spanned(self) -> PlotRange:
         roles = np.array([predictor.role for predictor in self.predictors])
-        return PlotRange.of(self.x, roles, self.is_open, [r.values for r in self.responses])
+        is_metric = np.array([bool(p.recipe and p.recipe.metric) for p in self.predictors])
+        is_shape = is_metric & ~np.isin(roles, (HEIGHT, COVER)) & (HEIGHT in roles)
+        return PlotRange.of(
+            self.x, roles, is_shape, self.is_open, [r.values for r in self.responses]
+        )
 
     def rows(self, rows: Array) -> "Plots":
         """Some of the plots. Classes keep their numbers."""

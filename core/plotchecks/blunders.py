@@ -10,7 +10,7 @@ from .canopy import CLOSED, TALL, Canopy
 _FEWEST = 15
 _LEAST_CORRELATION = 0.4  # for the other plots to tell what a plot should hold
 _TIMES = 4.0  # what the lidar suggests
-_HIGH_SPREADS, _ZERO_SPREADS, _ZERO_SPREADS_UNSEEN = 6.0, 2.5, 4.5
+_HIGH_SPREADS, _ZERO_SPREADS, _ZERO_SPREADS_UNSEEN = 6.0, 2.5, 3.7
 _NEIGHBOURS = 25
 _BARE = 0.5  # m of canopy height × cover
 
@@ -43,8 +43,8 @@ def blunders(
     if canopy:
         too_much |= (canopy.bulk <= _BARE / 2) & (y > 0.12 * usual) & (y > 2 * times * most)
         # Young stands may have no tree above the smallest diameter that is counted.
-        is_grown = canopy.height >= min(TALL, np.sort(canopy.height[wooded])[1])
-        is_closed = canopy.cover >= min(CLOSED, np.percentile(canopy.cover[wooded], 10))
+        is_grown = canopy.height >= min(TALL, 0.8 * np.sort(canopy.height[wooded])[1])
+        is_closed = canopy.cover >= min(CLOSED, 0.85 * np.percentile(canopy.cover[wooded], 10))
         is_forest = is_grown & is_closed & (canopy.cover > 0.5) & (least > _ZERO_SPREADS * spread)
     else:
         is_forest = (least > _ZERO_SPREADS_UNSEEN * spread) & (guide > np.sort(guide[wooded])[2])

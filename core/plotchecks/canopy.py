@@ -15,7 +15,7 @@ TALL, CLOSED = 10.0, 0.6  # m of mean height, and a share of cover
 _FEWEST = 5
 # The median under tall canopy, over the cover and, but for basal area, the mean height: what is
 # impossible, too little for a closed forest, and too much. Real forests have about 30 and 45.
-_LIMITS = {VOLUME: (3.5, 10.5, 130.0), AREA: (5.0, 14.0, 160.0), MASS: (0.8, 0.8, 100.0)}
+_LIMITS = {VOLUME: (3.5, 11.5, 130.0), AREA: (5.0, 16.0, 160.0), MASS: (0.8, 0.8, 100.0)}
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,8 @@ class Canopy:
         return np.nan_to_num(self.height * self.cover)
 
 
-def check_amount(
-    field: str, values: Array, unit: Unit, dimension: str, canopy: Canopy, is_alone: bool
-) -> None:
-    """For a total. With a sound basal area beside it, a volume may be that of large trees only."""
+def check_amount(field: str, values: Array, unit: Unit, dimension: str, canopy: Canopy) -> None:
+    """For the total of all trees."""
     tall = (canopy.height >= 0.8 * TALL) & (canopy.cover >= CLOSED / 2) & (values > 0)
     if dimension not in _LIMITS or tall.sum() < _FEWEST or (str(unit) and not unit.dimension):
         return
@@ -59,7 +57,7 @@ def check_amount(
     held = canopy.cover if dimension == AREA else canopy.bulk
     ratios = np.where(tall, values * unit.factor / np.where(tall, held, 1), np.nan)
     closed = tall & (canopy.height >= TALL) & (canopy.cover >= CLOSED)
-    is_thin = is_alone and closed.sum() >= _FEWEST and typical(ratios[closed]) < little
+    is_thin = closed.sum() >= _FEWEST and typical(ratios[closed]) < little
     found = (
         f"Under a canopy about {np.median(canopy.top[tall]):.0f} m tall, the plots' median {field} "
         f"is {typical(values[tall]):,.4g} {str(unit) or 'per hectare'}"

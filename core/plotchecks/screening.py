@@ -12,7 +12,7 @@ from ..plotcolumns import PredictorColumns
 from ..runtime.run import Run
 from ..tables import Table
 from ..tables.quantities import QUANTITIES, TREE_ROWS, TREES_COUNTED, total_dimension
-from ..tables.units import AREA, STEMS, Unit
+from ..tables.units import STEMS, Unit
 from .blunders import blunders
 from .canopy import Canopy, check_amount, check_sizes
 from .responses import totals_in, unit_of
@@ -65,7 +65,8 @@ class Screening:
         }
         asked = {r.name: r.values for r in plots.responses if r.name in every}
         predictors = {predictor.name for predictor in plots.predictors}
-        ours = [name for name in every if name.casefold() in QUANTITIES and name not in predictors]
+        fields = map(self.table.find, QUANTITIES)
+        ours = [name for name in fields if name and name in every and name not in predictors]
         return asked or {name: every[name] for name in ours[:1]}
 
     def _check_scale(self, totals: dict[str, Array], asked: list[str], canopy: Canopy) -> None:
@@ -81,10 +82,7 @@ class Screening:
         for name, values in totals.items():
             unit = unit_of(name, table, self.units)
             dimension = unit.dimension or total_dimension(name)
-            is_alone = dimension == AREA or "basal_area" not in ours
-            check_amount(name, values, unit, dimension, canopy, is_alone)
-        if totals and "basal_area" in ours:
-            check_amount("basal_area", *ours["basal_area"], AREA, canopy, True)
+            check_amount(name, values, unit, dimension, canopy)
         check_sizes(ours, canopy)
 
     def _report(self, found: dict[str, str], count: int, run: Run) -> None:

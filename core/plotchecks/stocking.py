@@ -28,7 +28,7 @@ def check_stocking(basal_area: Array, qmd: Array, height: Array, source: str) ->
             f"{found}, and the trees are only {100 * slenderness:.0f} times as tall as they are "
             f"thick. {source} may hold girths: divide them by 3.1416. {IF_RIGHT}"
         )
-    if slenderness > 1.5 and per_metre < 0.42 and typical(height) > 12:
+    if slenderness > 1.3 and per_metre < min(0.28 * slenderness, 0.5) and typical(height) > 12:
         raise StandwiseError(
             f"{found}, and the trees are {100 * slenderness:.0f} times as tall as they are thick, "
             f"which only crowded trees are. {source} may be in inches (DBH_UNIT), or the heights "

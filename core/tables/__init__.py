@@ -1,5 +1,6 @@
 """Columns of users' tables: finding them by name, and reading their numbers."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from dataclasses import field as default
@@ -13,6 +14,7 @@ from .missing import typed_codes
 from .names import UNREADABLE, column_number, find_name, text_of
 from .numbers import BadCellError, is_filled, looks_numeric, needs_decimal_commas, read_numbers
 
+_MEASURED = re.compile(r"-?(\d+[.,]\d{3,}|\d{4,}[.,]\d+)")  # 12.1 may be a cluster's first plot.
 _SAVE_AS_UTF8 = "Set the layer's encoding, or give the file's path instead of the layer"
 
 
@@ -100,7 +102,8 @@ class Table:
         for field, cells in self.columns.items():
             if field.lower() != "fid" and not any(isinstance(cell, float) for cell in cells):
                 filled = [text for text in map(text_of, cells) if text]
-                if len(set(filled)) == len(filled) > 0.9 * self.rows:
+                is_measured = any(map(_MEASURED.fullmatch, filled[:20]))
+                if len(set(filled)) == len(filled) > 0.9 * self.rows and not is_measured:
                     return field
         return None
 

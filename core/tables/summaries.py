@@ -1,4 +1,4 @@
-"""Rows that sum up a table, such as a last row of totals or means."""
+"""Rows that sum up a table, such as a last row of totals or means, and notes under it."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -26,6 +26,17 @@ def is_summary_word(cell: object) -> bool:
     return bool(_WORDS.fullmatch(text_of(cell).casefold()))
 
 
+def labelled_rows(table: Table) -> Array:
+    """Flags for the last rows, if they hold a word such as Total that no row above has there."""
+    found = np.zeros(table.rows, bool)
+    for row in range(max(table.rows - _FOOT_ROWS, _FEWEST_ABOVE), table.rows):
+        found[row] = any(
+            is_summary_word(cells[row]) and cells[row] not in cells[:row]
+            for cells in table.columns.values()
+        )
+    return found
+
+
 def summary_rows(
     table: Table, is_real: Array, is_placed: Array | None = None, id_field: str | None = None
 ) -> Array:
@@ -38,7 +49,7 @@ def summary_rows(
         return found
     is_placed = found.copy() if is_placed is None else is_placed
     foot = max(table.rows - _FOOT_ROWS, _FEWEST_ABOVE)
-    ids = _Ids(table, id_field, foot)
+    ids, labelled = _Ids(table, id_field, foot), labelled_rows(table)
     found[[r for r, text in enumerate(ids.texts[:foot]) if _WORDS.fullmatch(text)]] = True
     found &= ~(is_real | is_placed)
     if ids.are_words:
@@ -47,11 +58,10 @@ def summary_rows(
         above = np.flatnonzero(~found[:row])
         if ids.names_a_plot(row, above):
             continue
-        is_labelled = any(
-            is_summary_word(cells[row]) and cells[row] not in cells[:row]
-            for cells in table.columns.values()
-        )
-        if (is_labelled or found[row - 1]) and not is_placed[row]:
+        is_labelled = labelled[row]
+        is_note = sum(bool(text_of(cells[row])) for cells in table.columns.values()) == 1
+        is_note &= len(table.columns) > 1 and bool(ids.texts[row])
+        if (is_labelled or is_note or found[row - 1]) and not is_placed[row]:
             found[row] = True
         else:
             agreeing = _agreeing_share(table, row, above)
@@ -61,7 +71,7 @@ def summary_rows(
 
 class _Ids:
     def __init__(self, table: Table, field: str | None, foot: int) -> None:
-        field = field or table.only(range(min(foot, table.rows))).id_field()
+        field = field or table.id_field() or table.only(range(min(foot, table.rows))).id_field()
         self._cells = table.columns[table.field(field)] if field else [None] * table.rows
         self.texts = [text_of(cell).casefold() for cell in self._cells]
         self._shapes = set(map(self._shape, filter(None, self.texts[:foot])))

@@ -99,6 +99,7 @@ def test_plots_and_points(name, layer, demo):
         job |= {"PREDICTORS": "a"} if "RESPONSES" in job and name != "inventory" else {}
         if name == "krige" and random.random() < 0.5:
             job |= {"TREND": "none", "NEIGHBOURS": int(random.choice([0, 1, 9]))}
+        job |= {"KEEP": "*"} if name == "inventory" and layout == "sound" else {}
         if name == "compileplots":
             job |= {"TREES": {"plot_id": ["P000"], "dbh_cm": [20]}}
         if name == "siteindexfromheight":

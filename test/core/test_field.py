@@ -73,7 +73,9 @@ def test_a_plot_worked_out_on_paper(inputs):
     }
     assert {name: found[name][0] for name in expected} == pytest.approx(expected)
     assert list(found["plot"]) == ["007", "8"]
-    assert {values[1] for values in list(found.values())[3:]} == {0}
+    treeless = {name: values[1] for name, values in list(found.items())[3:]}
+    assert {v for name, v in treeless.items() if name.startswith(("stems", "basal", "vol"))} == {0}
+    assert np.isnan([treeless[name] for name in ("qmd", "top_height", "lorey_height_ss")]).all()
 
 
 @pytest.mark.parametrize(
@@ -132,9 +134,9 @@ def test_other_units_give_the_same(inputs):
         ({"d": DBH * 10}, {}, "read as cm.*median of 200 cm"),
         ({}, {"dbh_unit": "mm"}, "times as tall as they are thick"),
         ({"h": HEIGHT * 10}, {}, "is impossible: rows 1, 2, 3"),
-        ({"d": [40, "thirty", 20, 10, 5]}, {}, "'thirty' .field d, row 2. is not a number"),
-        ({"plot": [7, 7, 9, 7, "x"]}, {}, "'9' .row 3., 'x' .row 5."),
-        ({"sp": ["SS", "oak", "SS", "oak", "SS"]}, {"volume": "tariff"}, "species 'oak' .row 2."),
+        ({"d": [40, "thirty", 20, 10, 5]}, {}, "'thirty' in the field d, row 2 .line 3.*no"),
+        ({"plot": [7, 7, 9, 7, "x"]}, {}, "'9' in row 3 .*'x' in row 5"),
+        ({"sp": ["SS", "oak", "SS", "oak", "SS"]}, {"volume": "tariff"}, "species 'oak' in row 2"),
         ({}, {"volume": "expression", "expression": lambda _, d, h: d**2 * h / 25}, "must give m³"),
         ({}, {"volume": "expression", "expression": "@dbh"}, "In Python, EXPRESSION is a function"),
         ({}, {"baf": 2}, "exactly one way"),
@@ -158,7 +160,7 @@ def test_missing_heights_follow_species_and_plot(model):
     curve = 30 * np.exp(-12 / dbh) if model == "log" else 1.3 + (dbh / (1.5 + 0.18 * dbh)) ** 2
     truth = curve * np.where(species, 0.7, 1) * np.where(plot, 1.2, 1)
     found = filled_heights(dbh, np.where(np.arange(48) % 2, np.nan, truth), species, plot, model)
-    np.testing.assert_allclose(found, truth, rtol=0.015)
+    np.testing.assert_allclose(found.values, truth, rtol=0.015)
 
 
 def test_the_demos_tree_list_gives_its_plots(demo):

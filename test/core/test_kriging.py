@@ -262,10 +262,10 @@ def test_weights_vary_in_space_only_where_that_is_shown_to_help():
     random = np.random.default_rng(1)
     places, errors = random.uniform(0, 1000, (2000, 2)), random.normal(size=(2000, 2))
     ends = np.array([[100.0, 500], [900, 500]])
-    assert np.ptp(stack(places, errors, 1, Run())[0].at(ends), axis=0).max() < 1e-9
+    assert np.ptp(stack(places, errors, np.arange(2000), 1, Run())[0].at(ends), axis=0).max() < 1e-9
     errors[places[:, 0] < 500, 1] *= 3
     errors[places[:, 0] >= 500, 0] *= 3
-    assert stack(places, errors, 1, Run())[0].at(ends).diagonal().min() > 0.7
+    assert stack(places, errors, np.arange(2000), 1, Run())[0].at(ends).diagonal().min() > 0.7
 
 
 def test_the_ensemble_beats_its_members_on_the_simulated_region(demo):

@@ -56,7 +56,7 @@ def assert_like_lidr(name, ours, theirs):
 def test_the_lidr_preset_equals_lidr_in_cells(table, cut_off):
     expected = read_csv(REFERENCE / f"lidr_pixel_20m_{table}.csv")
     bands = grid_metrics(REFERENCE / "Megaplot.laz", metrics="lidr", min_height=cut_off)
-    assert (len(bands), *bands["n"].shape) == (56 + 2, 13, 12)
+    assert (len(bands), *bands["n"].shape) == (56 + 5, 13, 12)
     assert "wild" not in bands.log
     x, y = expected.pop("x"), expected.pop("y")
     for name, values in expected.items():

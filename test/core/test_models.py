@@ -157,7 +157,7 @@ def test_auto_falls_towards_zero_below_the_plots(demo):
     volume = model.predict(cells)[0]
     assert volume[1] < 0.03 * volume[0]
     assert volume[2] < 0.15 * volume[0]
-    assert list(model.plots.extrapolated(cells)) == [False, True, True]
+    assert list(model.plots.spanned.is_unlike(cells)) == [False, True, True]
 
 
 def test_default_predictors_are_our_metrics_without_counts(demo, plots):
@@ -236,10 +236,10 @@ def test_tables_as_spreadsheets_save_them(plots, spelt):
     [
         (
             ["1,234"] + ["500"] * 59,
-            "'1,234' .field v, row 1. could have a decimal comma or a thousands",
+            "'1,234' in the field v, row 1 .* could have a decimal comma or a thousands",
         ),
         (["1.5", "2,5"] * 30, "has a decimal comma, but '1.5' has a point"),
-        (["12"] * 9 + ["approx. 9"] + ["13"] * 50, "'approx. 9' .field v, row 10. is not a number"),
+        (["12"] * 9 + ["approx. 9"] + ["13"] * 50, "'approx. 9' in .* row 10 .* not a number"),
         (["-9999"] + ["13"] * 59, "code for a missing value"),
         (["1", "2", "3", "4"] + [""] * 56, "needs at least 6 plots, and only 4"),
     ],
@@ -257,7 +257,7 @@ def test_unusable_responses_are_refused(cells, message):
     )
 
 
-def test_missing_fields_and_titles_are_named(plots):
+def test_missing_fields_and_wrong_settings_are_named(plots):
     inputs = {"predictors": "a", "model": "m.swm"}
     refused(
         sw.train_model,
@@ -266,8 +266,6 @@ def test_missing_fields_and_titles_are_named(plots):
         responses="vol",
         **inputs,
     )
-    Path("titled.csv").write_text("Plots of 2026,,,\n" + plots.read_text())
-    refused(sw.train_model, "remove any title", plots="titled.csv", responses="v", **inputs)
     refused(
         sw.train_model,
         "METHOD is 'forest'. Choose from auto",
@@ -289,7 +287,9 @@ def test_missing_fields_and_titles_are_named(plots):
 
 def test_an_empty_cell_leaves_a_plot_out_for_that_response_only():
     table = write_csv("p.csv", id=range(60), a=A, b=B, v=[0, *exact(A, B)[1:]], g=["", "", *A[2:]])
-    assert "g is empty in 2 plots: 0, 1" in log_of(train(table, responses="v,g", exclude="7"))
+    assert "g is empty in 2 plots: 0, 1" in log_of(
+        train(table, responses="v,g", exclude="7", keep="0")
+    )
     assert list(read_table("scores.gpkg")["n"]) == [59, 57]
 
 
@@ -306,13 +306,13 @@ def test_useless_predictors_are_dropped_and_named():
 
 def test_clusters_and_repeated_places_are_held_out_whole():
     a, noise = np.repeat(A[:20], 3), np.repeat(RANDOM.normal(100, 20, 20), 3)
-    together = write_layer("p.gpkg", points(X0 + 100 * a, Y0 + 0 * a), a=a, v=noise)
+    together = write_layer("p.gpkg", points(X0 + 100 * a, Y0 + 0 * a), a=a, v=noise, id=range(60))
     table = write_csv("p.csv", a=a, v=noise, cluster=np.repeat(range(20), 3))
     nearest = {"method": "knn-raw", "k": 1, "predictors": "a"}
     for plots, group, leaks in (
         (table, None, True),
         (table, "cluster", False),
-        (together, None, False),
+        (together, "id", False),
     ):
         train(plots, group=group, **nearest)
         assert (read_table("scores.gpkg")["r2"][0] > 0.5) == leaks
@@ -371,7 +371,7 @@ def test_damaged_and_newer_files_stop(model):
         "rasters": write_raster("r.tif", {"a": GRID_A, "b": GRID_B}),
         "output": "map.tif",
     }
-    newer = rewritten(model, lambda _, content: content.replace(b'"format": 1', b'"format": 99'))
+    newer = rewritten(model, lambda _, content: content.replace(b'"format": 2', b'"format": 99'))
     refused(sw.predict_map, "from a newer Standwise", model=newer, **inputs)
     model.write_bytes(model.read_bytes()[:-40])
     refused(sw.predict_map, "is damaged", model=model, **inputs)
@@ -403,14 +403,6 @@ def test_stored_models_still_give_their_predictions(path):
     np.testing.assert_allclose(
         [scores.rmse for scores in model.scores()], expected["rmse"], rtol=1e-9
     )
-
-
-@pytest.mark.parametrize("label", ["Total", "Yhteensä"])
-def test_a_row_of_sums_is_no_plot(label):
-    columns = {"a": A, "b": B, "v": exact(A, B)}
-    sums = {name: [*values, values.sum()] for name, values in columns.items()}
-    train(write_csv("plots.csv", id=[*range(60), label], **sums))
-    assert load_model(Path("model.swm")).plots.left_out == {label: "a summary of the rows above"}
 
 
 def test_an_accent_typed_in_two_ways_is_one_class():
@@ -453,6 +445,13 @@ def test_the_clusters_of_quatre_montagnes_are_found():
     assert len(set(zip(found, named, strict=True))) == len(set(named)) == len(set(found))
 
 
+def is_part(old, new):
+    """A later format may add names, and so number its arrays anew."""
+    if isinstance(old, dict):
+        return all(key in new and (key == "array" or is_part(old[key], new[key])) for key in old)
+    return all(map(is_part, old, new)) and len(old) == len(new) if type(old) is list else old == new
+
+
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "test/stored").glob("*.swm")), ids=lambda path: path.name
 )
@@ -462,10 +461,25 @@ def test_a_stored_model_is_written_again_with_the_same_names(path):
         json.loads(zipfile.ZipFile(file).read("model.json"))["model"]
         for file in (path, "again.swm")
     )
-    assert first == again
+    assert is_part(first, again)
 
 
 def test_the_model_file_names_every_attribute():
     for record in RECORDS.values():
         assert list(record.attributes.values()) == [field.name for field in fields(record.kind)]
     assert set(SETTING_NAMES) == {field.name for field in fields(Method)}
+
+
+def test_a_raster_and_a_table_with_recipes_of_format_1_still_work():
+    """Release 0.2.0 made all three from simulated lidar, the map with the method ols."""
+    stored = ROOT / "test/stored"
+    model = sw.train_model(stored / "recipe1-plots.csv", responses="volume", method="ols")
+    mapped = sw.predict_map(model, stored / "recipe1-metrics.tif").read()
+    np.testing.assert_allclose(mapped, read_raster(stored / "recipe1-map.tif")["volume"], 1e-5)
+
+
+def test_a_model_of_format_2_keeps_its_units_its_flight_and_its_blunders():
+    model = load_model(ROOT / "test/stored/format2-ols.swm")
+    assert [r.title for r in model.responses] == ["Volume (m³/ha)", "Quadratic mean diameter (cm)"]
+    assert (model.plots.blunders, model.plots.flight.shape) == (("P003",), (39, 3))
+    assert model.with_blunders().predict(model.plots.x)[0].mean() > model.responses[0].values.mean()

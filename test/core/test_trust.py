@@ -88,7 +88,8 @@ def test_single_returns_that_reach_the_ground_are_lidar(estate):
         {axis: cloud[axis] for axis in "xyz"}
         | dict.fromkeys(("return_number", "number_of_returns"), np.ones(len(cloud["x"])))
     )
-    assert set(found["status"]) == {"ok"}
+    assert found.attrs["warnings"] == []
+    assert "another kind of flight" in found.attrs["findings"]
 
 
 def test_swapped_classes_stop_until_the_ground_is_classified_anew(estate):

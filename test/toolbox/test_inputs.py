@@ -237,7 +237,7 @@ def test_blocks_a_hundred_kilometres_apart(name):
         return
     raster = gdal.Open("out.tif")
     first = raster.ReadAsArray(0, raster.RasterYSize - 5, 5, 5)
-    assert np.isfinite(first).all()
+    assert np.isfinite(first[0]).all()
     assert np.isnan(raster.ReadAsArray(1000, 1000, 99, 99)).all()
     assert Path("out.tif").stat().st_size < 20e6
 

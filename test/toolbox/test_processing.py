@@ -118,7 +118,7 @@ def test_results_arrive_named_and_styled(demo, project):
     stands, mapped = layers["Stand estimates"], layers["Inventory map"]
     assert stands.renderer().classAttribute() == "volume_mean"
     assert set(stands.styleManager().styles()) == {"volume: mean", "volume: 95% interval"}
-    assert stands.fields().field("volume_lo").alias() == "volume: 95% from"
+    assert stands.fields().field("volume_lo").alias() == "Volume: 95% from (m³/ha)"
     assert mapped.renderer().type() == "singlebandpseudocolor"
     assert set(mapped.styleManager().styles()) == {"volume", "extrapolation"}
     assert loaded("surfaces", DTM="TEMPORARY_OUTPUT")["Terrain"].renderer().type() == "hillshade"

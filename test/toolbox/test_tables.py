@@ -6,14 +6,16 @@ import math
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
-from osgeo import ogr
+from osgeo import gdal, ogr
 from qgis.core import QgsVectorLayer
 
 from standwise.core.errors import StandwiseError
 from standwise.core.models.modelfile import load_model
 from standwise.core.tables import Table
-from standwise.test.helpers import read_table
+from standwise.test.helpers import read_frame, read_table
+from standwise.test.jobs import jobs
 from standwise.test.toolbox.helpers import refused, run
 
 PLOTS = [["Plot", "Area"], ["007", 1250.5], ["008", 400.0], ["009", 400.0]]
@@ -103,23 +105,86 @@ def test_workbooks(ending, load):
     assert_right(*(load(str(workbook(f"{number}.{ending}", rows))) for number, rows in tables))
 
 
-def test_another_encoding_stops_until_the_layer_is_given_it():
+def test_a_layer_that_was_given_the_wrong_encoding_stops():
     """Read as UTF-8, Сосна and Пихта would be one species."""
     rows = [row for row in TREES if row[1] != "épicéa"]
     trees, plots = saved("t.csv", rows, "Germany", "cp1251"), saved("p.csv", PLOTS, "Germany")
-    refused("compileplots", "field Species, row 1.*CSV UTF-8", **compiling(trees, plots))
-    run("compileplots", **compiling(delimited_text(trees, ";", "windows-1251"), plots))
-    np.testing.assert_allclose(read_table("out.gpkg")["stems_пихта"], [0, 25, 0])
+    wrong = compiling(delimited_text(trees, ";"), plots)
+    refused("compileplots", "field Species, row 1.*layer's encoding", **wrong)
+    for right in (trees, QgsVectorLayer(str(trees)), delimited_text(trees, ";", "windows-1251")):
+        run("compileplots", **compiling(right, plots))
+        np.testing.assert_allclose(read_table("out.gpkg")["stems_пихта"], [0, 25, 0])
 
 
 @pytest.mark.parametrize(
-    ("first_line", "encoding", "message"),
-    [("sep=;", "utf-8", "remove any title"), ("", "utf-16", "CSV UTF-8")],
+    ("top", "encoding", "way"),
+    [
+        ("sep=;\n", "utf-8", "dragged in"),
+        ("", "utf-16", "dragged in"),
+        ("Trees of 2026\n\n", "utf-8", "dragged in"),
+        ("Trees of 2026;;\n;;\n", "utf-8", "delimited text"),
+    ],
 )
-def test_files_that_qgis_cannot_split_name_the_cause(first_line, encoding, message):
+def test_layers_whose_header_qgis_misses(top, encoding, way):
     trees, plots = saved("t.csv", TREES, "Germany", "utf-8"), saved("p.csv", PLOTS, "Germany")
-    trees.write_text(f"{first_line}\n{trees.read_text()}".lstrip(), encoding)
-    refused("compileplots", message, **compiling(trees, plots))
+    trees.write_text(top + trees.read_text(), encoding)
+    layer = QgsVectorLayer(str(trees)) if way == "dragged in" else delimited_text(trees, ";")
+    run("compileplots", **compiling(layer, plots))
+    np.testing.assert_allclose(read_table("out.gpkg")["basal_area"], BASAL_AREA)
+
+
+@pytest.mark.parametrize("is_filtered", [False, True])
+@pytest.mark.parametrize("names", [("plot", "dbh"), ("Field1", "Field3")])
+def test_a_loaded_sheet_with_a_legend_works_by_either_name(names, is_filtered):
+    book = openpyxl.Workbook()
+    for row, legend in zip(TREES, [7, "épicéa = spruce", None, None, None], strict=True):
+        book.active.append([*row, None, legend])
+    book.save("t.xlsx")
+    layer = QgsVectorLayer(str(Path("t.xlsx").absolute()))
+    assert layer.fields().names()[0] == "Field1"
+    if is_filtered:
+        assert layer.setSubsetString("Field1 <> '8'")
+    job = compiling(layer, saved("p.csv", PLOTS, "Germany")) | {"SPECIES": None}
+    run("compileplots", **job | {"TREE_PLOT_ID": names[0], "DBH": names[1]})
+    expected = np.multiply(BASAL_AREA, [1, not is_filtered, 1])
+    np.testing.assert_allclose(read_table("out.gpkg")["basal_area"], expected)
+
+
+@pytest.mark.parametrize("way", ["dragged in", "filtered", "delimited text"])
+@pytest.mark.parametrize(
+    ("row", "message"), [('7,"oak,20', "line 3 is not closed"), ("7,oak,23,48", "line 3 has 4")]
+)
+def test_what_qgis_passes_over_in_a_loaded_file_stops(row, message, way):
+    trees, plots = Path("t.csv").absolute(), saved("p.csv", PLOTS, "Germany")
+    trees.write_text(f"Plot,Species,DBH\n7,oak,30\n{row}\n8,oak,25\n8,oak,27\n")
+    layer = delimited_text(trees, ",") if way == "delimited text" else QgsVectorLayer(str(trees))
+    if way == "filtered":
+        assert layer.setSubsetString("Plot <> '9'")
+    refused("compileplots", message, **compiling(layer, plots))
+
+
+@pytest.mark.parametrize("load", [Path, lambda path: QgsVectorLayer(str(path))])
+def test_a_shapefile_that_ends_too_soon_stops(load, demo):
+    gdal.VectorTranslate("p.shp", str(demo / "plots.gpkg"))
+    Path("p.dbf").write_bytes(Path("p.dbf").read_bytes()[:-900])
+    job = jobs(demo)["samplepredictors"] | {"PLOTS": load(Path("p.shp").absolute())}
+    refused("samplepredictors", "Cannot read", **job)
+
+
+@pytest.mark.parametrize("way", ["path", "dragged in", "in degrees"])
+def test_a_table_of_coordinates_gives_the_layers_inventory(way, demo):
+    job, plots = jobs(demo)["inventory"] | {"METHOD": "ols"}, read_frame(demo / "plots.gpkg")
+    run("inventory", **job | {"OUTPUT": Path("clean.gpkg")})
+    names, places = ("Easting", "Northing"), plots.geometry
+    if way == "in degrees":
+        names, places = ("a", "b"), places.to_crs(4326)
+        job |= {"X_FIELD": "a", "Y_FIELD": "b", "PLOTS_CRS": "EPSG:4326"}
+    table = plots.drop(columns="geometry").assign(**{names[0]: places.x, names[1]: places.y})
+    table.to_excel("p.xlsx", index=False, startrow=2)
+    path = Path("p.xlsx").absolute()
+    run("inventory", **job | {"PLOTS": QgsVectorLayer(str(path)) if way == "dragged in" else path})
+    means = [read_table(name)["volume_mean"] for name in ("out.gpkg", "clean.gpkg")]
+    np.testing.assert_allclose(*means, rtol=0.002, atol=0.05)
 
 
 def test_a_point_is_ambiguous_beside_decimal_commas():
@@ -127,8 +192,3 @@ def test_a_point_is_ambiguous_beside_decimal_commas():
     assert Table("plots", stems | {"g": ["31.5", "28"]}, 2).numbers("stems").tolist() == [1.25, 850]
     with pytest.raises(StandwiseError, match=r"1\.250.*thousands separator, since g has decimal"):
         Table("plots", stems | {"g": ["31,5", "28"]}, 2).numbers("stems")
-
-
-def test_a_word_that_plots_have_too_marks_no_summary():
-    table = Table("plots", {"tally": ["total", "sample"] * 5, "id": [*"abcdefghi", "Mean"]}, 10)
-    assert np.flatnonzero(table.summary_rows([])).tolist() == [9]

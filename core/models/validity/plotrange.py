@@ -1,18 +1,57 @@
 """How far a cell lies beyond the plots, in the predictors that matter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...geo.arrays import Array
-from ...recipe import CLASS
-from ..sample import canopy_floors
+from ...recipe import CLASS, COVER
+from ..sample import Sample, canopy_floors
 
-UNLIKE = 0.1  # the distance beyond which a cell is unlike any plot
+UNLIKE = 0.125  # the distance beyond which a cell is unlike any plot
 _UNKNOWN_CLASS = 0.2
-_AXES = 3
-_BELOW_FLOOR = 0.5  # the distance of a canopy without any height or cover
+_AXES, _SHAPE_WEIGHT = 3, 0.02
+_FEWEST, _MOST, _LEAST_PENALTY = 6, 5_000, 0.003
+_ABOVE = 1.5  # Errors grow with the amount, so a step above the plots counts for more.
+_BELOW_FLOOR = 0.3  # the distance of a canopy without any height or cover
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A line that goes on where a model levels off, and so tells what lies beyond the plots."""
+
+    weights: Array
+    intercept: float
+    is_root: bool  # whether the line is that of the square root
+    on_plots: Array = field(default_factory=lambda: np.zeros(1))  # sorted
+    span: float = np.inf
+
+    @classmethod
+    def of(cls, x: Array, y: Array, is_number: Array) -> "Trend":
+        from ..learners.ridge import ridge, significant, with_partners
+
+        x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+        weights, intercept, is_root = np.zeros(x.shape[1]), 0.0, bool((y >= 0).all())
+        if len(y) < _FEWEST or not np.ptp(y):
+            return cls(weights, intercept, is_root)
+        sample = Sample.of(x * is_number, np.sqrt(y) if is_root else y).at_most(_MOST, 1)
+        columns = with_partners(sample, significant(sample.standardised()[0], sample.y))
+        if len(columns):
+            line, _ = ridge(sample.columns(columns), _LEAST_PENALTY)
+            weights[columns], intercept = line.weights, line.intercept
+        on_plots = np.sort(cls(weights, intercept, is_root)(x))
+        return cls(weights, intercept, is_root, on_plots, max(np.ptp(on_plots), np.ptp(y) / 2))
+
+    def __call__(self, x: Array) -> Array:
+        values = x @ self.weights + self.intercept
+        return np.maximum(values, 0) ** 2 if self.is_root else values
+
+    def distance(self, x: Array) -> Array:
+        values = self(x)
+        return (
+            np.maximum(_ABOVE * (values - self.on_plots[-1]), self.on_plots[0] - values) / self.span
+        )
 
 
 @dataclass(frozen=True)
@@ -20,31 +59,40 @@ class PlotRange:
     lowest: Array
     highest: Array
     scales: Array  # by predictor: its share of the distance, over its range
+    is_cover: Array
     classes: Array  # the columns that hold them
     axes: Array  # of shape (axes, predictors): the directions in which the plots differ most
     along: Array  # the plots' places along each axis, sorted
     floors: list[tuple[int, float]]
+    trends: list[Trend]  # by response
 
     @classmethod
-    def of(cls, x: Array, roles: Array, is_open: Array, responses: Sequence[Array]) -> "PlotRange":
+    def of(
+        cls, x: Array, roles: Array, is_shape: Array, is_open: Array, responses: Sequence[Array]
+    ) -> "PlotRange":
+        """`is_shape` flags metrics such as skewness, which every stand's edge makes extreme."""
         wooded = ~is_open if (~is_open).sum() > 2 else np.ones(len(x), bool)
         x, spans = x[wooded], np.ptp(x[wooded], axis=0)
         weights = np.max([_relevance(x, y[wooded]) for y in responses], axis=0)
         weights = (weights if weights.any() else 1) * ((roles != CLASS) & (spans > 0))
+        weights = np.where(is_shape, _SHAPE_WEIGHT * weights, weights)
         scales = np.sqrt(weights / (weights.sum() or 1)) / np.where(spans > 0, spans, 1)
         scaled = (x - x.mean(axis=0)) * scales
         axes = np.linalg.eigh(scaled.T @ scaled)[1].T[::-1][:_AXES] * scales
         along, classes = np.sort(axes @ x.T), np.flatnonzero(roles == CLASS)
-        return cls(
-            x.min(axis=0), x.max(axis=0), scales, classes, axes, along, canopy_floors(x, roles)
-        )
+        trends = [Trend.of(x, y[wooded], roles != CLASS) for y in responses]
+        floors = canopy_floors(x, roles)
+        lowest, highest = x.min(axis=0), x.max(axis=0)
+        return cls(lowest, highest, scales, roles == COVER, classes, axes, along, floors, trends)
 
     def distance(self, x: Array) -> Array:
         """As a share of the plots' range; 0 for a row that lies among them."""
-        beyond = x - np.clip(x, self.lowest, self.highest)
+        # Too little cover is judged by the floors, as a ratio: the plots' range of it is narrow.
+        raised = np.where(self.is_cover, np.maximum(x, self.lowest), x)
+        beyond = raised - np.clip(x, self.lowest, self.highest)
         outside = (beyond * beyond) @ self.scales**2
         # A tall but open canopy can be new, though there are tall plots and open ones.
-        places = self.axes @ x.T
+        places = self.axes @ raised.T
         aside = ((places - np.clip(places, self.along[:, :1], self.along[:, -1:])) ** 2).sum(axis=0)
         distance = np.sqrt(np.maximum(outside, aside))
         # So can a middle-aged stand, between young plots and old ones.
@@ -52,6 +100,8 @@ class PlotRange:
         for gap in np.flatnonzero(np.diff(first) > 2 * UNLIKE):
             depth = np.minimum(places[0] - first[gap], first[gap + 1] - places[0])
             distance = np.maximum(distance, depth - UNLIKE)
+        for trend in self.trends:
+            distance = np.maximum(distance, trend.distance(x))
         for column, floor in self.floors:
             distance = np.maximum(distance, _BELOW_FLOOR * (1 - x[:, column] / floor))
         return np.maximum(distance, _UNKNOWN_CLASS * (x[:, self.classes] < 0).any(axis=1))

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import Table
 from ..layer import distinct_names
-from ..names import text_of
+from ..names import column_number, text_of
 from ..numbers import is_filled, looks_numeric
 from ..units import is_unit
 from .wanted import Wanted
@@ -23,19 +23,23 @@ class Sheet:
     name: str
     rows: Sequence[Sequence[Any]]
     lines: Sequence[int]  # the number of each row in the file
-    header: int  # its place in `rows`
+    header: int  # its place in `rows`; -1 if there is none
 
     @property
     def names(self) -> list[str]:
-        return list(map(text_of, self.rows[self.header])) if self.rows else []
+        return list(map(text_of, self.rows[self.header])) if self.rows and self.header >= 0 else []
 
 
 def find_header(rows: Sequence[Sequence[Any]], wanted: Wanted) -> int:
     """The row that holds the fields asked for. Failing that, the first wide row of words."""
+    numbers = [n for field in wanted.fields if (n := column_number(field)) is not None]
     head = [[text for text in map(text_of, row) if text] for row in rows[:HEAD_ROWS]]
     fits = [wanted.fit(texts)[:2] for texts in head]
     if any(best := max(fits, default=())):
         return max((n for n, fit in enumerate(fits) if fit == best), key=lambda n: len(head[n]))
+    if numbers:  # The fields are asked for by their place, so there may be no header at all.
+        asked = ([text_of(row[n]) for n in numbers if n < len(row)] for row in rows[:HEAD_ROWS])
+        return next((n - 1 for n, texts in enumerate(asked) if any(map(looks_numeric, texts))), 0)
     widths = sorted(len(texts) for texts in head if texts) or [0]
     wide = [n for n, texts in enumerate(head) if len(texts) >= 0.8 * widths[len(widths) // 2] > 0]
     return next((n for n in wide[:5] if not any(map(looks_numeric, head[n]))), [*wide, 0][0])
@@ -61,7 +65,9 @@ def table_in(sheet: Sheet, wanted: Wanted) -> tuple[Table, list[int]]:
     units = {}
     if kept and _holds_units(rows[kept[0]]):
         pairs = zip(own, rows[kept.pop(0)], strict=True)
-        units = {names[n]: cell.strip("()[]") for n, cell in pairs if cell and is_unit(cell)}
+        units = {
+            names[n]: text_of(cell).strip("()[]") for n, cell in pairs if is_unit(text_of(cell))
+        }
     kept = _without_footnotes(kept, rows)
     table = Table(
         sheet.name,
@@ -76,8 +82,8 @@ def table_in(sheet: Sheet, wanted: Wanted) -> tuple[Table, list[int]]:
 
 def _without_legend(used: list[int], header: list[str], wanted: Wanted) -> list[int]:
     """What stands to the right, beyond an empty column or without a name, makes no rows."""
-    asked = [n for n in used if wanted.count_in([header[n]])] or used[:1]
-    beyond = (n for n in range(max(asked, default=0), len(header)) if not header[n])
+    asked = [n for n in used if wanted.count_in([header[n], f"Field{n + 1}"])] or used[:1]
+    beyond = (n for n in range(max(asked, default=0) + 1, len(header)) if not header[n])
     end = next(beyond, len(header))
     return [n for n in used if n < end] or used
 
@@ -85,9 +91,9 @@ def _without_legend(used: list[int], header: list[str], wanted: Wanted) -> list[
 def _holds_units(row: Sequence[Any]) -> bool:
     """Labels may stand among them, such as "code" or "no.", but no number."""
     texts = [text for text in map(text_of, row) if is_filled(text)]
-    units = [text for text in texts if is_unit(text)]
+    units = [text for text in texts if is_unit(text) or re.fullmatch(r"\(.+\)|\[.+\]", text)]
     has_number = any(re.search(r"\d", text) for text in texts if text not in units)
-    return not has_number and 2 * len(units) >= len(texts) > 0
+    return not has_number and 2 * len(units) >= len(texts)
 
 
 def _without_footnotes(kept: list[int], rows: Sequence[Sequence[Any]]) -> list[int]:

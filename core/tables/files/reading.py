@@ -1,7 +1,7 @@
 """The one way in for tables and vector layers: from files, or as other programs read them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -28,7 +28,7 @@ from ..layer import (
     Layer,
     distinct_names,
 )
-from ..names import find_name, is_shapefile, split_layer_name, text_of
+from ..names import column_number, find_name, is_shapefile, split_layer_name, text_of
 from .headers import HEAD_ROWS, Sheet, find_header, table_in
 from .textfiles import text_sheet
 from .wanted import Wanted, best_fitting
@@ -75,19 +75,25 @@ def read_layer(
         return _read(dataset.GetLayerByName(chosen), path, limit, run)
 
 
-def with_header_found(layer: Layer, wanted: Wanted, run: Run) -> Layer:
-    """For what another program has read, taking a title for the header or passing over damage."""
-    if layer.path and layer.path.is_file() and layer.path.suffix.lower() in TEXT_ENDINGS:
-        text_sheet(layer.path, Wanted(layer.columns), limits.FEATURES, run)
-    cells = layer.table.columns.values()
-    head = [layer.columns, *islice(zip(*cells, strict=True), HEAD_ROWS - 1)]
+def with_header_found(layer: Layer, wanted: Wanted) -> Layer:
+    """For what another program has read, taking a title for the header, or the header for a row."""
+    cells, is_unnamed = layer.table.columns.values(), None not in map(column_number, layer.columns)
+    top = [[None] * len(cells) if is_unnamed else layer.columns]
+    head = [*top, *islice(zip(*cells, strict=True), HEAD_ROWS - 1)]
     header = find_header(head, wanted)
-    if wanted.fit(list(map(text_of, head[header]))) <= wanted.fit(layer.columns):
+    is_better = wanted.fit(list(map(text_of, head[header]))) > wanted.fit(layer.columns)
+    if header < 1 or not (is_better or (is_unnamed and wanted.fields)):
         return layer
-    rows = [layer.columns, *zip(*cells, strict=True)]
+    rows = [*top, *zip(*cells, strict=True)]
     table, kept = table_in(Sheet(layer.table.name, rows, (), header), wanted)
     shapes = replace(layer.shapes, wkb=[layer.shapes.wkb[row - 1] for row in kept])
     return replace(layer, table=table, shapes=shapes, kinds={}, aliases={})
+
+
+def check_text_file(path: Path, fields: Sequence[str], run: Run) -> None:
+    """Stop at damage that another program's reader would pass over."""
+    if path.suffix.lower() in TEXT_ENDINGS and path.is_file():
+        text_sheet(path, Wanted(fields), limits.FEATURES, run)
 
 
 def _text_layer(table: Table, path: Path) -> Layer:
