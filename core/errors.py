@@ -23,3 +23,11 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, thing: str) -> str:
+    """
+    >>> counted(1, "plot"), counted(1200, "plot")
+    ('1 plot', '1,200 plots')
+    """
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

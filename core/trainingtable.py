@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from . import limits
-from .errors import StandwiseError, listing
+from .errors import StandwiseError, counted, listing
 from .geo.arrays import Array
 from .models.plots import Observed, Plots, Predictor, all_zero, coded
 from .plotchecks.naming import named_plots
@@ -194,14 +194,14 @@ def _report_left_out(
 ) -> None:
     for reason, count in Counter(reasons[reasons != ""]).items():
         named = labels[reasons == reason]
-        cause = f"Left out {count} plots, {reason}: {listing(named, 30)}."
+        cause = f"Left out {counted(count, 'plot')}, {reason}: {listing(named, 30)}."
         if reason == _EXCLUDED:
             run.note("plots", cause, items=named)
         else:
             run.warn("plots", cause, "Check that the other plots cover such forest too.", named)
     for response in responses:
         if len(empty := labels[(reasons == "") & np.isnan(response.values)]):
-            cause = f"{response.name} is empty in {len(empty)} plots: {listing(empty)}."
+            cause = f"{response.name} is empty in {counted(len(empty), 'plot')}: {listing(empty)}."
             run.note("plots", cause, items=empty)
 
 

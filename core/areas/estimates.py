@@ -84,8 +84,8 @@ def estimate(
             )
         totals |= design_based(estate, run)
     areas = {name: values[: land.count] for name, values in columns.items()}
-    statuses.report(run)
     _report_blunders(estate, run)
+    statuses.report(run)
     return Estimates(estate, k, areas, totals, intervals, tests)
 
 
@@ -105,7 +105,7 @@ def _report_blunders(estate: Estate, run: Run) -> None:
         blunders = estate.model.plots.blunders
         run.warn(
             "plots",
-            f"The model leaves out {listing(blunders, 100)} as blunders. {' '.join(effects)}",
+            f"Plots that the model leaves out: {listing(blunders, 100)}. {' '.join(effects)}",
             "If they are true, name them in KEEP.",
             blunders,
         )

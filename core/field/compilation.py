@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
+from ..errors import StandwiseError, counted, listing
 from ..geo.arrays import Array
 from ..plotchecks.naming import named_plots
 from ..plotchecks.stocking import check_radius, check_stocking
@@ -117,22 +117,21 @@ def _countable_rows(
     if unmeasured := np.flatnonzero(wanted & np.isnan(dbh)).tolist():
         run.warn(
             "trees",
-            f"Left out {len(unmeasured)} trees without a diameter: {table.where(unmeasured)}.",
+            f"Left out {counted(len(unmeasured), 'tree')} without a diameter: "
+            f"{table.where(unmeasured)}.",
             "If they stand in their plots, fill in their diameters.",
             (f"row {row + 1}" for row in unmeasured),
         )
-    counted = wanted & (dbh >= smallest - 1e-9) & (dbh > 0)
-    if thin := int(np.sum(wanted & ~counted)) - len(unmeasured):
+    counts = wanted & (dbh >= smallest - 1e-9) & (dbh > 0)
+    if thin := int(np.sum(wanted & ~counts)) - len(unmeasured):
         run.info(f"Left out {thin:,} trees under {smallest:g} cm, or with a diameter of 0.")
     dropped["Without a diameter"] = len(unmeasured)
     dropped[f"Under {smallest:g} cm" if smallest else "With a diameter of 0"] = thin
     if design.expansion is not None:
-        table.refuse(
-            counted & ~(design.expansion >= 0), "the expansion factor is empty or negative"
-        )
-    if not counted.any():
+        table.refuse(counts & ~(design.expansion >= 0), "the expansion factor is empty or negative")
+    if not counts.any():
         raise StandwiseError("No tree is left. Check the diameter limit, its unit, and the filter.")
-    return np.flatnonzero(counted)
+    return np.flatnonzero(counts)
 
 
 def _species(labels: Array, field: str | None) -> tuple[dict[str, str], Array]:

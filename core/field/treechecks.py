@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
+from ..errors import StandwiseError, counted, listing
 from ..geo.arrays import Array
 from ..tables.names import text_of, words_of
 from .treelist import TreeList
@@ -140,9 +140,9 @@ def _check_repeats(trees: CountedTrees) -> None:
         again[by_kind] = 2 * earlier >= np.repeat(copies, copies)
         where = trees.source.table.where(trees.rows[order][again & repeated[plot]].tolist())
         raise StandwiseError(
-            f"In {trees.source.table.name}, the trees of {repeated.sum()} plots stand twice, as if "
-            f"pasted in again: {listing(trees.ids[repeated])}. Remove the repeated {where}. "
-            + _IF_REAL.format("the plots")
+            f"In {trees.source.table.name}, the trees of {counted(repeated.sum(), 'plot')} stand "
+            f"twice, as if pasted in again: {listing(trees.ids[repeated])}. Remove the repeated "
+            f"{where}. " + _IF_REAL.format("the plots")
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..choices import DBH_UNITS, HEIGHT_UNITS
-from ..errors import StandwiseError, listing
+from ..errors import StandwiseError, counted, listing
 from ..geo.arrays import Array
 from ..runtime.run import Run
 from ..tables import Table
@@ -100,8 +100,8 @@ def removed_by_filter(
                 advice = "Spell the values in one way, or name each spelling in FILTER."
                 if len(lost := ids[np.unique(plot[rows & emptied[plot]])]):
                     raise StandwiseError(
-                        f"{cause}, and so empties {len(lost)} plots: {listing(lost)}. {advice} If "
-                        "those plots really have no such trees, name them in KEEP."
+                        f"{cause}, and so empties {counted(len(lost), 'plot')}: {listing(lost)}. "
+                        f"{advice} If those plots really have no such trees, name them in KEEP."
                     )
                 run.warn("trees", f"{cause}.", advice)
     return counts

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import limits
-from ..errors import StandwiseError, listing
+from ..errors import StandwiseError, counted, listing
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
 from ..geo.grid import Grid, Window, check_cell_count
@@ -131,13 +131,13 @@ def _wild(table: Table, points: Shapes, observed: Observed, keep: Sequence[str],
     rest, odd = np.isfinite(y) & np.isfinite(places).all(axis=1) & ~astray, np.zeros(len(y), bool)
     odd[rest] = wild_values(y[rest], places[rest]) & is_doubted[rest]
     described = (
-        (astray, "that lie far from all others", lambda row: "at {:.8g}, {:.8g}".format(*xy[row])),
+        (astray, "far from all others", lambda row: "at {:.8g}, {:.8g}".format(*xy[row])),
         (odd, f"whose {observed.name} is far beyond all others", lambda row: f"{y[row]:.5g}"),
     )
     for flags, why, detail in described:
         if flags.any():
             named = listing((f"{labels[row]} ({detail(row)})" for row in np.flatnonzero(flags)), 30)
-            cause = f"Left out {flags.sum():,} points {why}: {named}."
+            cause = f"Left out {counted(flags.sum(), 'point')} {why}: {named}."
             run.warn(
                 "points", cause, "Correct them. If they are true, name them in KEEP.", labels[flags]
             )

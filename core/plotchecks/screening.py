@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
+from ..errors import StandwiseError, counted, listing
 from ..geo.arrays import Array
 from ..models.plots import Plots
 from ..plotcolumns import PredictorColumns
@@ -98,7 +98,7 @@ class Screening:
             )
         run.warn(
             "plots",
-            f"Left out {len(found)} plots that contradict the lidar. {named}.",
+            f"Left out {counted(len(found), 'plot')} that the lidar contradicts. {named}.",
             f"{_CAUSES} Leaving out a true plot biases the total: name such a plot in KEEP.",
             found,
         )

@@ -16,6 +16,7 @@ def typical(values: Array) -> float:
 
 def check_stocking(basal_area: Array, qmd: Array, height: Array, source: str) -> None:
     """By plot, in m²/ha, cm and m. `height` is that of the canopy's top, and may be NaN."""
+    qmd, height = (np.where(values > 0, values, np.nan) for values in (qmd, height))
     basal, slenderness, per_metre = map(typical, (basal_area, height / qmd, basal_area / height))
     found = f"The plots' median basal area is {basal:,.4g} m²/ha"
     if basal > 150 and not per_metre < 5 and (basal > 300 or np.isfinite(per_metre)):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from ..errors import StandwiseError, listing
@@ -16,6 +17,7 @@ def text_of(cell: object) -> str:
     return "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
 
 
+@lru_cache(maxsize=4096)
 def words_of(name: object) -> tuple[str, ...]:
     """A field's name without its letter case, spaces and brackets.
 

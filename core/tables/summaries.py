@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ..geo.arrays import Array
 from . import Table
 from .names import text_of
-from .numbers import BadCellError, read_numbers
+from .numbers import BadCellError, looks_numeric, read_numbers
 
 _WORDS = re.compile(
     r"(grand |sub)?(totals?|totale?|totaux|totalt|totaal|sums?|summe|summa|suma|soma|somme|gesamt"
@@ -19,7 +19,7 @@ _WORDS = re.compile(
     r"|standard deviation|min(imum)?|max(imum)?|count)[.:]?"
 )
 _STATISTICS: tuple[Callable[[Array], Any], ...] = (np.sum, np.mean, np.std, partial(np.std, ddof=1))
-_FOOT_ROWS, _FEWEST_ABOVE = 8, 2
+_FOOT_ROWS, _FEWEST_ABOVE, _MISSES = 8, 2, 2
 
 
 def is_summary_word(cell: object) -> bool:
@@ -54,6 +54,7 @@ def summary_rows(
     found &= ~(is_real | is_placed)
     if ids.are_words:
         found[:] = False
+    numbers = cache(lambda name: _numbers(table.columns[name]))
     for row in (foot + np.flatnonzero(~is_real[foot:])).tolist():
         above = np.flatnonzero(~found[:row])
         if ids.names_a_plot(row, above):
@@ -64,16 +65,17 @@ def summary_rows(
         if (is_labelled or is_note or found[row - 1]) and not is_placed[row]:
             found[row] = True
         else:
-            agreeing = _agreeing_share(table, row, above)
-            found[row] = agreeing >= (0.5 if is_labelled or found[row - 1] else 0.8)
+            found[row] = _sums_up(
+                table, numbers, row, above, 0.5 if is_labelled or found[row - 1] else 0.8
+            )
     return found
 
 
 class _Ids:
     def __init__(self, table: Table, field: str | None, foot: int) -> None:
         field = field or table.id_field() or table.only(range(min(foot, table.rows))).id_field()
-        self._cells = table.columns[table.field(field)] if field else [None] * table.rows
-        self.texts = [text_of(cell).casefold() for cell in self._cells]
+        cells = table.columns[table.field(field)] if field else [None] * table.rows
+        self.texts, self._numbers = [text_of(cell).casefold() for cell in cells], _numbers(cells)
         self._shapes = set(map(self._shape, filter(None, self.texts[:foot])))
         self.are_words = 2 * sum(text.isalpha() for text in self.texts) > table.rows > _FOOT_ROWS
 
@@ -86,17 +88,21 @@ class _Ids:
         text = self.texts[row]
         if self._shape(text) not in self._shapes or _WORDS.fullmatch(text):
             return False
-        return len(above) < 4 or not any(_agreement(self._cells, row, above) or ())
+        return len(above) < 4 or not any(_agreement(self._numbers, row, above) or ())
 
 
-def _agreement(cells: Sequence[Any], row: int, above: Array) -> list[bool] | None:
-    """With each statistic, as far as the cell is rounded. None if the column cannot tell."""
+def _numbers(cells: Sequence[Any]) -> Array:
+    """A label may stand in a column of numbers, among its last rows."""
+    foot = [cell if looks_numeric(text_of(cell)) else None for cell in cells[-_FOOT_ROWS:]]
     try:
-        # A label may stand in a column of numbers.
-        values = read_numbers([cells[number] for number in (*above.tolist(), row)], lambda: None)
+        return read_numbers([*cells[:-_FOOT_ROWS], *foot], lambda: None)
     except BadCellError:
-        return None
-    value, others = values[-1], values[:-1][np.isfinite(values[:-1])]
+        return np.full(len(cells), np.nan)
+
+
+def _agreement(values: Array, row: int, above: Array) -> list[bool] | None:
+    """With each statistic, as far as the cell is rounded. None if the column cannot tell."""
+    value, others = values[row], values[above][np.isfinite(values[above])]
     if np.isnan(value) or len(others) < _FEWEST_ABOVE or not np.ptp(others):
         return None
     slack = 0.5 * 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2])
@@ -104,11 +110,18 @@ def _agreement(cells: Sequence[Any], row: int, above: Array) -> list[bool] | Non
     return [abs(statistic(others) - value) <= slack for statistic in _STATISTICS]
 
 
-def _agreeing_share(table: Table, row: int, above: Array) -> float:
-    """Of the row's numbers, those that are one statistic of the rows above."""
-    found = [each for cells in table.columns.values() if (each := _agreement(cells, row, above))]
+def _sums_up(
+    table: Table, numbers: Callable[[str], Array], row: int, above: Array, share: float
+) -> bool:
+    """Whether this share of the row's numbers is one statistic of the rows above."""
+    found: list[list[bool]] = []
+    for name, cells in table.columns.items():
+        if looks_numeric(text_of(cells[row])) and (each := _agreement(numbers(name), row, above)):
+            found.append(each)
+            if sum(not any(own) for own in found) > min((1 - share) * len(table.columns), _MISSES):
+                return False
     if not found:
-        return 0.0
+        return False
     agrees = np.array(found)
     # Totals of some columns often stand beside means of others.
-    return float(max(agrees.mean(axis=0).max(), agrees[:, :2].any(axis=1).mean()))
+    return bool(max(agrees.mean(axis=0).max(), agrees[:, :2].any(axis=1).mean()) >= share)

@@ -103,7 +103,9 @@ def test_other_rasters_join_the_metrics(inputs, demo):
 def test_plots_off_the_lidar_are_named_and_stands_there_get_a_row(inputs, demo):
     inputs["lidar"] = sorted((demo / "lidar").iterdir())[:3]
     sw.inventory(output="out.gpkg", report="r.html", **inputs)
-    assert {"ok", "partial", "outside"} == set(read_table("out.gpkg")["status"])
+    assert {"ok", "partial", "outside"} <= set(
+        ", ".join(read_table("out.gpkg")["status"]).split(", ")
+    )
     assert "<td>outside the lidar</td>" in Path("r.html").read_text()
 
 

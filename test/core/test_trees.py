@@ -158,7 +158,7 @@ def test_a_filter_counts_what_it_removes_and_empties_no_plot_by_spelling(compile
     assert (done.output["volume"][0], done.output["tree_rows"][0]) == (0, is_first.sum())
     assert [f for f in done.findings if f.severity == "warning"] == []
     mixed = np.where(is_first, "live", "Live")
-    refused(living, "rows with 'live', and so empties 1 plots: P001", state=mixed)
+    refused(living, "rows with 'live', and so empties 1 plot: P001", state=mixed)
     (warning,) = living(np.where(is_dead, "alive", "Live")).findings[1:2]
     assert f"removes {is_dead.sum()} rows with 'alive'" in str(warning)
 

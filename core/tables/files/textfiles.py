@@ -92,11 +92,10 @@ def _check_quotes(sheet: Sheet, spans: dict[int, list[str]], separator: str) -> 
 def _check_widths(sheet: Sheet, separator: str) -> None:
     """A separator too many moves every later value into the wrong column."""
     width, first = len(sheet.rows[sheet.header]), sheet.header + 1
-    body = [(line, row) for line, row in zip(sheet.lines[first:], sheet.rows[first:], strict=True)]
-    body = [(line, row) for line, row in body if row]
-    usual = max(width, sorted(len(row) for _, row in body)[len(body) // 10] if body else 0)
-    for line, row in body:
-        if len(row) > width or (separator == " " and len(row) < width):
+    widths = sorted(filter(None, map(len, sheet.rows[first:])))
+    usual = max([width, *widths[len(widths) // 10 :][:1]])
+    for line, row in zip(sheet.lines[first:], sheet.rows[first:], strict=True):
+        if len(row) > width or (separator == " " and 0 < len(row) < width):
             is_split = separator == "," and any(
                 a.lstrip("-").isdigit() and b.isdigit() for a, b in pairwise(row)
             )

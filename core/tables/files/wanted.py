@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...errors import StandwiseError, listing
 from ..coordinates import coordinate_pairs
-from ..names import spellings
+from ..names import UNREADABLE, spellings, words_of
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,10 @@ class Wanted:
     def count_in(self, names: Sequence[str]) -> int:
         """How many of the fields are among these names."""
 
+        known = set(map(words_of, names)) - {()}
+
         def holds(field: str) -> bool:
-            return bool(spellings(field, names))
+            return words_of(field) in known or bool(UNREADABLE in field and spellings(field, names))
 
         return sum(holds(f) or sum(map(holds, re.split("[,;]", f))) for f in self.fields)
 
