@@ -40,7 +40,9 @@ def error_beyond(estate: Estate, number: int) -> Array:
         if sureness:
             spread = max(*reference.spread(np.array([end, np.median(y)])), 0.08 * np.ptp(y))
             near = np.clip(_AT_END - _FADING * sign * (end - predicted) / spread, 0, _AT_END)
-            errors = errors + sureness * min(excess / _END, _MOST_LACK) * spread * near
+            lack = sureness * min(excess / _END, _MOST_LACK) * spread * near
+            # Plots that reach down to nothing have passed over no poorer forest.
+            errors = errors + (np.minimum(lack, end) if sign < 0 <= end else lack)
     return errors * ~predictions.is_open
 
 

@@ -47,12 +47,13 @@ def suggest_shift(model: Model, metrics: str | Path, run: Run) -> None:
     lengths = np.linalg.norm(canopy, axis=0) * np.linalg.norm(y, axis=0)
     fits = (canopy * y).sum(axis=0) / np.where(lengths > 0, lengths, np.inf)
     fits[counts < max(0.7 * len(rows), 15)] = 0
-    if fits.max() > _CLEAR_FIT:
+    if fits.max() > _CLEAR_FIT and fits.argmax() != len(fits) // 2:
         south, east = (np.array(divmod(int(fits.argmax()), size)) - reach) * side
+        steps = {"east": east, "west": -east, "south": south, "north": -south}
+        moves = " and ".join(f"{metres:.0f} m {way}" for way, metres in steps.items() if metres > 0)
         run.warn(
             "plots",
             f"The plots fit the canopy well (r = {fits.max():.2f}) if all are shifted about "
-            f"{abs(east):.0f} m {'west' if east < 0 else 'east'} and {abs(south):.0f} m "
-            f"{'south' if south > 0 else 'north'}.",
+            f"{moves}.",
             "Check their CRS and its datum.",
         )

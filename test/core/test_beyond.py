@@ -63,6 +63,19 @@ def test_intervals_hold_where_crews_passed_over_the_extremes(end):
         assert (ok > 50, held >= 90, far <= 2) == (True, True, True)
 
 
+def test_poor_land_widens_no_interval_if_the_plots_reach_down_to_nothing():
+    heights, noise = np.linspace(0.2, 30, 100), np.random.default_rng(1).normal(1, 0.1, 100)
+    plots = {"h": heights, "w": 20 * heights * noise}
+    model, errors = sw.train_model(plots, responses="w", predictors="h", method="ols"), []
+    for land in (heights, np.linspace(0.2, 3, 100)):
+        cells = np.tile(land, (40, 1))
+        cells[:10, :10] = 5
+        areas = write_layer(f"{len(errors)}.gpkg", [box(0, -200, 200, 0)])
+        done = sw.aoi_variance(model, write_raster(f"{len(errors)}.tif", {"h": cells}), areas)
+        errors.append(done.stands["w_se"][0])
+    assert errors[1] < 1.5 * errors[0]
+
+
 @pytest.mark.parametrize(
     "name", ["first returns only", "45% pass the crowns", "20% pass the crowns"]
 )

@@ -252,3 +252,34 @@ def test_lidar_files(fuzz):
             sw.normalize(name, "out", run=ALONE)
 
     fuzz(attempt, 150)
+
+
+def damaged_table(text, random):
+    pieces = [*'",;\n\t -', "", "Total", "sep=", "1e999", "nan", "0", "-1", "999", "(cm)", "é", "x"]
+    for _ in range(random.choice([1, 1, 2, 8])):
+        start = random.randrange(random.choice([60, len(text) + 1, len(text) + 1]))
+        end = start + random.choice([0, 0, 1, 4, 30, 3000])
+        text = text[:start] + random.choice([*pieces, text[:start]]) + text[end:]
+    return damaged_bytes(text.encode(), random) if random.random() < 0.2 else text.encode()
+
+
+def test_tree_lists_and_plot_tables(fuzz):
+    trees = "plot,dbh,h,kind\n" + "".join(
+        f"{n % 16},{h * 1.3:.1f},{h if n % 3 else 0:.1f},{'ab'[n % 2]}\n"
+        for n, h in enumerate(HEIGHTS)
+    )
+    plots = "plot,X,Y,zmax,volume\n" + "".join(
+        f"{n},{X0 + 40 * n},{Y0 - n},{h:.1f},{h * 12 + n:.1f}\n" for n, h in enumerate(HEIGHTS[:20])
+    )
+
+    def attempt(random):
+        which = random.choice([trees, plots])
+        for name, text in (("t.csv", trees), ("p.csv", plots)):
+            Path(name).write_bytes(damaged_table(text, random) if text is which else text.encode())
+        if which is plots:
+            sw.train_model("p.csv", responses="volume", predictors="zmax", method="ols", run=ALONE)
+        fields = {"plot_id": "plot", "dbh": "dbh", "height": "h", "species": "kind"}
+        done = sw.compile_plots("t.csv", "p.csv", radius=5, filter="kind <> 'c'", **fields)
+        assert np.isfinite(done.output["basal_area"]).all()
+
+    fuzz(attempt, 150)
