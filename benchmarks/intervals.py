@@ -147,14 +147,22 @@ def _row(draws: int, number: int) -> list[Any]:
         return [case.name, ok.mean(), held.mean(), held.min(), far.mean(), far.max()]
     papers, ratios = found[:, 6:9].mean(axis=1), found[:, -1]
     spans = [f"{papers.min():.0f}–{papers.max():.0f}", f"{ratios.min():.2f}–{ratios.max():.2f}"]
-    return [case.name, *found[:, :6].min(axis=0), found[:, :3].mean(), *spans, ok.min()]
+    return [case.name, *found[:, :6].min(axis=0), found[:, :3].mean(), *spans, ok.mean(), ok.min()]
 
 
 def main(arguments: list[str]) -> None:
     """Arguments: the number of draws, and a word of the landscapes' names to run only those."""
     draws, word = int(arguments[0]) if arguments else 30, " ".join(arguments[1:])
     chosen = {number: case for number, case in enumerate(cases()) if word in case.name}
-    header = ["landscape", *CLASSES, "all stands", "k-NN variance alone", "se / RMSE", "ok"]
+    header = [
+        "landscape",
+        *CLASSES,
+        "all stands",
+        "k-NN variance alone",
+        "se / RMSE",
+        "ok",
+        "worst",
+    ]
     title = (
         f"Percent of true means inside the 95% interval, over {draws} draws; the worst case by "
         "class"

@@ -11,7 +11,7 @@ from .estate import Estate
 
 _BEYOND_ERROR = 0.6  # of the response's range, for a cell that lies a whole range beyond the plots
 _END = 0.1  # the share of the plots that is an end of their range
-_CHANCE, _CERTAIN = 1.5, 3.0  # standard errors, by which the land's share there exceeds that
+_CHANCE, _CERTAIN = 2.0, 3.2  # standard errors, by which the land's share there exceeds that
 _MOST_LACK = 2.5
 _AT_END, _FADING = (
     1.3,

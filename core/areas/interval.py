@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..geo.arrays import Array
-from ..models.validity.plotrange import UNLIKE
 from .beyond import error_beyond, flight_error
 from .estate import DEFAULT_K, Estate
 from .residuals import Correlation
@@ -49,7 +48,7 @@ def interval(estate: Estate, number: int) -> Interval:
     correlation = Correlation.of(standardised[wooded], reference.places[wooded], stands[wooded])
 
     predicted = predictions.predicted[number]
-    sigmas = reference.spread(predicted) * (1 + 0.5 * np.minimum(predictions.distance / UNLIKE, 1))
+    sigmas = reference.spread(predicted)
     sigmas[predictions.is_open] = 0
     k = min(DEFAULT_K, len(reference.y))
     # Errors are larger in some kinds of forest than the prediction alone tells.
