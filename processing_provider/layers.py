@@ -65,6 +65,7 @@ def is_plain_sheet(layer: Any) -> bool:
         layer.providerType() == "ogr"
         and suffix in (*TEXT_ENDINGS, *WORKBOOK_ENDINGS)
         and Path(file_of(layer)).is_file()
+        and "|layerid=" not in layer.source()  # A path can name a sheet, but not number it.
         and not (layer.isSpatial() or layer.subsetString() or layer.isModified())
         and layer.fields().names() == provider.fields().names()
         and provider.encoding().upper() in ("UTF-8", "SYSTEM")

@@ -34,6 +34,10 @@ def labelled_rows(table: Table) -> Array:
             is_summary_word(cells[row]) and cells[row] not in cells[:row]
             for cells in table.columns.values()
         )
+        # The first column may say more, as in "Total (40 plots)".
+        first = next(iter(table.columns.values()), [None] * table.rows)
+        word, _, rest = text_of(first[row]).partition(" ")
+        found[row] |= is_summary_word(word) and any(map(str.isalpha, rest))
     return found
 
 

@@ -70,6 +70,7 @@ def test_a_text_file_in_any_dialect(top, marks, encoding, line_end, foot, name):
         lambda text: text.replace("Föhre", "Föhre\0"),
         lambda text: text.replace(",\n", "\n"),
         lambda text: text.replace(",dbh,", ", DBH ,"),
+        lambda text: text.replace("note\n", "note,,species\n").replace(",\n", ",,,oak\n", 1),
         lambda text: text + ",,,Codes: 1 = live\n",
     ],
 )
@@ -85,6 +86,7 @@ def test_habits_of_typing(change):
         ("leaning\nP2,Hêtre,30,", '"leaning\nP2,Hêtre,30,12"', "line 3 is not closed"),
         ("20.5", "20,5", "line 2 has 5 cells, but the header has 4"),
         ("note\n", "note\n,,mm,\n", "gives dbh in mm, but DBH_UNIT is cm"),
+        ("dbh,note", "dbh,DBH", "two columns named dbh"),
         ("P1,Föhre", ",Föhre", "plot is empty: row 2 .line 3 of the file"),
     ],
 )
@@ -208,6 +210,7 @@ IDS = [f"P{number}" for number in range(10)]
     ("rows", "dropped"),
     [
         ([["Average", 18.9, 272.3], ["SD", 5.9, 157.2], ["n", 10, 10]], 3),
+        ([["Total (10 plots)", None, 2500]], 1),
         ([["Mittelwert", None, 272]], 1),
         ([["Átlag", 18.88, 272.32]], 1),
         ([[None, None, 2723.2]], 1),

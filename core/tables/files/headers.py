@@ -57,7 +57,13 @@ def table_in(sheet: Sheet, wanted: Wanted) -> tuple[Table, list[int]]:
     header += [""] * (len(columns) - len(header))
     names = distinct_names([name or f"Field{n}" for n, name in enumerate(header, 1)])
     used = [n for n, cells in enumerate(columns) if header[n] or cells.count(None) < count]
-    own = _without_legend(used, header, wanted)
+    own = _without_legend(used, header, names, wanted)
+    for first_use, later in _repeated(own, header):
+        if wanted.count_in([names[first_use]]) and columns[first_use] != columns[later]:
+            raise StandwiseError(
+                f"{sheet.name} has two columns named {names[first_use]}. Rename the one that is "
+                "not meant."
+            )
     rows = list(zip(*(columns[n] for n in own), strict=True))
     # Lists that were pasted together bring their headers along.
     blank, again = (None,) * len(own), tuple(header[n] or None for n in own)
@@ -80,9 +86,18 @@ def table_in(sheet: Sheet, wanted: Wanted) -> tuple[Table, list[int]]:
     return table if len(kept) == count else table.only(kept), [first + row for row in kept]
 
 
-def _without_legend(used: list[int], header: list[str], wanted: Wanted) -> list[int]:
+def _repeated(numbers: list[int], header: list[str]) -> list[tuple[int, int]]:
+    """Pairs of columns with one name."""
+    firsts: dict[str, int] = {}
+    pairs = ((firsts.setdefault(header[n].casefold(), n), n) for n in numbers if header[n])
+    return [(first, later) for first, later in pairs if first != later]
+
+
+def _without_legend(
+    used: list[int], header: list[str], names: list[str], wanted: Wanted
+) -> list[int]:
     """What stands to the right, beyond an empty column or without a name, makes no rows."""
-    asked = [n for n in used if wanted.count_in([header[n], f"Field{n + 1}"])] or used[:1]
+    asked = [n for n in used if wanted.count_in([names[n], f"Field{n + 1}"])] or used[:1]
     beyond = (n for n in range(max(asked, default=0) + 1, len(header)) if not header[n])
     end = next(beyond, len(header))
     return [n for n in used if n < end] or used
