@@ -17,6 +17,7 @@ _AT_END, _FADING = (
     1.3,
     0.4,
 )  # standard deviations of error at the very end, and less for each inside
+_AT_POOR_END = 1.5  # times as much: poor forest is poor in more ways than the predictors show
 _PER_PASSED = 0.013  # of an estimate, for each pulse in a hundred more that reaches the ground
 
 
@@ -42,7 +43,7 @@ def error_beyond(estate: Estate, number: int) -> Array:
             near = np.clip(_AT_END - _FADING * sign * (end - predicted) / spread, 0, _AT_END)
             lack = sureness * min(excess / _END, _MOST_LACK) * spread * near
             # Plots that reach down to nothing have passed over no poorer forest.
-            errors = errors + (np.minimum(lack, end) if sign < 0 <= end else lack)
+            errors = errors + (np.minimum(_AT_POOR_END * lack, end) if sign < 0 <= end else lack)
     return errors * ~predictions.is_open
 
 

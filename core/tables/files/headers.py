@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
+from ...errors import StandwiseError
 from .. import Table
 from ..layer import distinct_names
 from ..names import column_number, text_of
