@@ -19,9 +19,11 @@ Bad input raises StandwiseError. A result's `findings` are what the checks found
 Give a function a Run to follow its progress, to cancel it, or to set its threads.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+_OLDEST_PYTHON = (3, 10)  # QGIS 3.40 for macOS has 3.9.
 # Imported on first use: QGIS must be able to load the plugin where libraries are missing.
 _MODULES = {
     "core": "__version__",
@@ -106,6 +108,10 @@ def __dir__() -> list[str]:
 
 
 def classFactory(iface: Any) -> Any:
+    if sys.version_info < _OLDEST_PYTHON:
+        from .unsupported import UnsupportedPlugin
+
+        return UnsupportedPlugin(iface)
     from .plugin import StandwisePlugin
 
     return StandwisePlugin(iface)

@@ -8,7 +8,8 @@ qgis           open the desktop with the plugin loaded
 bench [NAME]   run the benchmarks
 package [DIR]  build the plugin's ZIP and the wheel, by default in dist/
 
-With --oldest before the command, QGIS is 3.40 and numpy 1.26.
+With --oldest before the command, QGIS is 3.40, numpy 1.26 and scikit-learn 1.4.
+With --windows before demo, test or exec, the Python API runs on Windows Python under Wine.
 """
 
 from __future__ import annotations
@@ -30,13 +31,14 @@ WINDOWS = os.name == "nt"
 INSTALLER = "py-rattler>=0.13,<1"
 CURRENT = ["qgis 3.44.*", "numpy >=2,<3"]
 OLDEST = ["qgis 3.40.*", "numpy 1.26.*"]
+OLDEST_LIBRARIES = ["scikit-learn 1.4.*"]
 BASE = [
     "python >=3.11,<3.13",
     "sqlite >=3.46",  # The solver may else pick an old one, whose library overwrites GDAL's.
     "pip",
 ]
 LIBRARIES = [
-    *("scipy >=1.13,<2", "scikit-learn >=1.6,<2", "pykrige 1.7.*", "numba >=0.60"),
+    *("scipy >=1.13,<2", "scikit-learn >=1.4,<2", "pykrige 1.7.*", "numba >=0.60"),
     *("laspy >=2.5,<3", "lazrs-python >=0.6", "matplotlib-base >=3.8,<4", "jinja2 3.*"),
     *("charset-normalizer 3.*", "distributed", "geopandas-base 1.*", "openpyxl 3.*"),
     "setuptools >=77",
@@ -47,6 +49,7 @@ SHIPPED = [
     *(
         "__init__.py",
         "plugin.py",
+        "unsupported.py",
         "metadata.txt",
         "py.typed",
         "LICENSE",
@@ -58,11 +61,14 @@ SHIPPED = [
 # Runs in the installer's own virtual environment.
 INSTALL_SCRIPT = """
 import asyncio, os, sys, rattler
-prefix, *specs = sys.argv[1:]
+prefix, name, *specs = sys.argv[1:]
+platform = rattler.Platform(name) if name else rattler.Platform.current()
 async def main():
     virtual = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], specs, virtual_packages=virtual)
-    await rattler.install(records, prefix, show_progress=False)
+    records = await rattler.solve(
+        ["conda-forge"], specs, platforms=[platform, "noarch"], virtual_packages=virtual
+    )
+    await rattler.install(records, prefix, platform=platform, show_progress=False)
 asyncio.run(main())
 os._exit(0)  # A normal exit can fail while rattler's threads are still ending.
 """
@@ -77,9 +83,9 @@ def short_hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
-def conda_prefix(packages: list[str]) -> Path:
+def conda_prefix(packages: list[str], platform: str = "") -> Path:
     """The folder that holds these conda-forge packages, installed on first use."""
-    prefix = cache_folder() / f"env-{short_hash(packages)}"
+    prefix = cache_folder() / f"{platform or 'env'}-{short_hash(packages)}"
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
@@ -90,7 +96,7 @@ def conda_prefix(packages: list[str]) -> Path:
         python = Path(folder, "Scripts/python.exe" if WINDOWS else "bin/python")
         for arguments in (
             ["-m", "pip", "install", "--quiet", INSTALLER],
-            ["-c", INSTALL_SCRIPT, str(prefix), *packages],
+            ["-c", INSTALL_SCRIPT, str(prefix), platform, *packages],
         ):
             # Standard output belongs to the command that `exec` runs.
             step = subprocess.run([python, *arguments], stdin=subprocess.DEVNULL, stdout=sys.stderr)
@@ -123,7 +129,8 @@ def activated(prefix: Path) -> dict[str, str]:
 
 def plugin_environment(versions: list[str], headless: bool = True) -> dict[str, str]:
     """An environment in which QGIS and Python both find this checkout as `standwise`."""
-    env = activated(conda_prefix([*versions, *BASE, *LIBRARIES]))
+    pinned = OLDEST_LIBRARIES if versions is OLDEST else []
+    env = activated(conda_prefix([*versions, *BASE, *LIBRARIES, *pinned]))
     home = cache_folder() / f"checkout-{short_hash([str(ROOT), versions])}"
     plugins = home / "plugins"
     plugins.mkdir(parents=True, exist_ok=True)
@@ -217,7 +224,20 @@ def package(folder: Path, env: dict[str, str]) -> int:
         return run(["python", "-m", "pip", *wheel, str(plugin)], env)
 
 
+def under_wine(arguments: list[str]) -> int:
+    if missing := [program for program in ("wine", "wineserver") if not shutil.which(program)]:
+        sys.exit(
+            f"--windows needs Linux with Wine, and {missing[0]} is not there. On Debian and "
+            "Ubuntu, install the packages wine and wine64."
+        )
+    prefix = conda_prefix(["python 3.12.*"], "win-64")
+    script = str(ROOT / "scripts/wine.py")
+    return run([sys.executable, script, str(prefix), *arguments], dict(os.environ))
+
+
 def main(arguments: list[str]) -> int:
+    if arguments[:1] == ["--windows"] and arguments[1:2] in (["demo"], ["test"], ["exec"]):
+        return under_wine(arguments[1:])
     versions = OLDEST if arguments[:1] == ["--oldest"] else CURRENT
     command, *rest = arguments[versions is OLDEST :] or [""]
     if command == "test":

@@ -6,7 +6,7 @@ from typing import Any
 from qgis.core import QgsApplication
 
 from .core.runtime.background import wait_for_unfinished
-from .processing_provider.packages import use_installed_packages
+from .processing_provider.packages.folder import use_installed_packages
 from .processing_provider.provider import StandwiseProvider
 from .processing_provider.text import installed_translator
 

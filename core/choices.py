@@ -123,4 +123,5 @@ SITE_CURVES = {
 
 
 TEXT_ENDINGS = (".csv", ".txt", ".tsv", ".psv")
+DATABASE_ENDINGS = (".gpkg", ".sqlite", ".db")
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")

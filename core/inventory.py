@@ -1,6 +1,5 @@
 """The whole job: lidar, plots and stands in; a model, a map and the stands' estimates out."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from .errors import StandwiseError, listing
 from .findings import Finding
 from .geo.arrays import Array
 from .geo.clipping import dissolved, sound_polygons
+from .geo.gdal import raising
 from .lidar.delivery import Delivery
 from .lidar.engine.lidarpass import LidarPass, lidar_pass
 from .lidar.engine.mosaic import lattice_for
@@ -37,6 +37,7 @@ from .rasters.reading import RasterFile
 from .rasters.sampling import sample_bands
 from .rasters.stack import Stack
 from .recipe import require_like_sizes
+from .runtime.folders import ScratchFolder
 from .runtime.run import Run
 from .shapes import Shapes
 from .tables import Table
@@ -75,6 +76,7 @@ class InventoryRun:
     plot_metrics: Mapping[str, Sequence[Any]]  # columns for the plots' table
 
 
+@raising()
 def run_inventory(
     job: Inventory,
     map_path: str | Path | None = None,
@@ -107,7 +109,7 @@ def run_inventory(
     lattice = lattice_for(delivery, job.cell_size, None, max(1, round(plot_job.median_area**0.5)))
     require_like_sizes((lattice.cell / TICKS) ** 2, plot_job.median_area)
 
-    with tempfile.TemporaryDirectory(prefix="standwise-") as folder:
+    with ScratchFolder() as folder:
         metrics_path = metrics_path or Path(folder, "metrics.tif")
         grid_job = GridJob(job.metrics, borders)
         with lidar_pass(

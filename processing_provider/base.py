@@ -16,7 +16,8 @@ from ..core.runtime.outputs import Outputs
 from ..core.runtime.run import Run
 from .destinations import Destinations
 from .inputs import Inputs
-from .packages import missing_message
+from .layers import reload_layers
+from .packages.requirements import broken_message, missing_message
 from .text import icon, tr
 
 GROUPS = {
@@ -37,6 +38,7 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
     keywords: ClassVar[str]
     needs_packages: ClassVar[bool] = True
     findings: Sequence[Finding] = ()  # of its last run, for the dialogs
+    _written: Sequence[str] = ()
 
     def parameters(self) -> list[Any]:
         """The parameters, and any outputs that are no destinations."""
@@ -104,14 +106,25 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
                 run, destinations = background.run, Destinations(self, parameters, context, given)
                 paths = {name.lower(): path for name, path in destinations.paths.items()}
                 work = partial(self.work, given.arguments(run) | paths | {"run": run}, destinations)
-                with on_first_compile(partial(_say_compiling, run)):
+                with on_first_compile(
+                    partial(_say_compiling, run) if self.needs_packages else lambda: None
+                ):
                     result = background.call(work, tidy=outputs.discard)
                 self.findings = getattr(result, "findings", [])
+                self._written = list(destinations.paths.values())
                 return destinations.finish(result, run)
         except (StandwiseError, OSError, MemoryError) as error:
             raise QgsProcessingException(explanation(error)) from None
+        except Exception:
+            if self.needs_packages and (broken := broken_message()):
+                raise QgsProcessingException(broken) from None
+            raise
         finally:
             self.__dict__.pop("_given")  # Closes the input files.
+
+    def postProcessAlgorithm(self, context: Any, _feedback: Any) -> dict[str, Any]:
+        reload_layers(context.project(), self._written)
+        return {}
 
 
 def _say_compiling(run: Run) -> None:
@@ -119,7 +132,7 @@ def _say_compiling(run: Run) -> None:
 
 
 def background_work(
-    feedback: Any, context: Any, given: Inputs, outputs: Outputs | None = None
+    feedback: Any, context: Any, given: Inputs | None = None, outputs: Outputs | None = None
 ) -> BackgroundWork:
     def report(finding: Finding) -> None:
         (feedback.pushWarning if finding.severity == WARNING else feedback.pushInfo)(str(finding))
@@ -130,9 +143,9 @@ def background_work(
         on_finding=report,
         is_cancelled=feedback.isCanceled,
         threads=context.maximumThreads() if context.maximumThreads() > 0 else Run.threads,
-        settings=given.settings,
+        settings=given.settings if given else {},
         outputs=outputs,
-        operations=given.operations,
+        operations=given.operations if given else (),
     )
     # qgis_process hears of Ctrl-C only while events are being processed.
     is_headless = QgsApplication.platform() == "qgis_process"

@@ -7,18 +7,18 @@ from typing import Any
 
 from qgis.core import (
     Qgis,
-    QgsDataSourceUri,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameters,
+    QgsProperty,
 )
 
 from ..core.errors import StandwiseError
-from ..core.runtime.outputs import refuse_to_replace
 from ..core.runtime.run import Run
 from .inputs import Inputs
 from .layers import plain
-from .sinks import is_plain_file, write_to_sink
+from .sinks import write_to_sink
 from .styles import Style, Styler
+from .tabletargets import is_for_core, layer_source, refuse_shared_sink
 
 
 class Destinations:
@@ -31,26 +31,39 @@ class Destinations:
         self.paths: dict[str, str] = {}
         self._sinks: list[str] = []  # temporary layers and databases
         self._looks: dict[str, tuple[str, Style | None]] = {}
-        for definition in algorithm.destinationParameterDefinitions():
-            self._prepare(definition, given)
+        definitions = algorithm.destinationParameterDefinitions()
+        texts = {definition.name(): self._text(definition) for definition in definitions}
+        for definition in definitions:
+            if text := texts[definition.name()]:
+                others = [other for name, other in texts.items() if name != definition.name()]
+                self._prepare(definition, text, others, given)
 
-    def _prepare(self, definition: Any, given: Inputs) -> None:
-        name, kind = definition.name(), definition.type()
-        value = plain(self._parameters.get(name))
+    def _text(self, definition: Any) -> str:
+        value = plain(self._parameters.get(definition.name()))
         is_defined = isinstance(value, QgsProcessingOutputLayerDefinition)
         expressions = self._context.expressionContext()
         text = str(value.sink.valueAsString(expressions)[0] if is_defined else value or "")
-        if not text:
-            if not definition.flags() & Qgis.ProcessingParameterFlag.Optional:
-                raise StandwiseError(f"{name} ({definition.description()}) must be given.")
-        elif kind == "sink" and (not is_plain_file(text) or (is_defined and value.useRemapping())):
-            _refuse_input_table(name, text, given.tables)
-            self._sinks.append(name)
-        else:
-            is_layer = kind in ("sink", "rasterDestination")
-            readers = QgsProcessingParameters
-            read = readers.parameterAsOutputLayer if is_layer else readers.parameterAsFileOutput
-            self.paths[name] = read(definition, value if is_defined else text, self._context)
+        if not text and not definition.flags() & Qgis.ProcessingParameterFlag.Optional:
+            raise StandwiseError(f"{definition.name()} ({definition.description()}) must be given.")
+        return text
+
+    def _prepare(self, definition: Any, text: str, others: list[str], given: Inputs) -> None:
+        name, kind = definition.name(), definition.type()
+        value = plain(self._parameters.get(name))
+        is_defined = isinstance(value, QgsProcessingOutputLayerDefinition)
+        if kind == "sink":
+            if not is_for_core(text) or (is_defined and value.useRemapping()):
+                refuse_shared_sink(name, text, others, given.tables)
+                self._sinks.append(name)
+                return
+            text = layer_source(text, others)
+        if is_defined and "|layername=" in text:  # The layer is loaded under this source.
+            value = QgsProcessingOutputLayerDefinition(value)
+            value.sink = QgsProperty.fromValue(text)
+        is_layer = kind in ("sink", "rasterDestination")
+        readers = QgsProcessingParameters
+        read = readers.parameterAsOutputLayer if is_layer else readers.parameterAsFileOutput
+        self.paths[name] = read(definition, value if is_defined else text, self._context)
 
     def show(self, name: str, title: str, style: Style | None = None) -> None:
         """What to call the output if it is loaded, and how to draw it."""
@@ -90,16 +103,3 @@ def _as_output(value: Any, output: Any) -> Any:
         return value
     texts = [str(item) for item in value]
     return ";".join(texts) if output.type() == "outputString" else texts
-
-
-def _refuse_input_table(name: str, destination: str, inputs: list[str]) -> None:
-    """A new table may go into an input's GeoPackage, but not over the input's own."""
-    if not destination.startswith("ogr:"):
-        return
-    from ..core.tables.files.reading import layer_names
-    from ..core.tables.names import split_layer_name
-
-    uri = QgsDataSourceUri(destination.removeprefix("ogr:"))
-    for path, table in map(split_layer_name, inputs):
-        if uri.table().casefold() in map(str.casefold, [table] if table else layer_names(path)[:1]):
-            refuse_to_replace(name, [Path(uri.database())], [path])

@@ -1,6 +1,7 @@
 """QGIS layers as the plain data that core takes."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +56,14 @@ def table_of(layer: Any) -> list[str]:
     return [file_of(layer) + (f"|layername={name}" if name else "")]
 
 
+def reload_layers(project: Any, outputs: Sequence[str]) -> None:
+    """A loaded layer of a replaced table would show the new rows under the old fields."""
+    files = {Path(output.partition("|layername=")[0]).absolute() for output in outputs}
+    for layer in project.mapLayers().values() if project else ():
+        if table_of(layer) and not layer.isEditable() and Path(file_of(layer)) in files:
+            layer.reload()
+
+
 def is_plain_sheet(layer: Any) -> bool:
     """Whether it is a text file or a sheet as QGIS opens it unasked, with nothing of the user's.
 
@@ -85,6 +94,7 @@ class Features:
         self._name, self._path = layer.name() or Path(file_of(layer)).name, file_of(layer)
         limit.check(source.featureCount(), f"{self._name} has")
         self._source, self._is_selection = source, is_selection
+        self._name_in_file = "".join(table_of(layer)).partition("|layername=")[2]
         self._fields, self._crs = source.fields(), wkt_of(source.sourceCrs())
         self.ids: list[int] = []  # of the features that were read
 
@@ -131,6 +141,7 @@ class Features:
             {field.name(): field.alias() for field in self._fields},
             Path(self._path) if self._path else None,
             self._is_selection,
+            self._name_in_file,
         )
 
 

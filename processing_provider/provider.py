@@ -47,6 +47,15 @@ class StandwiseProvider(QgsProcessingProvider):
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
 
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """QGIS 4 asks this instead."""
+        return [("GTiff", ending) for ending in self.supportedOutputRasterLayerExtensions()]
+
+    def isSupportedOutputValue(self, value: Any, parameter: Any, context: Any) -> Any:
+        """QGIS would take a layer's name for a part of the file's ending."""
+        file = value.partition("|layername=")[0] if isinstance(value, str) else value
+        return super().isSupportedOutputValue(file, parameter, context)
+
     def loadAlgorithms(self) -> None:
         for name in ALGORITHMS:
             self.addAlgorithm(import_module(f"..algorithms.{name}", __package__).Algorithm())

@@ -1,6 +1,5 @@
 """Writes tables to where only QGIS can: temporary layers and databases."""
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ from qgis.core import (
     QgsField,
     QgsFields,
     QgsGeometry,
-    QgsProcessing,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QByteArray, Qt
@@ -23,10 +21,6 @@ from .layers import FIELD_TYPES, TIME_TYPES
 
 if TYPE_CHECKING:
     from ..core.tables.layer import Layer
-
-
-def is_plain_file(destination: str) -> bool:
-    return destination != QgsProcessing.TEMPORARY_OUTPUT and not re.match(r"\w{2,}:", destination)
 
 
 def write_to_sink(layer: "Layer", open_sink: Callable[..., tuple[Any, str]], run: Run) -> str:

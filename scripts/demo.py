@@ -1,15 +1,19 @@
-"""Runs the inventory on a simulated forest through qgis_process, and prints it beside the truth."""
+"""Runs the inventory on a simulated forest, and prints it beside the truth.
+
+It goes through qgis_process, or with --api through the Python API.
+"""
 
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from osgeo import ogr
 
 
-def run(algorithm: str, **inputs: Any) -> None:
+def through_qgis(algorithm: str, **inputs: Any) -> None:
     print(f"qgis_process run standwise:{algorithm} ...", flush=True)
     request = json.dumps({"inputs": inputs}, default=str)
     command = ["qgis_process", "run", f"standwise:{algorithm}", "-"]
@@ -18,12 +22,20 @@ def run(algorithm: str, **inputs: Any) -> None:
         sys.exit(done.stdout + done.stderr)
 
 
+def through_api(algorithm: str, **inputs: Any) -> None:
+    from .. import demo_data, inventory
+
+    function: Any = {"demodata": demo_data, "inventory": inventory}[algorithm]
+    print(f"standwise.{function.__name__}(...)", flush=True)
+    function(**{name.lower(): value for name, value in inputs.items()})
+
+
 def rows(path: Path) -> list[dict[str, Any]]:
     package = ogr.Open(str(path))
     return [feature.items() for feature in package.GetLayer()]
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, run: Callable[..., None]) -> None:
     print("The first run compiles its kernels, which takes about a minute.")
     run("demodata", OUTPUT=folder)
     run(
@@ -66,4 +78,5 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     ogr.UseExceptions()
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "standwise-demo").absolute())
+    folders = [*(word for word in sys.argv[1:] if word != "--api"), "standwise-demo"]
+    main(Path(folders[0]).absolute(), through_api if "--api" in sys.argv else through_qgis)

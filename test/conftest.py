@@ -10,7 +10,7 @@ from osgeo import gdal
 
 import standwise as sw
 
-gdal.UseExceptions()
+gdal.DontUseExceptions()  # as another plugin may have chosen
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -35,6 +35,10 @@ def nothing_left_behind():
     assert after <= before
 
 
+def files():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
 def refused(function, message, **arguments):
     """The function stops with this message, and leaves nothing behind."""
     with nothing_left_behind(), pytest.raises(sw.StandwiseError, match=message):

@@ -10,7 +10,8 @@ from qgis.core import Qgis, QgsProcessing
 from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtWidgets import QMenu, QPushButton, QTextBrowser
 
-from ..processing_provider.packages import missing_message
+from ..core.api.warmup import is_warm
+from ..processing_provider.packages.requirements import RESTART, broken_message, missing_message
 from ..processing_provider.text import PLUGIN_FOLDER, icon, tr
 from .demoproject import load_demo
 from .tasks import Task
@@ -20,6 +21,7 @@ class Menu:
     def __init__(self, iface: Any) -> None:
         self._iface = iface
         self.windows: dict[str, Any] = {}
+        self.compiling: Task | None = None
         self.menu = QMenu("Stand&wise", iface.mainWindow())
         self.toolbar = iface.addToolBar("Standwise")
         self.toolbar.setObjectName("Standwise")
@@ -55,36 +57,52 @@ class Menu:
     def _has_packages(self) -> bool:
         if missing := missing_message():
             bar = self._iface.messageBar()
-            message = bar.createMessage("Standwise", missing)
-            button = QPushButton(tr("Install them"))
-            button.clicked.connect(lambda: self._install())
-            button.clicked.connect(lambda: bar.popWidget(message))
-            message.layout().addWidget(button)
+            message = bar.createMessage("Standwise", escape(missing, quote=False))
+            if missing != RESTART:
+                button = QPushButton(tr("Install them"))
+                button.clicked.connect(lambda: self._install())
+                button.clicked.connect(lambda: bar.popWidget(message))
+                message.layout().addWidget(button)
             bar.pushWidget(message, Qgis.MessageLevel.Warning)
         return not missing
+
+    def _is_ready(self) -> bool:
+        """After an update, the kernels are compiled while the user fills in the first dialog."""
+        if not self._has_packages():
+            return False
+        if self.compiling is None and not is_warm():
+            title = tr("Preparing Standwise for this computer")
+            self.compiling = Task(title, lambda _: None, self._tell)
+            self.compiling.compile_kernels()
+        return True
 
     def _install(self) -> None:
         self._tell(tr("Installing. The status bar shows the progress."), Qgis.MessageLevel.Info)
         ready = tr("Standwise has all the packages that it needs.")
         task = Task(
             tr("Installing Python packages"),
-            lambda _: self._tell(ready, Qgis.MessageLevel.Success),
+            lambda _: self._tell(missing_message() or ready, Qgis.MessageLevel.Success),
             self._tell,
         )
         task.run_algorithm("installpackages", {})
 
     def _algorithm(self, name: str) -> None:
-        if self._has_packages():
+        if self._is_ready():
             import processing
 
             processing.execAlgorithmDialog(f"standwise:{name}")
 
     def _dialog(self, module: str, name: str) -> None:
-        if self._has_packages():
+        if self._is_ready():
             if name not in self.windows:
-                self.windows[name] = getattr(import_module(f".{module}", __package__), name)(
-                    self._iface
-                )
+                try:
+                    dialog = getattr(import_module(f".{module}", __package__), name)
+                except Exception:
+                    if not (broken := broken_message()):
+                        raise
+                    self._tell(broken)
+                    return
+                self.windows[name] = dialog(self._iface)
             self.windows[name].show()
             self.windows[name].raise_()
 
@@ -101,7 +119,7 @@ class Menu:
             )
             self._tell(advice, Qgis.MessageLevel.Success)
 
-        if self._has_packages():
+        if self._is_ready():
             task = Task(tr("Simulating a plantation"), load, self._tell)
             task.run_algorithm("demodata", {"OUTPUT": QgsProcessing.TEMPORARY_OUTPUT})
 

@@ -16,10 +16,12 @@ from qgis.core import (
     QgsTask,
 )
 
+from ..core.api.warmup import warm_up
 from ..core.errors import StandwiseError
 from ..core.findings import Finding
 from ..processing_provider.base import background_work, explanation
 from ..processing_provider.inputs import Inputs
+from ..processing_provider.packages.requirements import broken_message
 
 
 def project_context() -> Any:
@@ -85,6 +87,10 @@ class Task(QgsTask):
         self._finish = finish
         self._start(lambda: algorithm.runPrepared(parameters, self.context, self.feedback))
 
+    def compile_kernels(self) -> None:
+        background = background_work(self.feedback, self.context)
+        self._start(lambda: background.call(lambda: warm_up(background.run)))
+
     def _load_outputs(self) -> None:
         for source, details in self.context.layersToLoadOnCompletion().items():
             layer = QgsProcessingUtils.mapLayerFromString(source, self.context)
@@ -113,7 +119,7 @@ class Task(QgsTask):
             QgsMessageLog.logMessage(
                 traceback.format_exc(), "Standwise", Qgis.MessageLevel.Critical
             )
-            self._error = f"{error!r}. The log messages panel has the details."
+            self._error = broken_message() or f"{error!r}. The log messages panel has the details."
         return self._error is None
 
     def finished(self, succeeded: bool) -> None:

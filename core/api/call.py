@@ -15,15 +15,17 @@ from ..errors import StandwiseError
 from ..geo import crs as crs_tools
 from ..rasters.reading import Raster, RasterFile
 from ..rasters.writing import require_geotiff
+from ..runtime.folders import ScratchFolder
 from ..runtime.outputs import Outputs, refuse_to_replace
 from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables.files.frames import is_frame, layer_of_frame
 from ..tables.files.reading import layer_names, read_layer, with_header_found
+from ..tables.files.targets import TableTarget
 from ..tables.files.wanted import Wanted
-from ..tables.files.writing import driver_for, write_layer
+from ..tables.files.writing import write_layer
 from ..tables.layer import Layer
-from .files import ModelOutput, RasterOutput, ScratchFolder
+from .files import ModelOutput, RasterOutput
 from .inputs import PathLike, crs_text, first_output, several
 from .results import Result
 
@@ -48,16 +50,10 @@ class Call:
         files: Paths | None = None,
     ) -> None:
         self.run = run or Run()
-        self._targets = {
-            name: Path(path)
-            for paths in (tables, rasters, files)
-            for name, path in (paths or {}).items()
-            if path
-        }
-        for name in self._targets.keys() & (tables or {}).keys():
-            driver_for(self._targets[name])
-        for name in self._targets.keys() & (rasters or {}).keys():
-            require_geotiff(self._targets[name])
+        self._tables = {name: TableTarget.of(path) for name, path in (tables or {}).items() if path}
+        self._files = {
+            name: require_geotiff(Path(path)) for name, path in (rasters or {}).items() if path
+        } | {name: Path(path) for name, path in (files or {}).items() if path}
         self._outputs = self.run.outputs or Outputs()
         self._staged: dict[str, Path] = {}
         self._rasters: dict[str, RasterOutput] = {}
@@ -67,18 +63,21 @@ class Call:
         with ExitStack() as stack:
             if self.run.outputs is None:
                 stack.enter_context(self._outputs)
-            self._staged = {name: self._outputs.file(path) for name, path in self._targets.items()}
+            self._staged = {name: self._outputs.file(path) for name, path in self._files.items()}
+            self._staged |= {name: t.staged_in(self._outputs) for name, t in self._tables.items()}
             self._publishing = stack.pop_all()
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: Any, trace: TracebackType | None
     ) -> None:
-        if error is not None and self._scratch:
-            self._scratch.remove()
-        self._publishing.__exit__(kind, error, trace)
-        for name in self._rasters.keys() & self._targets.keys():
-            self._rasters[name].path = self._targets[name].absolute()
+        try:
+            if error is not None and self._scratch:
+                self._scratch.__exit__(kind, error, trace)
+        finally:
+            self._publishing.__exit__(kind, error, trace)
+        for name in self._rasters.keys() & self._files.keys():
+            self._rasters[name].path = self._files[name].absolute()
 
     # Inputs
 
@@ -102,7 +101,7 @@ class Call:
         else:
             raise _wrong_type(name, value, "a path, a DataFrame or a GeoDataFrame")
         limit.check(len(layer), f"{layer.table.name} has")
-        self._refuse_to_replace([layer.path] if layer.path else [])
+        self._refuse_to_replace([layer.path] if layer.path else [], layer.name_in_file)
         operations = self._operations_for(layer.shapes.crs, layer.table.name)
         return replace(layer, shapes=replace(layer.shapes, operations=operations))
 
@@ -173,15 +172,17 @@ class Call:
         self._refuse_to_replace([*given, *delivery.paths])
         return delivery, checked
 
-    def _refuse_to_replace(self, inputs: Iterable[Path]) -> None:
+    def _refuse_to_replace(self, inputs: Iterable[Path], layer: str = "") -> None:
         paths = list(inputs)
-        for name, target in self._targets.items():
-            refuse_to_replace(name.upper(), [target], paths)
+        for name, file in self._files.items():
+            refuse_to_replace(name.upper(), [file], paths)
+        for name, table in self._tables.items():
+            table.refuse_to_replace(name.upper(), paths, layer)
 
     # Outputs
 
     def wants(self, name: str) -> bool:
-        return name in self._targets
+        return name in self._staged
 
     def raster_output(self, name: str) -> RasterOutput:
         """Its path is where to write it now: a temporary file, if it is not to be saved."""
@@ -202,7 +203,7 @@ class Call:
         result.settings, result.draw_page = self.run.settings, draw_page
         for name, output in result.outputs().items():
             if name in self._staged and isinstance(output, Layer):
-                write_layer(output, self._staged[name], self.run)
+                write_layer(output, self._staged[name], self.run, self._tables[name].layer)
             elif name in self._staged and isinstance(output, ModelOutput):
                 from ..models.modelfile import save_model
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
-import weakref
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -13,18 +11,11 @@ from typing import TYPE_CHECKING
 from ..geo.arrays import Array
 from ..rasters.reading import Raster
 from ..rasters.stack import Stack
+from ..runtime.folders import ScratchFolder
 from ..runtime.outputs import Outputs
 
 if TYPE_CHECKING:
     from ..models.model import Model
-
-
-class ScratchFolder:
-    """A temporary folder that lasts for as long as anything refers to it."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="standwise-"))
-        self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 @dataclass(eq=False, repr=False)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from ..errors import StandwiseError, listing
+from ..geo.gdal import raising
 from ..runtime.run import Run
 from .allowed import Between, Flag, Rule, rule_for
 from .shared import DESCRIPTIONS
@@ -45,7 +46,8 @@ def public(
             }
             run = values.pop("run") or Run()
             settings = run.settings or _settings(function.__name__, values)
-            return function(**values, run=replace(run, settings=settings, log=[], findings=[]))
+            with raising():
+                return function(**values, run=replace(run, settings=settings, log=[], findings=[]))
 
         checked.__signature__ = signature  # type: ignore[attr-defined]
         checked.__doc__ = _documented(function.__doc__ or "", every_rule)

@@ -19,6 +19,7 @@ from ..lidar.normalize import write_normalized
 from ..lidar.rewriting import output_names
 from ..lidar.surfaces import write_surfaces
 from ..runtime.outputs import refuse_to_replace
+from ..runtime.publishing import require_replaceable
 from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables.layer import Layer
@@ -106,7 +107,10 @@ def _rewritten(
         delivery = delivery.outside(Path(output))
         files = [Path(output, name) for name in output_names(delivery)]
         refuse_to_replace("OUTPUT", files, delivery.paths)
-        write(delivery, call.folder_output(output), lidar_options, call.run)
+        folder = call.folder_output(output)
+        for file in files:
+            require_replaceable(file)
+        write(delivery, folder, lidar_options, call.run)
         return call.done(FolderResult(Path(output), files))
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import listing
 from ..findings import Finding, gravest_first
+from ..geo.gdal import raising
 from ..runtime.outputs import Outputs
 from ..tables.layer import Layer
 from .files import ModelOutput, RasterOutput
@@ -41,7 +42,7 @@ class Result:
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Save the report, as one HTML file."""
-        with Outputs() as outputs:
+        with raising(), Outputs() as outputs:
             self.write_report(outputs.file(Path(path)))
         return Path(path)
 

@@ -1,24 +1,35 @@
-"""GDAL, set to raise its errors as QGIS's own Processing tools set it."""
+"""GDAL, with errors that raise in our code, whatever other plugins have chosen for theirs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from osgeo import gdal, ogr, osr
 
 from ..errors import StandwiseError
 
-__all__ = ["explained", "gdal", "ogr", "osr", "quiet", "watched"]
+__all__ = ["close", "explained", "gdal", "ogr", "osr", "quiet", "raising", "watched"]
 
-for _module in (gdal, ogr, osr):
-    _module.UseExceptions()
+if not hasattr(gdal, "ExceptionMgr"):  # Before 3.7, all threads and callers share one mode.
+    for _module in (gdal, ogr, osr):
+        _module.UseExceptions()
+
+
+@contextmanager
+def raising() -> Iterator[None]:
+    """For this thread and this block alone."""
+    with ExitStack() as stack:
+        for module in (gdal, ogr, osr) if hasattr(gdal, "ExceptionMgr") else ():
+            stack.enter_context(module.ExceptionMgr())
+        yield
 
 
 @contextmanager
 def explained(failure: str) -> Iterator[None]:
     """Turn GDAL's errors into a message that starts with what failed."""
     try:
-        yield
+        with raising():
+            yield
     except RuntimeError as error:
         raise StandwiseError(f"{failure}: {error}") from error
 
@@ -28,7 +39,8 @@ def quiet() -> Iterator[None]:
     """Keep warnings about things that we handle off the console."""
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:
-        yield
+        with raising():
+            yield
     finally:
         gdal.PopErrorHandler()
 
@@ -46,6 +58,13 @@ def watched(failure: str) -> Iterator[None]:
         gdal.PopErrorHandler()
     if errors:
         raise StandwiseError(f"{failure}: {errors[0]}")
+
+
+def close(opened: list[Any]) -> None:
+    """The one dataset in the list, though a traceback may still refer to it."""
+    dataset = opened.pop()
+    if hasattr(dataset, "Close"):  # from GDAL 3.8
+        dataset.Close()
 
 
 def memory_layer() -> tuple[Any, Any]:

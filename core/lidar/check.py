@@ -1,6 +1,5 @@
 """A delivery's quality: density, returns, classes, gaps, overlaps and noise."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from ..geo.arrays import Array, touching
 from ..rasters.flags import COVERED_BAND, DOUBT_BAND, names_of
 from ..rasters.reading import Raster
 from ..rasters.writing import Band
+from ..runtime.folders import ScratchFolder
 from ..runtime.run import Run
 from ..shapes import Shapes
 from .delivery import Delivery
@@ -171,7 +171,7 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
         lidar_pass(
             delivery, lattice, [_CheckJob()], options, run.part(0, 0.95), is_check=True
         ) as found,
-        tempfile.TemporaryDirectory(prefix="standwise-") as folder,
+        ScratchFolder() as folder,
     ):
         for rows in found.results.take_all("counts"):
             counts[rows[:, 0]] += rows[:, 1:]

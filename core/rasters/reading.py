@@ -13,6 +13,7 @@ from ..geo import crs as crs_tools
 from ..geo.arrays import Array
 from ..geo.gdal import explained, gdal, quiet
 from ..geo.grid import Grid, Window
+from ..runtime.folders import register_reader
 from ..tables.missing import is_missing_code
 
 _CACHED_ROWS = 256
@@ -36,6 +37,7 @@ class Raster:
         self.file = file if isinstance(file, RasterFile) else RasterFile(str(file))
         self.name = Path(self.file.path).name
         self._local = threading.local()
+        register_reader(self)
         dataset = self.dataset
         left, width, tilt, top, lean, height = dataset.GetGeoTransform()
         crs = crs_tools.horizontal(self.file.crs or dataset.GetProjection())
@@ -53,10 +55,15 @@ class Raster:
 
     @property
     def dataset(self) -> Any:
-        if not hasattr(self._local, "dataset"):
+        local = self._local
+        if not hasattr(local, "dataset"):
             with explained(f"Cannot open the raster {self.name}"):
-                self._local.dataset = gdal.Open(self.file.path)
-        return self._local.dataset
+                local.dataset = gdal.Open(self.file.path)
+        return local.dataset
+
+    def close_if_within(self, folder: Path) -> None:
+        if Path(self.file.path).is_relative_to(folder):
+            self._local = threading.local()
 
     def band_names(self) -> list[str]:
         count = self.dataset.RasterCount

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from .. import limits
 from ..errors import StandwiseError
 from ..geo.arrays import Array
-from ..geo.gdal import explained, gdal, quiet
+from ..geo.gdal import close, explained, gdal, quiet
 from ..geo.grid import Grid, Window
 from ..recipe import Recipe
 
@@ -59,15 +59,18 @@ def raster_writer(
         with explained(failure):
             opened[0].FlushCache()
     finally:
-        with quiet():
-            opened.clear()
+        with suppress(RuntimeError), quiet():  # The reading below finds what was lost.
+            close(opened)
     # GDAL can lose its last buffer to a full disk without raising anything.
     with explained(failure), quiet():
-        written = gdal.Open(str(path))
-        for window, checksum in checksums.items():
-            if _checksum(written.ReadAsArray(*window)) != checksum:
-                raise StandwiseError(f"{failure} whole.")
-            written.FlushCache()
+        opened.append(gdal.Open(str(path)))
+        try:
+            for window, checksum in checksums.items():
+                if _checksum(opened[0].ReadAsArray(*window)) != checksum:
+                    raise StandwiseError(f"{failure} whole.")
+                opened[0].FlushCache()
+        finally:
+            close(opened)
 
 
 def _checksum(values: Array) -> int:

@@ -1,8 +1,6 @@
 """Compiles kernels with numba, and keeps them between runs."""
 
 import hashlib
-import os
-import tempfile
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -14,6 +12,7 @@ import numpy as np
 from numba.core import event
 
 from . import compiling
+from .folders import new_folder, user_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,7 +28,8 @@ _setting_lock = threading.Lock()
 
 class _CompileListener(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith(f"{_CORE}."):
+        # Other plugins' functions come here too, and one made by exec has no module.
+        if str(started.data["dispatcher"].py_func.__module__).startswith(f"{_CORE}."):
             compiling.announce()
 
     def on_end(self, _ended: Any) -> None:
@@ -51,12 +51,10 @@ def _cache_folder(source_folder: Path) -> str | None:
     for source in [Path(__file__), *sorted(source_folder.rglob("*.py"))]:
         digest.update(source.read_bytes())
     try:
-        base = os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME")
-        folder = Path(base or Path.home() / ".cache") / "standwise"
         checked = "-checked" if numba.config.BOUNDSCHECK else ""
-        folder /= f"{source_folder.name}-{digest.hexdigest()[:16]}{checked}"
+        folder = user_cache() / f"{source_folder.name}-{digest.hexdigest()[:16]}{checked}"
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        new_folder(folder, "trial-").rmdir()
     except (OSError, RuntimeError):
         return None
     return str(folder)

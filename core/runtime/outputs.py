@@ -1,27 +1,23 @@
 """Outputs that appear whole and together, or not at all."""
 
-import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 
-from ..errors import Cancelled, StandwiseError
-
-# Left by programs that had the earlier file open. They would describe, or corrupt, the new one.
-_STALE_ENDINGS = (".aux.xml", ".ovr", "-wal", "-shm")
-_STALE_SHAPEFILE_SUFFIXES = (".qix", ".sbn", ".sbx", ".prj")
-_FULL_BYTES = 2**20
+from ..choices import DATABASE_ENDINGS
+from ..errors import StandwiseError
+from .folders import close_files_in, is_full, new_folder, remove_folder
+from .publishing import publish, require_replaceable
 
 
 class Outputs:
-    """Files are written in hidden folders beside their targets, and renamed on success."""
+    """Files are written in hidden folders beside their targets, and published on success."""
 
     def __init__(self) -> None:
         self._staging: dict[Path, Path] = {}
         self._created: list[Path] = []
-        self._targets: set[Path] = set()
+        self._claimed: set[tuple[str, str]] = set()
 
     def folder(self, target: str | Path) -> Path:
         """Where to write the files of an output folder. Its other files are kept."""
@@ -30,68 +26,70 @@ class Outputs:
             try:
                 self._created += [path for path in (target, *target.parents) if not path.exists()]
                 target.mkdir(parents=True, exist_ok=True)
-                self._staging[target] = Path(tempfile.mkdtemp(prefix=".standwise-", dir=target))
+                self._staging[target] = new_folder(target, ".standwise-")
             except OSError as error:
                 raise StandwiseError(f"Cannot write in {target}: {error.strerror}.") from error
         return self._staging[target]
 
-    def file(self, target: str | Path) -> Path:
-        """Where to write the file that will become `target`."""
+    def file(self, target: str | Path, layer: str = "") -> Path:
+        """Where to write the file that will become `target`, or that `layer` of a database."""
         target = Path(target).resolve()
-        if target.is_dir():
-            raise StandwiseError(f"{target} is a folder. Give the output a file name.")
-        if target in self._targets:
+        if target.suffix.lower() in DATABASE_ENDINGS and not layer:
+            raise StandwiseError(f"{target} can hold only tables. Give this output another ending.")
+        self._claim(target, layer)
+        staged = self.folder(target.parent) / target.name
+        require_replaceable(target)
+        return staged
+
+    def _claim(self, target: Path, layer: str) -> None:
+        """Windows and macOS ignore letter case, and a shapefile owns the .dbf of its name."""
+        owner = target.with_suffix(".shp") if target.suffix.lower() == ".dbf" else target
+        key = str(owner).casefold(), layer.casefold()
+        if key in self._claimed and layer:
+            raise StandwiseError(
+                f"Two outputs are both named {layer} in {target}. Give one a layer of its own, by "
+                "ending its path in |layername=NAME."
+            )
+        if key in self._claimed:
             raise StandwiseError(f"Two outputs are both named {target}. Rename one.")
-        self._targets.add(target)
-        return self.folder(target.parent) / target.name
+        self._claimed.add(key)
 
     def _publish(self) -> None:
+        moves: dict[Path, Path] = {}
         for folder, staging in self._staging.items():
+            close_files_in(staging)
             files = sorted(path for path in staging.rglob("*") if path.is_file())
-            moves = {path: folder / path.relative_to(staging) for path in files}
-            for target in moves.values():
-                stale = [target.with_name(target.name + ending) for ending in _STALE_ENDINGS]
-                if target.suffix.lower() == ".shp":
-                    stale += [target.with_suffix(suffix) for suffix in _STALE_SHAPEFILE_SUFFIXES]
-                for path in stale:
-                    path.unlink(missing_ok=True)
-            for source, target in moves.items():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                source.replace(target)
+            moves |= {path: folder / path.relative_to(staging) for path in files}
+        publish(moves)
 
-    def _refuse_full_disk(self, failure: object = None) -> None:
-        """Drivers have many words for it, few are plain, and some say nothing at all."""
+    def _refuse_full_disk(self, failure: BaseException | None = None) -> None:
         for folder in self._staging:
-            if folder.exists() and shutil.disk_usage(folder).free < (_FULL_BYTES if failure else 1):
+            if is_full(folder, failure):
                 raise StandwiseError(
                     f"The disk of {folder} is full, and nothing was written. Make room, or write "
-                    f"elsewhere.{f' ({failure})' if failure else ''}"
-                )
+                    "elsewhere."
+                ) from failure
 
     def __enter__(self) -> "Outputs":
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, failure: object, _trace: TracebackType | None
+        self,
+        _kind: type[BaseException] | None,
+        failure: BaseException | None,
+        _trace: TracebackType | None,
     ) -> None:
         try:
-            if kind is None:
-                self._refuse_full_disk()
+            self._refuse_full_disk(failure)
+            if failure is None:
                 self._publish()
-            elif issubclass(kind, Exception) and kind is not Cancelled:
-                self._refuse_full_disk(failure)
-        except OSError as error:
-            raise StandwiseError(
-                f"Cannot replace {error.filename2 or error.filename}: {error.strerror}. "
-                "If it is open in QGIS or another program, close it."
-            ) from error
         finally:
             self.discard()
 
     def discard(self) -> None:
         """Remove whatever has not been published."""
         for staging in self._staging.values():
-            shutil.rmtree(staging, ignore_errors=True)
+            remove_folder(staging)
         for folder in sorted(self._created, reverse=True):
             with suppress(OSError):  # It holds results, or is gone already.
                 folder.rmdir()
@@ -100,8 +98,9 @@ class Outputs:
 def refuse_to_replace(parameter: str, targets: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Stop if an output is one of the inputs, under whatever name."""
 
-    def identity(path: Path) -> tuple[int, int]:
-        return path.stat().st_dev, path.stat().st_ino
+    def identity(path: Path) -> object:
+        status = path.stat()  # Some shared drives number no files.
+        return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
     # A shapefile's two main files are both layers, and writing one spoils the other.
     endings = (".shp", ".dbf", ".SHP", ".DBF")

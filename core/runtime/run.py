@@ -2,18 +2,15 @@
 
 import logging
 import os
-import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import Cancelled
 from ..findings import NOTE, WARNING, Finding, Subject
+from .globalstate import fit_for_threads
 from .outputs import Outputs
 from .threads import Pool
 
@@ -25,29 +22,6 @@ Result = TypeVar("Result")
 
 
 _logger = logging.getLogger("standwise")
-_blas_users: list[Any] = []
-_blas_lock = threading.Lock()
-
-
-@lru_cache(maxsize=1)
-def _blas(_loaded: tuple[bool, ...]) -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Our threads fill the cores, and BLAS's own would only fight them."""
-    with _blas_lock:
-        loaded = ("numpy" in sys.modules, "scipy.linalg" in sys.modules)  # Each may bring a BLAS.
-        _blas_users.append(None if _blas_users else _blas(loaded).limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            if limiter := _blas_users.pop():
-                limiter.restore_original_limits()
 
 
 def _log_finding(finding: Finding) -> None:
@@ -157,7 +131,7 @@ class Run:
             self.advance(finished / total if total else 0)
             return result
 
-        with self.pool() as executor, _one_blas_thread():
+        with fit_for_threads(), self.pool() as executor:
             for item in items:
                 running.append(executor.submit(task, item))
                 if len(running) > 2 * self.threads:

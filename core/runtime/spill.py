@@ -1,7 +1,6 @@
 """Arrays that wait for their turn, in memory up to a budget and on disk beyond it."""
 
 import io
-import tempfile
 import threading
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..geo.arrays import Array
+from .folders import ScratchFolder
 
 
 @dataclass
@@ -33,7 +33,7 @@ class SpillStore:
     def __init__(self, budget: int) -> None:
         self._free = budget
         self._piles: defaultdict[Hashable, _Pile] = defaultdict(_Pile)
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._folder: ScratchFolder | None = None
         self._numbers = count()
         self._lock = threading.Lock()
 
@@ -44,10 +44,14 @@ class SpillStore:
                 self._free -= array.nbytes
                 pile.entries.append(array)
                 return
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="standwise-")
-            pile.file = pile.file or Path(self._folder.name, str(next(self._numbers)))
-            with pile.file.open("ab") as file:
-                np.save(file, array, allow_pickle=False)
+            self._folder = self._folder or ScratchFolder()
+            pile.file = pile.file or self._folder.path / str(next(self._numbers))
+            try:
+                with pile.file.open("ab") as file:
+                    np.save(file, array, allow_pickle=False)
+            except OSError as error:
+                self._folder.refuse_if_full(error)
+                raise
             pile.entries.append(None)
 
     def take(self, key: Hashable) -> Iterator[Array]:
@@ -65,4 +69,4 @@ class SpillStore:
     def close(self) -> None:
         self._piles.clear()
         if self._folder:
-            self._folder.cleanup()
+            self._folder.remove()

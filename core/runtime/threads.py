@@ -37,7 +37,11 @@ def _serve(tasks: _Tasks) -> None:
 def fulfil(future: "Future[Any]", work: Callable[[], Any]) -> None:
     if future.set_running_or_notify_cancel():
         try:
-            future.set_result(work())
+            from ..geo.gdal import raising
+
+            with raising():
+                result = work()
+            future.set_result(result)
         except BaseException as error:
             future.set_exception(error)
 

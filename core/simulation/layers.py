@@ -16,4 +16,4 @@ def write_simulated(path: Path, shapes: Shapes, rows: Sequence[Mapping[str, Any]
         for name in rows[0]
     }
     layer = Layer.of(path.name, columns, shapes)
-    write_layer(layer, path, Run(), ["DESCRIPTION=Simulated by Standwise"])
+    write_layer(layer, path, Run(), options=["DESCRIPTION=Simulated by Standwise"])

@@ -35,6 +35,7 @@ class Layer:
     aliases: Mapping[str, str] = field(default_factory=dict)  # the labels that a file gives fields
     path: Path | None = None  # of the file that it was read from
     is_selection: bool = False  # only some of a layer's features
+    name_in_file: str = ""
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Any], shapes: Shapes | None = None) -> "Layer":
@@ -113,12 +114,17 @@ class Layer:
         return geo_data_frame(self)
 
     def write(self, path: str | PathLike[str]) -> Path:
-        """Save it in the format of the name's ending, such as .gpkg, .xlsx or .csv."""
+        """Save it in the format of the name's ending, such as .gpkg, .xlsx or .csv.
+
+        A GeoPackage keeps its other layers. To name this one, end the path in |layername=NAME.
+        """
+        from .files.targets import TableTarget
         from .files.writing import write_layer
 
+        target = TableTarget.of(path)
         with Outputs() as outputs:
-            write_layer(self, outputs.file(Path(path)), Run())
-        return Path(path)
+            write_layer(self, target.staged_in(outputs), Run(), target.layer)
+        return target.path
 
     def __repr__(self) -> str:
         from .preview import as_text

@@ -9,6 +9,8 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from standwise.test.helpers import nothing_left_behind
 
+slow = pytest.mark.skipif("not config.getoption('slow')", reason="installs packages; give --slow")
+
 
 def _plain(value):
     if isinstance(value, list):

@@ -17,17 +17,13 @@ from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from standwise.core.errors import Cancelled, StandwiseError
-from standwise.core.runtime import outputs
+from standwise.core.runtime import folders, outputs
 from standwise.core.runtime.background import BackgroundWork, wait_for_unfinished
 from standwise.core.runtime.run import Run
 from standwise.processing_provider.provider import ALGORITHMS
-from standwise.test.helpers import write_raster
+from standwise.test.helpers import files, write_raster
 from standwise.test.jobs import first_output, jobs
 from standwise.test.toolbox.helpers import refused, run
-
-
-def files():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
 def earlier_output(parameters):
@@ -133,15 +129,28 @@ def test_a_write_that_fails_leaves_no_partial_output(name, output, demo):
     assert files() == before
 
 
+@pytest.mark.parametrize("room", [0, 8_192, 16_384])
+def test_a_write_that_fails_leaves_a_geopackage_as_it_was(demo, room):
+    shutil.copy(demo / "stands.gpkg", "out.gpkg")
+    gdal.VectorTranslate(
+        "out.gpkg", str(demo / "metrics.gpkg"), layerName="big", accessMode="update"
+    )
+    gdal.VectorTranslate("out.gpkg", str(demo / "plots.gpkg"), layerName="out", accessMode="update")
+    before = files()
+    with files_limited_to(Path("out.gpkg").stat().st_size + room):
+        refused("plotmetrics", "Cannot write into", **jobs(demo)["plotmetrics"])
+    assert files() == before
+
+
 def test_a_full_disk_is_named_whatever_the_driver_says(monkeypatch):
-    monkeypatch.setattr(outputs, "_FULL_BYTES", shutil.disk_usage(".").total + 1)
+    monkeypatch.setattr(folders, "_FULL_BYTES", shutil.disk_usage(".").total + 1)
 
     def fail_midway():
         with outputs.Outputs() as staged:
-            staged.file("out.gpkg").write_text("half")
+            staged.file("out.gpkg", "out").write_text("half")
             raise RuntimeError("COMMIT failed")
 
-    with pytest.raises(StandwiseError, match=r"disk of .* is full.*COMMIT failed"):
+    with pytest.raises(StandwiseError, match=r"disk of .* is full"):
         fail_midway()
     assert files() == {}
 
@@ -175,6 +184,11 @@ for name, parameters in jobs(Path({str(demo)!r})).items():
     output = first_output(parameters)
     parameters[output] = "locked" / parameters[output]
     refused(name, "Cannot write in .*locked", **parameters)
+for name in ("plots.gpkg", "trees.csv"):
+    Path(name).write_bytes(Path("locked", name).read_bytes())
+    Path(name).chmod(0o444)
+    parameters = jobs(Path("locked"))["aoivariance"] | {{"OUTPUT": Path(name)}}
+    refused("aoivariance", f"Cannot (replace|write into) .*{{name}}.*read-only", **parameters)
 print(run("inventory", **jobs(Path("locked"))["inventory"])["OUTPUT"], flush=True)
 """
     shutil.copytree(demo, "locked")

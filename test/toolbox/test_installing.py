@@ -1,5 +1,7 @@
 """The ZIP and the wheel, and installing them."""
 
+import ast
+import configparser
 import os
 import re
 import shutil
@@ -16,9 +18,7 @@ from standwise.core import __version__
 from standwise.test.examples import examples
 from standwise.test.helpers import ROOT, SOURCES, read_table
 from standwise.test.jobs import jobs
-from standwise.test.toolbox.helpers import qgis_process, run
-
-slow = pytest.mark.skipif("not config.getoption('slow')", reason="installs packages; give --slow")
+from standwise.test.toolbox.helpers import qgis_process, run, slow
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +37,27 @@ def test_the_zip_and_the_wheel_hold_what_they_should(built):
     assert {
         name for name in in_zip if name.startswith("standwise/core/") and name[-1] != "/"
     } <= in_wheel
+
+
+def test_the_zip_meets_the_plugin_repositorys_rules(built):
+    archive, parser = zipfile.ZipFile(built[0]), configparser.ConfigParser()
+    parser.optionxform = str
+    parser.read_string(archive.read("standwise/metadata.txt").decode())
+    about = dict(parser.items("general"))
+    required = "name description version qgisMinimumVersion author email about tracker repository"
+    assert all(about.get(key) for key in required.split())
+    assert (about["version"], "/" in about["author"]) == (__version__, False)
+    assert archive.read(f"standwise/{about['icon']}")
+    assert built[0].stat().st_size < 25e6
+    assert [
+        n
+        for n in archive.namelist()
+        if not n.startswith("standwise/") or re.search(r"\.\.|\.pyc|/\.", n)
+    ] == []
+    for name in ("__init__.py", "unsupported.py"):
+        assert " | " not in ast.unparse(
+            ast.parse(archive.read(f"standwise/{name}"), feature_version=(3, 9))
+        )
 
 
 def without_checkout(environment):
@@ -109,6 +130,7 @@ def test_the_wheel_gives_the_toolboxs_numbers_without_qgis(built, demo):
 @slow
 def test_installing_the_packages_leaves_numpy_alone(built, demo):
     environment = without_checkout(dev.activated(dev.conda_prefix([*dev.OLDEST, *dev.BASE])))
+    environment["XDG_CACHE_HOME"] = str(Path("cache").absolute())
     shutil.unpack_archive(built[0], PLUGINS)
     subprocess.run(["qgis_process", "plugins", "enable", "standwise"], env=environment, check=True)
     assert "lacks: scikit-learn, numba" in inventory_in_profile(environment, demo).stderr
@@ -116,5 +138,6 @@ def test_installing_the_packages_leaves_numpy_alone(built, demo):
     assert installed.returncode == 0, installed.stderr
     done = inventory_in_profile(environment, demo)
     assert done.returncode == 0, done.stderr
+    assert "Compiling" not in done.stdout
     assert "numpy 1.26" in Path("r.html").read_text()
     assert not list(Path("home").glob("profiles/default/standwise/*/numpy*"))

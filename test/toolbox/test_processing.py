@@ -16,7 +16,7 @@ from qgis.core import (
 )
 
 from standwise.core.areas.columns import AREA_COLUMNS
-from standwise.processing_provider import packages
+from standwise.processing_provider.packages.requirements import REQUIREMENTS
 from standwise.processing_provider.provider import ALGORITHMS, CHAINS
 from standwise.test.helpers import (
     assert_same_rasters,
@@ -127,7 +127,7 @@ def test_results_arrive_named_and_styled(demo, project):
 def test_without_its_packages_the_plugin_loads_and_says_so():
     script = f"""
 import sys
-sys.modules.update(dict.fromkeys({[*packages.REQUIREMENTS, "threadpoolctl"]}))
+sys.modules.update(dict.fromkeys({[each.module.partition(".")[0] for each in REQUIREMENTS]}))
 from standwise.scripts.headless import start
 from qgis.core import QgsApplication
 start()

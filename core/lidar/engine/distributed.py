@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...geo.arrays import Array, compact_groups, touching
-from ...runtime.dask import dask_client, map_on_dask
+from ...runtime.dask import dask_client, map_on_dask, worker_count
 from ...runtime.run import Run
 from ..points import Key
 from .results import BlockResults, PassCounts
@@ -22,7 +22,7 @@ _TILES_PER_TASK = 64
 def schedule_on_dask(plan: PassPlan, results: BlockResults, run: Run) -> PassCounts:
     counts = PassCounts()
     with dask_client(plan.settings.options.scheduler) as client:
-        workers = max(1, len(client.nthreads()))
+        workers = max(1, worker_count(client))
         size = min(_TILES_PER_TASK, math.ceil(len(plan.order) / workers))
         corners = np.nan_to_num(plan.boxes[plan.order, :2], posinf=0, neginf=0)
         shares = [_share_of(plan, plan.order[rows]) for rows in compact_groups(corners, size)]

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import validation
 
 from ...geo.arrays import Array
 from ...runtime.run import Run
 from ..functions import FittedFunction
 from ..sample import Sample, folds, inner_folds
+
+# Before scikit-learn 1.6, as in Debian 13 and Ubuntu 24.04, this is a method.
+_validate_data = getattr(validation, "validate_data", None) or BaseEstimator._validate_data
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,14 @@ class Learner(RegressorMixin, BaseEstimator):
         return self.build(sample, run), held_out(self, sample, splits, run)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> "Learner":
-        x, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)
+        x, y = _validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=2)
         self.form_ = self.build(Sample.of(x, y, groups), Run(threads=1)).function
         return self
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.form_.predict(
-            validate_data(self, X, reset=False, dtype=float, order="C", force_writeable=True)
-        )
+        validation.check_is_fitted(self)
+        x = _validate_data(self, X, reset=False, dtype=float)
+        return self.form_.predict(np.require(x, requirements=["C", "W"]))
 
 
 def held_out(

@@ -1,6 +1,5 @@
 """Linear learners."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,6 +11,7 @@ from sklearn.linear_model import enet_path
 
 from ...errors import StandwiseError
 from ...geo.arrays import Array
+from ...runtime.globalstate import ignoring
 from ...runtime.run import Run
 from ..functions import BackTransformed, FittedFunction, Linear
 from ..sample import Sample, inner_folds
@@ -19,8 +19,6 @@ from .base import Fit, Learner
 from .ridge import linear_form
 
 _COLLINEAR = 1e-7
-# Paths run to penalties so small that they need not converge; validation passes those over.
-warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.linear_model")
 
 
 def independent_columns(z: Array) -> Array:
@@ -174,7 +172,9 @@ class ElasticNet(Learner):
             }
             # Its checks, once for every penalty, take ten times as long as the fits.
             options |= {"precompute": gram, "Xy": y @ z, "check_input": False}
-            path = enet_path(z, y, l1_ratio=mixing, alphas=scaled, **options)[1].T
+            # Paths run to penalties so small that they need not converge; validation skips those.
+            with ignoring(ConvergenceWarning):
+                path = enet_path(z, y, l1_ratio=mixing, alphas=scaled, **options)[1].T
         return [linear_form(weights * spread, centre, multiplier, mean) for weights in path]
 
     def _best_path(self, sample: Sample, run: Run) -> tuple[float, Array]:

@@ -11,6 +11,7 @@ from ... import limits
 from ...choices import TEXT_ENDINGS, WORKBOOK_ENDINGS
 from ...errors import StandwiseError, listing
 from ...geo.crs import horizontal
+from ...geo.databases import QGIS_TABLES
 from ...geo.gdal import explained, gdal, ogr, quiet, watched
 from ...runtime.run import Run
 from ...shapes import Shapes
@@ -48,7 +49,6 @@ OGR_TYPES = {
 }
 _KINDS = {types: kind for kind, types in OGR_TYPES.items()}
 _LISTS = (ogr.OFTIntegerList, ogr.OFTInteger64List, ogr.OFTRealList, ogr.OFTStringList)
-_QGIS_TABLES = ("layer_styles", "qgis_projects")
 _UNDEFINED_CRS = ("undefined geographic srs", "undefined cartesian srs", "undefined srs")
 
 
@@ -146,7 +146,7 @@ def layer_names(source: str | Path) -> list[str]:
 def _layer_names(dataset: Any) -> list[str]:
     count = dataset.GetLayerCount() if dataset else 0
     names = (dataset.GetLayer(number).GetName() for number in range(count))
-    return [name for name in names if name not in _QGIS_TABLES]
+    return [name for name in names if name not in QGIS_TABLES]
 
 
 def _read(layer: Any, path: Path, limit: limits.Limit, run: Run) -> Layer:
@@ -178,7 +178,9 @@ def _read(layer: Any, path: Path, limit: limits.Limit, run: Run) -> Layer:
     names = distinct_names(names)
     table = Table(path.name, dict(zip(names, columns, strict=True)), len(rows), is_shapefile(path))
     by_name = dict(zip(names, kinds, strict=True))
-    return Layer(table, Shapes(wkb, _crs(layer)), by_name, aliases, path)
+    return Layer(
+        table, Shapes(wkb, _crs(layer)), by_name, aliases, path, name_in_file=layer.GetName()
+    )
 
 
 def _kind(field: Any) -> str:

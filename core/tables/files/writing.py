@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ...choices import DATABASE_ENDINGS
 from ...errors import StandwiseError, listing
 from ...geo import crs as crs_tools
-from ...geo.gdal import explained, gdal, ogr, quiet, watched
+from ...geo.gdal import close, explained, gdal, ogr, quiet, watched
 from ...runtime.run import Run
 from ..layer import BINARY, TEXT, Layer
 from ..names import SHAPEFILE_NAME_LENGTH
@@ -47,32 +48,39 @@ def stored_name(name: str, path: Path) -> str:
     return stem.encode()[: SHAPEFILE_NAME_LENGTH - len(ending)].decode(errors="ignore") + ending
 
 
-def write_layer(layer: Layer, path: Path, run: Run, options: Sequence[str] = ()) -> None:
-    """To a new file. `options` are the driver's own, for the layer."""
-    driver, failure = driver_for(path), f"Cannot write {path.name}"
-    if driver.ShortName in ("GPKG", "SQLite"):
+def write_layer(
+    layer: Layer, path: Path, run: Run, name: str = "", options: Sequence[str] = ()
+) -> None:
+    """To a new file, or to a database that has no such layer. `options` are the driver's own."""
+    driver, failure, name = driver_for(path), f"Cannot write {path.name}", name or path.stem
+    is_database = path.suffix.lower() in DATABASE_ENDINGS
+    if is_database:
         layer = layer.renamed(_reserved_fields(layer, driver.ShortName), run)
     if path.suffix.lower() in _SHAPEFILES:
         _check_fits_shapefile(layer, path, run)
     # Drivers write much on closing, where their errors raise nothing.
     with watched(failure), explained(failure):
-        opened = [driver.Create(str(path), 0, 0, 0, gdal.GDT_Unknown)]
+        opened = [
+            gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)
+            if is_database and path.exists()
+            else driver.Create(str(path), 0, 0, 0, gdal.GDT_Unknown)
+        ]
         try:
             every_option = [*_LAYER_OPTIONS.get(driver.ShortName, []), *options]
-            _fill(opened[0], layer, path, every_option, run)
+            _fill(opened[0], layer, path, name, every_option, run)
         finally:
-            if hasattr(opened[0], "Close"):  # From GDAL 3.8. A traceback would keep it open.
-                opened[0].Close()
-            opened.clear()
+            close(opened)
     with explained(failure), quiet():  # Some lose rows without a word.
         written = gdal.OpenEx(str(path), gdal.OF_VECTOR)
-        count = written.GetLayer().GetFeatureCount() if written and written.GetLayerCount() else -1
-        del written
+        has_layers = is_database or written.GetLayerCount()  # SQLite lists only spatial ones.
+        found = written.GetLayer(name if is_database else 0) if has_layers else None
+        count = -1 if found is None else found.GetFeatureCount()
+        del found, written
     if count < len(layer):
         raise StandwiseError(f"{failure} whole.")
 
 
-def _fill(dataset: Any, layer: Layer, path: Path, options: list[str], run: Run) -> None:
+def _fill(dataset: Any, layer: Layer, path: Path, title: str, options: list[str], run: Run) -> None:
     suffix = path.suffix.lower()
     is_flat = suffix in _WITHOUT_GEOMETRY or not layer.has_geometry
     geometries = (
@@ -80,7 +88,7 @@ def _fill(dataset: Any, layer: Layer, path: Path, options: list[str], run: Run) 
     )
     shape = ogr.wkbNone if is_flat else _common_type(geometries)
     system = crs_tools.reference(layer.shapes.crs) if layer.shapes.crs and not is_flat else None
-    target = dataset.CreateLayer(path.stem, system, shape, options)
+    target = dataset.CreateLayer(title, system, shape, options)
     # A GeoPackage takes each label once, and an earlier result's field may have one of ours.
     by_alias = {layer.aliases.get(name, ""): name for name in layer.columns}
     aliases = {name: alias for alias, name in by_alias.items()}

@@ -1,0 +1,62 @@
+"""How QGIS names the destination of a table, and whether core or QGIS writes it."""
+
+import re
+from pathlib import Path
+
+from qgis.core import QgsDataSourceUri, QgsProcessing
+
+from ..core.choices import DATABASE_ENDINGS
+from ..core.errors import StandwiseError
+
+
+def _file_and_layer(destination: str) -> tuple[str, str]:
+    """The file is empty for a temporary layer, and for a database on a server."""
+    if destination.startswith("ogr:"):
+        uri = QgsDataSourceUri(destination.removeprefix("ogr:"))
+        return uri.database() or destination.removeprefix("ogr:"), uri.table()
+    if destination == QgsProcessing.TEMPORARY_OUTPUT or re.match(r"\w{2,}:", destination):
+        return "", ""
+    file, _, layer = destination.partition("|layername=")
+    return file, layer
+
+
+def _is_database(file: str) -> bool:
+    return Path(file).suffix.lower() in DATABASE_ENDINGS
+
+
+def _in_same_file(file: str, destinations: list[str]) -> list[str]:
+    files = {other: _file_and_layer(other)[0] for other in destinations}
+    return [
+        d for d, other in files.items() if other and Path(other).resolve() == Path(file).resolve()
+    ]
+
+
+def is_for_core(destination: str) -> bool:
+    file, layer = _file_and_layer(destination)
+    return bool(file) and (_is_database(file) or not (layer and destination.startswith("ogr:")))
+
+
+def layer_source(destination: str, others: list[str]) -> str:
+    """The path for core and for later steps. It names the layer if the file will have several."""
+    from ..core.tables.files.targets import TableTarget
+
+    file, layer = _file_and_layer(destination)
+    if _is_database(file) and not layer:
+        target = TableTarget(Path(file))
+        layer = target.layer if target.other_layers() or _in_same_file(file, others) else ""
+    return f"{file}|layername={layer}" if layer else file
+
+
+def refuse_shared_sink(name: str, destination: str, others: list[str], inputs: list[str]) -> None:
+    """QGIS writes a sink at once, so nothing else may use its place."""
+    file, layer = _file_and_layer(destination)
+    is_temporary = destination == QgsProcessing.TEMPORARY_OUTPUT or destination.startswith(
+        "memory:"
+    )
+    if not is_temporary and (destination in others or (file and _in_same_file(file, others))):
+        raise StandwiseError(f"Two outputs are both named {file or 'alike'}. Rename {name}.")
+    if file:
+        from ..core.tables.files.targets import TableTarget
+
+        for source, table in map(_file_and_layer, inputs):
+            TableTarget(Path(file), layer).refuse_to_replace(name, [Path(source)], table)
