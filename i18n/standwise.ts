@@ -112,6 +112,7 @@
 <message><source>Finds the ground in lidar, and writes the tiles again with class 2 for it.</source><translation type="unfinished"/></message>
 <message><source>Fit to held-out plots</source><translation type="unfinished"/></message>
 <message><source>Fits a model that predicts the plots&#x27; measurements from their predictors, and saves it.</source><translation type="unfinished"/></message>
+<message><source>Folder of wheels, to install without internet</source><translation type="unfinished"/></message>
 <message><source>Folds</source><translation type="unfinished"/></message>
 <message><source>For a probability sample with unequal chances: the land that each plot stands for.</source><translation type="unfinished"/></message>
 <message><source>For a table without geometries. The usual names are found.</source><translation type="unfinished"/></message>
@@ -151,10 +152,11 @@
 <message><source>Installed packages</source><translation type="unfinished"/></message>
 <message><source>Installing Python packages</source><translation type="unfinished"/></message>
 <message><source>Installing. The status bar shows the progress.</source><translation type="unfinished"/></message>
-<message><source>Installs the Python packages that Standwise needs and this QGIS lacks.</source><translation type="unfinished"/></message>
+<message><source>Installs the Python packages that Standwise needs and this QGIS lacks, or repairs them.</source><translation type="unfinished"/></message>
 <message><source>Interpolation</source><translation type="unfinished"/></message>
 <message><source>Inventory map</source><translation type="unfinished"/></message>
 <message><source>It draws 10% to 90% of the plots many times, fits each method to every draw, and scores it on the plots that were not drawn. The answer is the fewest plots whose mean RMSE and bias meet the target.</source><translation type="unfinished"/></message>
+<message><source>It ends by compiling Standwise for this computer, so that your first inventory need not wait.</source><translation type="unfinished"/></message>
 <message><source>It selects predictors, tunes eight learners, adds ordinary and regression kriging, combines five of these, and scores them all on points that had no part in any of that. Scores with whole blocks of land held out show what to expect far from plots. The maps are then refitted to all points.</source><translation type="unfinished"/></message>
 <message><source>Its band</source><translation type="unfinished"/></message>
 <message><source>Its polygons cut the stands, for the cell parts.</source><translation type="unfinished"/></message>
@@ -205,6 +207,7 @@
 <message><source>Number of trees</source><translation type="unfinished"/></message>
 <message><source>Number of trees in a row</source><translation type="unfinished"/></message>
 <message><source>OLS: transform the response</source><translation type="unfinished"/></message>
+<message><source>On a computer without internet, give a folder of wheels, which are the packages&#x27; files. Run it once without, and its message gives the command that downloads them elsewhere.</source><translation type="unfinished"/></message>
 <message><source>Only if the plots were laid out along the slope, uncorrected.</source><translation type="unfinished"/></message>
 <message><source>Only the land inside its polygons, or where its raster is not 0, is used.</source><translation type="unfinished"/></message>
 <message><source>Open demo project</source><translation type="unfinished"/></message>
@@ -243,6 +246,7 @@
 <message><source>Predictors</source><translation type="unfinished"/></message>
 <message><source>Predictors that were chosen on the same plots make later scores look too good. For fair scores, set SELECTION in Train model or Compare models instead, which repeats it inside every fold. The method auto needs no selection.</source><translation type="unfinished"/></message>
 <message><source>Predictors whose numbers are class codes. Fields of words are classes anyway.</source><translation type="unfinished"/></message>
+<message><source>Preparing Standwise for this computer</source><translation type="unfinished"/></message>
 <message><source>Presets (standard, lidr, plantation, extended) and metrics such as zq97, with commas between.</source><translation type="unfinished"/></message>
 <message><source>Prism factor (m²/ha per tree)</source><translation type="unfinished"/></message>
 <message><source>Protocol</source><translation type="unfinished"/></message>
@@ -352,7 +356,7 @@
 <message><source>Their fields to add</source><translation type="unfinished"/></message>
 <message><source>There is not enough memory. Use fewer threads, larger cells or a smaller area.</source><translation type="unfinished"/></message>
 <message><source>These are used though they look like blunders. Put commas between, or * for all.</source><translation type="unfinished"/></message>
-<message><source>They are downloaded with pip into your QGIS profile, in versions that suit what QGIS already has. Nothing of QGIS&#x27;s own, such as numpy, is replaced. To remove them, delete the folder named in the log.</source><translation type="unfinished"/></message>
+<message><source>They are downloaded with pip into your QGIS profile, through QGIS&#x27;s proxy, in versions that suit what QGIS already has. Nothing of QGIS&#x27;s own, such as numpy, is replaced. To remove them, delete the folder named in the log.</source><translation type="unfinished"/></message>
 <message><source>Tick the predictor rasters, such as the output of Grid metrics.</source><translation type="unfinished"/></message>
 <message><source>Tile footprints</source><translation type="unfinished"/></message>
 <message><source>Top height</source><translation type="unfinished"/></message>
@@ -430,7 +434,7 @@
 <message><source>regression,random forest,knn,fit,validation</source><translation type="unfinished"/></message>
 <message><source>sample size,bootstrap,cost,learning curve</source><translation type="unfinished"/></message>
 <message><source>sampling,stratified,balanced,survey,new plots</source><translation type="unfinished"/></message>
-<message><source>setup,pip,dependencies,missing</source><translation type="unfinished"/></message>
+<message><source>setup,pip,dependencies,missing,repair,offline</source><translation type="unfinished"/></message>
 <message><source>simulate,example,sample,tutorial</source><translation type="unfinished"/></message>
 <message><source>spread: One plot in each of as many equal parts of the predictors&#x27; range as there are plots. stratified: Random plots in a few strata of equal area.</source><translation type="unfinished"/></message>
 <message><source>stack: Non-negative weights, which vary in space only if that is shown to help. lowest-error: In each cell, the member whose kriged absolute error is lowest.</source><translation type="unfinished"/></message>

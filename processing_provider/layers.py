@@ -31,7 +31,10 @@ FIELD_TYPES = {
     "binary": QMetaType.Type.QByteArray,
 }
 TIME_TYPES = {"date": QDate, "time": QTime, "datetime": QDateTime}
-_KINDS = {int(field_type): kind for kind, field_type in FIELD_TYPES.items()}
+# By number, which Qt 5's enums are and Qt 6's have as their value.
+_KINDS = {
+    getattr(field_type, "value", field_type): kind for kind, field_type in FIELD_TYPES.items()
+}
 _PLAIN_TYPES = frozenset([str, int, float, bool, type(None)])
 
 
@@ -128,6 +131,7 @@ class Features:
                     self.ids.append(feature.id())
         self._source = None  # Closes the file.
         names = self._fields.names()
+        types = {f.name(): getattr(f.type(), "value", f.type()) for f in self._fields}
         columns = list(zip(*rows, strict=True)) or [()] * len(names)
         return Layer(
             Table(
@@ -137,7 +141,7 @@ class Features:
                 is_shapefile(self._path),
             ),
             Shapes(wkb, self._crs),
-            {f.name(): _KINDS[int(f.type())] for f in self._fields if int(f.type()) in _KINDS},
+            {name: _KINDS[number] for name, number in types.items() if number in _KINDS},
             {field.name(): field.alias() for field in self._fields},
             Path(self._path) if self._path else None,
             self._is_selection,

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 
 # An index out of range in a kernel would take QGIS down, so here it raises instead.
@@ -24,6 +25,20 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("without_qgis"):
         sys.modules.update(dict.fromkeys(["qgis", "processing", "PyQt5", "PyQt6"]))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The GDAL of `dev.py --windows` has no drivers for spreadsheets."""
+    try:
+        return (yield)
+    except (sw.StandwiseError, AssertionError) as error:
+        needs_one = re.search(
+            r"(No format has the ending of|Cannot read) .*\.(csv|xlsx|ods)\b", str(error)
+        )
+        if needs_one and gdal.GetDriverByName(needs_one[2].upper()) is None:
+            pytest.skip(f"this GDAL has no driver for .{needs_one[2]}")
+        raise
 
 
 @pytest.fixture(autouse=True)

@@ -79,14 +79,14 @@ def read_csv(path):
         except ValueError:
             return cell
 
-    with Path(path).open() as file:
+    with Path(path).open(encoding="utf-8") as file:
         return columns_of(
             [{name: parsed(cell) for name, cell in row.items()} for row in csv.DictReader(file)]
         )
 
 
 def write_csv(path, **columns):
-    with Path(path).open("w", newline="") as file:
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
     return Path(path)
 

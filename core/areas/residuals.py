@@ -113,7 +113,7 @@ class Correlation:
         for rows in compact_groups(places, _PLOTS_PER_BLOCK) if z.any() else []:
             distances = np.linalg.norm(places[rows, None] - places[rows], axis=2)
             together = (stands[rows, None] == stands[rows]) & (stands[rows] >= 0)
-            matrices = np.exp(-distances / RANGES[:, None, None])[ranges.astype(int)]
+            matrices = np.exp(-distances / RANGES[:, None, None])[ranges.astype(np.int64)]
             matrices = spatial[:, None, None] * matrices + stand[:, None, None] * together
             matrices[:, np.arange(len(rows)), np.arange(len(rows))] = 1
             factors = np.linalg.cholesky(matrices)
@@ -126,4 +126,4 @@ class Correlation:
         evidence = -determinants - len(z) / 2 * np.log(np.maximum(squares, 1e-300))
         weights = np.exp(evidence - evidence.max())
         weights /= weights.sum()
-        return cls(float(weights @ stand), np.bincount(ranges.astype(int), weights * spatial))
+        return cls(float(weights @ stand), np.bincount(ranges.astype(np.int64), weights * spatial))

@@ -116,7 +116,7 @@ def agreements_with_plots(
             table, table.field(field), response.is_size, declared, everyone, ~everyone
         ).values
         estimate, se = (found.areas[f"{name}_{end}"] for end in ("mean", "se"))
-        counts = np.zeros(land.count, int)
+        counts = np.zeros(land.count, np.int64)
         means, errors, agrees = np.full((3, land.count), np.nan)
         for area, plots in inside.items():
             rows = np.array(plots)[np.isfinite(values[plots])]

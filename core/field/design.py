@@ -80,7 +80,7 @@ def _components(x: Array, bands: list[StackBand]) -> Array:
 
 def _strata(scores: Array, cells: int, count: int) -> Array:
     """Cut the first `cells` rows into equal strata; the later rows fall in where they lie."""
-    strata, waiting = np.zeros(len(scores), int), [(np.arange(len(scores)), 0, count)]
+    strata, waiting = np.zeros(len(scores), np.int64), [(np.arange(len(scores)), 0, count)]
     while waiting:
         rows, first, parts = waiting.pop()
         if parts == 1:
@@ -129,7 +129,7 @@ def draw_plots(
     stratum = _strata(_components(np.vstack([found.x, old]), bands), cells, parts)
     sizes = np.bincount(stratum[:cells], minlength=parts)
     plots = np.bincount(stratum[cells:], minlength=parts)
-    new, draws = np.zeros(parts, int), rng.random(parts)
+    new, draws = np.zeros(parts, np.int64), rng.random(parts)
     for _ in range(count):
         new[(plots + new + draws).argmin()] += 1
     plots += new

@@ -46,4 +46,4 @@ def plot_of_each_tree(
     if unknown and not some_plots:
         named = listing(f"'{wanted[row]}' in {trees.where([row])}" for row in sorted(unknown))
         raise StandwiseError(f"{trees.name} has trees on plots that {plots.name} lacks: {named}.")
-    return np.array([rows[plot_id] for plot_id in wanted], int)
+    return np.array([rows[plot_id] for plot_id in wanted], np.int64)

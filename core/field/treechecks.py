@@ -149,7 +149,7 @@ def _check_repeats(trees: CountedTrees) -> None:
 def _all_in_multiples(plot: Array, dbh: Array, copies: Array, rows: Array) -> Array:
     """The plots in which every kind of tree stands two or more times over, beyond chance."""
     count, (distinct, starts) = len(rows), np.unique(plot, return_index=True)
-    multiple, spans = np.ones(count, int), np.zeros(count)
+    multiple, spans = np.ones(count, np.int64), np.zeros(count)
     multiple[distinct] = np.gcd.reduceat(copies, starts)
     spans[distinct] = np.maximum.reduceat(dbh, starts) - np.minimum.reduceat(dbh, starts)
     gaps = np.diff(np.unique(dbh))

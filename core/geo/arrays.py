@@ -53,7 +53,7 @@ def connected(count: int, pairs: ArrayLike) -> Array:
     >>> connected(4, [(0, 3), (3, 1)]).tolist()
     [0, 0, 1, 0]
     """
-    first, second = np.asarray(pairs, int).reshape(-1, 2).T
+    first, second = np.asarray(pairs, np.int64).reshape(-1, 2).T
     if (first == second).all():
         return np.arange(count)
     from scipy.sparse import coo_matrix, csgraph

@@ -130,7 +130,11 @@ def fit_site_index(
             f"{_FEWEST_CLUSTERS} clusters."
         )
     points = _Points(sites.plots.sample(sites.plots.responses[0]), sites.places, seed)
-    everything, nothing, was_split = np.arange(count), np.empty(0, int), clusters >= FEWEST_TO_SPLIT
+    everything, nothing, was_split = (
+        np.arange(count),
+        np.empty(0, np.int64),
+        clusters >= FEWEST_TO_SPLIT,
+    )
     blocks = folds(spatial_blocks(sites.places, groups, None, _BLOCKS), 3, seed)
     if min(len(outside) for outside, _ in blocks) < FEWEST_POINTS // 2:
         run.warn(

@@ -21,7 +21,7 @@ _LARGEST_GROUP = 96
 
 def covariance_table(covariance: Callable[[Array], Array]) -> Array:
     """For a function of distance / range. The cubics are within about 1e-12 of it."""
-    pieces = np.arange((_HIGHEST_POWER - _LOWEST_POWER << _BITS) + 1) + _FIRST_PIECE
+    pieces = np.arange((_HIGHEST_POWER - _LOWEST_POWER << _BITS) + 1, dtype=np.int64) + _FIRST_PIECE
     edges = (pieces << _SHIFT).view(float)
     nodes = (1 - np.cos((np.arange(4) + 0.5) * np.pi / 4)) / 2
     values = covariance(np.sqrt(edges[:-1, None] + np.diff(edges)[:, None] * nodes))

@@ -176,7 +176,7 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
         for rows in found.results.take_all("counts"):
             counts[rows[:, 0]] += rows[:, 1:]
         for rows in found.results.take_all("extents"):
-            tiles = rows[:, 0].astype(int)
+            tiles = rows[:, 0].astype(np.int64)
             extents[tiles, :2] = np.fmin(extents[tiles, :2], rows[:, 1:3])
             extents[tiles, 2:] = np.fmax(extents[tiles, 2:], rows[:, 3:])
         path = Path(folder, "density.tif")

@@ -77,7 +77,7 @@ class Lattice:
                 f"The cell size is {metres:g} m. It must be from {MIN_CELL_SIZE:g} to "
                 f"{MAX_CELL_SIZE:g} m."
             )
-        cell = round(metres * TICKS, 6)
+        cell = round(float(metres) * TICKS, 6)  # Whole numbers would overflow on Windows.
         count = max(1, round(BLOCK_METRES / metres))
         return cls(cell, count, round(east, 3) % cell, round(south, 3) % cell)
 

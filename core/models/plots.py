@@ -89,8 +89,8 @@ class Plots:
         columns = []
         for predictor, values, own in zip(self.predictors, x.T, self.x.T, strict=True):
             if count := len(predictor.classes):
-                shares = np.bincount(own.astype(int), minlength=count) / len(own)
-                values = np.vstack([np.eye(count), shares])[values.astype(int)]
+                shares = np.bincount(own.astype(np.int64), minlength=count) / len(own)
+                values = np.vstack([np.eye(count), shares])[values.astype(np.int64)]
             columns.append(values)
         return np.ascontiguousarray(np.column_stack(columns), float)
 

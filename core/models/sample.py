@@ -66,8 +66,8 @@ def folds(groups: Array, count: int, seed: int) -> list[tuple[Array, Array]]:
     """
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    loads = np.zeros(min(count, len(sizes)), int)
-    fold_of = np.empty(len(sizes), int)
+    loads = np.zeros(min(count, len(sizes)), np.int64)
+    fold_of = np.empty(len(sizes), np.int64)
     if (sizes == 1).all():
         fold_of[shuffled] = np.arange(len(sizes)) % len(loads)
     else:

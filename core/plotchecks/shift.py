@@ -33,7 +33,7 @@ def suggest_shift(model: Model, metrics: str | Path, run: Run) -> None:
     around = np.array(
         [
             stack.read([band], Window(column - reach, row - reach, size, size), [False])[0]
-            for column, row in corners.astype(int).tolist()
+            for column, row in corners.astype(np.int64).tolist()
         ]
     )
     known = np.isfinite(around)

@@ -46,7 +46,7 @@ class Polygons:
         burnt = in_memory(np.full((1, grid.rows, grid.columns), -1.0), grid.geotransform)
         with quiet():
             gdal.RasterizeLayer(burnt, [1], layer, options=["ATTRIBUTE=row"])
-        return np.asarray(burnt.ReadAsArray()).ravel().astype(int)
+        return np.asarray(burnt.ReadAsArray()).ravel().astype(np.int64)
 
 
 class Mask:

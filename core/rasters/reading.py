@@ -108,7 +108,10 @@ class Raster:
             side = np.linalg.norm(box[2:] - box[:2]) / np.nan_to_num(2 * cells_across, nan=1)
             own = Grid(0, 0, float(side), float(side), 0, 0, crs)
         corners = own.in_cells(box[[[0, 3], [2, 1]]])
-        first, last = np.floor(corners[0]).astype(int) - 2, np.ceil(corners[1]).astype(int) + 2
+        first, last = (
+            np.floor(corners[0]).astype(np.int64) - 2,
+            np.ceil(corners[1]).astype(np.int64) + 2,
+        )
         return own.part(Window(*first.tolist(), *(last - first).tolist()))
 
     def is_empty(self, number: int, grid: Grid) -> bool:

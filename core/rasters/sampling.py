@@ -104,13 +104,14 @@ def _sample(raster: Raster, bands: list[StackBand], plots: _PlotEdges, run: Run)
         neighbours[tuple(first[plot] // _WINDOW)].append(plot)
 
     def read(group: list[int]) -> None:
-        low = np.maximum(first[group].min(axis=0), 0).astype(int)
+        low = np.maximum(first[group].min(axis=0), 0).astype(np.int64)
         window = Window(
-            *low.tolist(), *(np.minimum(last[group].max(axis=0), size) - low).astype(int).tolist()
+            *low.tolist(),
+            *(np.minimum(last[group].max(axis=0), size) - low).astype(np.int64).tolist(),
         )
         cells = raster.read(numbers, grid.part(window), "near")
         points = [plot for plot in group if plot not in plots.edges]
-        columns, rows = np.maximum(first[points] - low, 0).astype(int).T
+        columns, rows = np.maximum(first[points] - low, 0).astype(np.int64).T
         values[:, points] = cells[:, rows, columns]
         for plot in set(group) - set(points):
             values[:, plot] = _over_outline(plots.edges[plot], grid, window, cells, bands)

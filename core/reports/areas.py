@@ -95,7 +95,7 @@ def table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None:
             columns = {
                 title: totals[f"{response.name}_{ending}"] for ending, title in titles.items()
             }
-            columns["Plots"] = columns["Plots"].astype(int)
+            columns["Plots"] = columns["Plots"].astype(np.int64)
             page.table(
                 names | columns, f"{response.name}: the map beside the sample's own estimates"
             )

@@ -62,7 +62,10 @@ def _height_section(page: Page, found: Compilation, heights: Heights) -> None:
     trees, names = found.trees, _species_names(found)
     page.heading("Heights")
     filled, is_sample = np.isnan(trees.height), heights.is_sample
-    rows, samples = np.bincount(trees.species), np.bincount(trees.species, is_sample).astype(int)
+    rows, samples = (
+        np.bincount(trees.species),
+        np.bincount(trees.species, is_sample).astype(np.int64),
+    )
     if filled.any():
         page.text(
             f"{filled.sum():,} heights were filled in from curves of the form "
@@ -75,7 +78,7 @@ def _height_section(page: Page, found: Compilation, heights: Heights) -> None:
             {
                 "Species": names,
                 "Sample trees": samples,
-                "Filled in": np.bincount(trees.species, filled).astype(int),
+                "Filled in": np.bincount(trees.species, filled).astype(np.int64),
                 "Curve": [
                     "its own" if n >= FEWEST_PER_SPECIES else "of all trees" for n in samples
                 ],

@@ -29,7 +29,7 @@ def flag_map(
 ) -> None:
     colours = {"sound": "#9cc5ae", "partly covered": PALETTE[4]}
     classes = np.where(np.isnan(covered), np.nan, covered < 100)
-    sums = np.nan_to_num(doubts).astype(int)
+    sums = np.nan_to_num(doubts).astype(np.int64)
     for (doubt, (name, _, _)), colour in zip(DOUBTS.items(), (5, 3, 8, 1, 10), strict=True):
         if (is_raised := sums & doubt.value > 0).any():
             classes[is_raised], colours[f"in doubt: {name}"] = len(colours), PALETTE[colour]

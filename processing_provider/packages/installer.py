@@ -104,7 +104,12 @@ def install_packages(wheels: Path | None, proxy: Mapping[str, str], run: Run) ->
     try:
         (new := scratch / "new").mkdir()
         pip = Pip([each for each in REQUIREMENTS if each not in sound], wheels, proxy)
-        installed = pip.install(new, scratch, run.part(0.1, 0.9))
+        try:
+            installed = pip.install(new, scratch, run.part(0.1, 0.9))
+        except StandwiseError:
+            run.stop_if_cancelled()
+            _refuse_faults(theirs, folder)  # pip has to keep them, and so they are the cause.
+            raise
         _require_all(_found_with(new, run.part(0.9, 1)), new)
         stamp(new)
         shutil.rmtree(waiting_folder(), ignore_errors=True)

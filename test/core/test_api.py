@@ -64,7 +64,7 @@ def test_outputs_can_be_saved_afterwards(done):
     saved = read_raster(done.map.write("map.tif"))
     assert list(saved) == done.map.bands
     np.testing.assert_array_equal(saved["volume"], done.map.read("volume"))
-    assert "standwise.inventory" in done.report("r.html").read_text()
+    assert "standwise.inventory" in done.report("r.html").read_text("utf-8")
     refused(done.stands.write, "No format has the ending", path="stands.docx")
 
 

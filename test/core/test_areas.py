@@ -256,7 +256,7 @@ def test_a_probability_sample_adds_the_design_based_estimates(small):
     ] == pytest.approx([40, y.mean(), y.std(ddof=1) / 40**0.5])
     assert totals["v_assisted_mean"] == pytest.approx(totals["v_mean"] + np.mean(y - held_out))
     assert totals["v_assisted_se"] == pytest.approx(np.std(y - held_out, ddof=1) / 40**0.5)
-    assert "Model-assisted" in Path("r.html").read_text()
+    assert "Model-assisted" in Path("r.html").read_text("utf-8")
 
 
 def test_correlated_plots_are_detected_and_enter_mcroberts_form(tmp_path):
@@ -310,7 +310,7 @@ def test_the_k_study_equals_single_runs_and_does_not_choose_the_smallest_rsd(dem
             estimates(inputs["areas"], inputs["model"], inputs["rasters"], k=k)[0]["volume_knn_var"]
         )
     assert results.recommended_k < 20
-    assert "fits held-out plots best" in Path("k.html").read_text()
+    assert "fits held-out plots best" in Path("k.html").read_text("utf-8")
 
 
 def test_validation_counts_the_plots_own_error(small):
@@ -362,7 +362,7 @@ def test_romeo_malette_whose_plots_have_no_coordinates():
     covered = found["covered_pct"] > 0
     assert (found["V_ha_lo"] <= found["V_ha_mean"])[covered].all()
     assert totals["V_ha_total"][-1] == pytest.approx(np.nansum(mapped["V_ha"]) * 0.04, rel=1e-3)
-    assert "no coordinates" in Path("r.html").read_text()
+    assert "no coordinates" in Path("r.html").read_text("utf-8")
 
 
 def test_residuals_by_group_are_those_of_refits():

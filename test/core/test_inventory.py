@@ -68,7 +68,7 @@ def test_the_demo_against_its_truth(inputs, demo, monkeypatch):
     assert inside.sum() > 30
     assert (mapped["volume"].ravel()[inside] == 0).all()
     assert np.isnan(mapped["qmd"].ravel()[inside]).all()
-    report = Path("r.html").read_text()
+    report = Path("r.html").read_text("utf-8")
     assert all(
         text in report
         for text in ("Data used", "Stand table", "S09", "No plot was left out", "RADIUS")
@@ -106,7 +106,7 @@ def test_plots_off_the_lidar_are_named_and_stands_there_get_a_row(inputs, demo):
     assert {"ok", "partial", "outside"} <= set(
         ", ".join(read_table("out.gpkg")["status"]).split(", ")
     )
-    assert "<td>outside the lidar</td>" in Path("r.html").read_text()
+    assert "<td>outside the lidar</td>" in Path("r.html").read_text("utf-8")
 
 
 def test_the_demo_data_is_the_same_for_a_seed():

@@ -179,7 +179,7 @@ def test_a_trend_helps_and_the_standard_deviation_holds(field):
         errors[trend] = np.std(bands["prediction"] - truth)
     assert errors["ols"] < 0.55 * errors["none"]
     assert errors["rf"] < 0.9 * errors["none"]
-    assert "out-of-sample residuals" in Path("r.html").read_text()
+    assert "out-of-sample residuals" in Path("r.html").read_text("utf-8")
 
 
 def test_repeated_places_are_averaged_and_degrees_are_metres(field):

@@ -29,7 +29,7 @@ def module_of(path):
 
 
 def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -81,7 +81,7 @@ def test_docstring_examples():
     modules = [
         importlib.import_module(f"standwise.{module_of(path)}")
         for path in SOURCES
-        if ">>>" in path.read_text()
+        if ">>>" in path.read_text("utf-8")
     ]
     results = [doctest.testmod(module) for module in modules]
     assert all(result.attempted and not result.failed for result in results)
@@ -92,12 +92,25 @@ def test_no_sort_leaves_ties_to_the_processor():
     loose = [
         f"{module_of(path)}:{node.lineno}"
         for path in SOURCES
-        for lines in [path.read_text().splitlines()]
+        for lines in [path.read_text("utf-8").splitlines()]
         for node in ast.walk(ast.parse("\n".join(lines)))
         if isinstance(node, ast.Call)
         and getattr(node.func, "attr", "") in ("argsort", "argpartition")
         and not re.search("kind='(stable|mergesort)'", ast.unparse(node))
         and not re.search('kind="quicksort".*  # ', lines[node.lineno - 1])
+    ]
+    assert loose == []
+
+
+def test_no_array_asks_for_pythons_int():
+    """With numpy 1.26 on Windows, that has 32 bits."""
+    loose = [
+        f"{module_of(path)}:{node.lineno}"
+        for path in SOURCES
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Call) and re.search(r"^np\.|\.astype$", ast.unparse(node.func))
+        for argument in (*node.args, *(keyword.value for keyword in node.keywords))
+        if ast.unparse(argument) == "int"
     ]
     assert loose == []
 

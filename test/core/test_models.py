@@ -225,7 +225,7 @@ def test_open_ground_is_known_without_a_cut_off(demo):
     ids=["European", "spaces and capitals", "tabs and NA"],
 )
 def test_tables_as_spreadsheets_save_them(plots, spelt):
-    Path("saved.csv").write_text(spelt(plots.read_text()), newline="")
+    Path("saved.csv").write_text(spelt(plots.read_text("utf-8")), newline="")
     train(Path("saved.csv"))
     assert read_table("scores.gpkg")["n"][0] == 60
     np.testing.assert_allclose(load_model("model.swm").predict(np.array([[10.0, 50]])), [[100]])
@@ -396,7 +396,7 @@ def test_trees_that_point_outside_themselves_are_refused(plots, field, value):
     "path", sorted((ROOT / "test/stored").glob("*.swm")), ids=lambda path: path.name
 )
 def test_stored_models_still_give_their_predictions(path):
-    expected, model = json.loads(path.with_suffix(".json").read_text()), load_model(path)
+    expected, model = json.loads(path.with_suffix(".json").read_text("utf-8")), load_model(path)
     np.testing.assert_allclose(
         model.predict(np.array(expected["x"])), expected["predictions"], rtol=1e-9
     )

@@ -92,22 +92,25 @@ def test_results_may_join_their_inputs_but_not_replace_them(demo):
 
 def test_what_is_no_layer_of_ours_is_never_replaced(demo):
     users_file(demo)
-    book = openpyxl.Workbook()
-    book.active.append(["plot"])
-    book.create_sheet("Prices").append(["spruce", 95])
-    book.save("book.xlsx")
     before = files()
     for message, outputs in [
         ("no vector layer", {"output": "estate.gpkg|layername=photo"}),
         ("no vector layer", {"output": "estate.gpkg|layername=layer_styles"}),
         ("only tables", {"report": "estate.gpkg"}),
-        ("would delete its sheets.*Prices", {"output": "book.xlsx"}),
-        ("takes no layer name", {"output": "a.csv|layername=b"}),
+        ("takes no layer name", {"output": "a.shp|layername=b"}),
         ("Two outputs", {"output": "a.shp", "totals": "a.dbf"}),
-        ("Two outputs", {"output": "a.csv", "totals": "A.csv"}),
+        ("Two outputs", {"output": "a.json", "totals": "A.json"}),
     ]:
         refused(estimate, message, demo=demo, **outputs)
     assert files() == before
+
+
+def test_a_workbooks_other_sheets_are_never_lost(demo):
+    book = openpyxl.Workbook()
+    book.active.append(["plot"])
+    book.create_sheet("Prices").append(["spruce", 95])
+    book.save("book.xlsx")
+    refused(estimate, "would delete its sheets.*Prices", demo=demo, output="book.xlsx")
 
 
 def test_a_folder_of_results_keeps_the_layers_that_the_user_added():
@@ -148,7 +151,7 @@ def test_a_locked_database_is_found_at_the_start(demo, statement):
 
 
 @windows
-@pytest.mark.parametrize(("output", "opened"), [("a.xlsx", "a.xlsx"), ("a.shp", "a.dbf")])
+@pytest.mark.parametrize(("output", "opened"), [("a.geojson", "a.geojson"), ("a.shp", "a.dbf")])
 def test_an_open_file_is_found_at_the_start(demo, output, opened):
     estimate(demo, output=output)
     with Path(opened).open("rb"):
@@ -169,7 +172,7 @@ def test_an_open_geopackage_takes_a_layer(demo):
 def test_publishing_is_all_or_nothing(demo, estate, failing, monkeypatch):
     """Whichever move fails: of the three earlier files, or of the two new ones."""
     Layer.of("", {"earlier": [1, 2]}).write(users_file(demo, estate))
-    for name in ("totals.csv", "report.html", "report.html.aux.xml"):
+    for name in ("totals.geojson", "report.html", "report.html.aux.xml"):
         Path(name).write_text("earlier")
     before, moves, move = files(), [], publishing._move
 
@@ -180,7 +183,7 @@ def test_publishing_is_all_or_nothing(demo, estate, failing, monkeypatch):
         move(source, target)
 
     monkeypatch.setattr(publishing, "_move", fail_once)
-    outputs = {"output": estate, "totals": "totals.csv", "report": "report.html"}
+    outputs = {"output": estate, "totals": "totals.geojson", "report": "report.html"}
     refused(estimate, "Cannot replace", demo=demo, **outputs)
     assert files() == before
 
@@ -209,7 +212,7 @@ def test_outputs_never_pass_through_a_private_folder(monkeypatch):
     monkeypatch.setattr(
         os, "mkdir", lambda path, mode=0o777: modes.append(mode) or mkdir(path, mode)
     )
-    Layer.of("", {"a": [1]}).write("shared/a.csv")
+    Layer.of("", {"a": [1]}).write("shared/a.gpkg")
     assert set(modes) == {0o777}
 
 

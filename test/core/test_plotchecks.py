@@ -80,7 +80,7 @@ def test_imperial_values_stay_imperial_in_every_output(demo):
     labels = {field.GetName(): field.GetAlternativeName() for field in source.GetLayer().schema}
     assert (labels["vol_mean"], labels["vol_total"]) == ("vol: mean (ft³/ac)", "vol: total (ft³)")
     assert [raster.GetRasterBand(n).GetUnitType() for n in (1, 2)] == ["ft³/ac", "in"]
-    assert f"in all {done.totals['vol_total'][0]:,.0f} ft³" in Path("r.html").read_text()
+    assert f"in all {done.totals['vol_total'][0]:,.0f} ft³" in Path("r.html").read_text("utf-8")
     again = sw.aoi_variance("m.swm", done.metric_grid, demo / "stands.gpkg")
     acres = again.totals["net_ha"] * 2.4710538
     assert again.totals["vol_total"] == pytest.approx(again.totals["vol_mean"] * acres)
@@ -150,7 +150,7 @@ def test_a_blunder_is_named_with_the_total_with_and_without_it(demo):
     np.testing.assert_equal(done.stands["volume_mean"], without.stands["volume_mean"])
     assert (left_out(done), left_out(kept)) == (("P005",), ())
     totals = [f"{each.totals['volume_total'][0]:,.0f}" for each in (done, kept)]
-    top = Path("r.html").read_text().partition("<h2>")[0]
+    top = Path("r.html").read_text("utf-8").partition("<h2>")[0]
     assert "{} m³ without them, and {} with them".format(*totals) in top
     assert f"P005: volume is {wrong.volume[4]:,.5g}, but a canopy of" in top
     refused(inventory, "probability sample. P005", demo=demo, plots=wrong, probability_sample=True)

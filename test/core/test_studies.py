@@ -48,7 +48,7 @@ def test_selected_predictors_feed_the_next_step(inputs, method):
         method=method, top=3 if method == "correlation-pca" else 2, **inputs
     ).selected
     assert {"a", "b"} <= set(selected)
-    assert Path("r.html").read_text().count("<img") == 2
+    assert Path("r.html").read_text("utf-8").count("<img") == 2
     sw.train_model(
         **inputs
         | {
@@ -80,11 +80,11 @@ def test_the_comparison_recommends_what_fits_and_names_odd_plots(inputs):
     ]
     assert scores["method"][0] in ("ols", "pls", "elasticnet", "auto")
     assert f"use {scores['method'][0]}" in log_of(results)
-    assert "Plots to check" not in Path("r.html").read_text()
+    assert "Plots to check" not in Path("r.html").read_text("utf-8")
     with inputs["plots"].open("a") as file:
         file.write("<b>typo</b>,20,20,20,900\n")
     sw.compare_models(methods="ols", **inputs)
-    assert "&lt;b&gt;typo&lt;/b&gt;</td><td>v is 900" in Path("r.html").read_text()
+    assert "&lt;b&gt;typo&lt;/b&gt;</td><td>v is 900" in Path("r.html").read_text("utf-8")
 
 
 def test_leave_one_out_equals_the_closed_form(inputs):
@@ -136,7 +136,7 @@ def test_a_field_height_far_from_the_lidars_is_pointed_out(demo):
         model="m.swm",
         report="r.html",
     )
-    assert f"P005</td><td>top is {top[4]:.1f}, but the lidar" in Path("r.html").read_text()
+    assert f"P005</td><td>top is {top[4]:.1f}, but the lidar" in Path("r.html").read_text("utf-8")
 
 
 def test_the_sample_size_study_follows_theory(inputs):

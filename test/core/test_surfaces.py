@@ -200,7 +200,7 @@ def test_the_check_finds_what_was_planted(tmp_path):
     hole = (abs(cloud["x"] - X0 - 69.95) < 20) & (abs(cloud["y"] - Y0 - 60.05) < 20)
     folder = write_tiles("tiles", part(cloud, ~hole), 130, 5)
     results = sw.check_lidar(lidar=folder, output="tiles.gpkg", report="check.html")
-    found, report = read_table("tiles.gpkg"), Path("check.html").read_text()
+    found, report = read_table("tiles.gpkg"), Path("check.html").read_text("utf-8")
     assert found["points_m2"] == pytest.approx([2, 2], abs=0.15)
     in_both_files = abs(cloud["x"] - X0 - 129.95) < 5
     assert found["duplicates"].sum() == in_both_files[:-1].sum()

@@ -168,7 +168,7 @@ def test_the_report_accounts_for_every_row(compiled, trees):
     trees.loc[2:4, ["state", "species"]] = "dead", "<b>oak"
     trees.loc[9:20, "species"] = "<i>fir"
     done = compiled(trees, filter="state = 'live'", min_dbh=12, report="r.html")
-    page = Path("r.html").read_text()
+    page = Path("r.html").read_text("utf-8")
     text = html.unescape(" ".join(re.sub("<[^>]+>", " ", page).split()))
     thin = ((trees.dbh_cm < 12) & (trees.state == "live")).sum()
     assert f"Counted {len(trees) - 4 - thin:,} Removed by FILTER: state 'dead' 3 " in text

@@ -60,7 +60,7 @@ def test_plots_on_doubtful_lidar_stay_out_of_the_model(estate):
         estate.write(cloud), plots, radius=11.28, responses="volume", stands=estate.stands
     )
     assert "on lidar that is in doubt" in done.model.fitted.plots.left_out.values()
-    assert "There is no interval" in done.report("r.html").read_text()
+    assert "There is no interval" in done.report("r.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(("side", "smoothing"), [(0.5, 3), (0.5, 9), (1, 1), (1, 5), (2, 3)])

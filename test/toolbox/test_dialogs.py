@@ -1,6 +1,7 @@
 import shlex
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,12 +10,14 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QMainWindow, QTextEdit
 
+from standwise.core.api import warmup
 from standwise.core.models.modelfile import load_model
 from standwise.processing_provider.provider import ALGORITHMS
 from standwise.scripts.clicks import answer_file_dialog, click, click_point, tick, wait_for
 from standwise.test.helpers import read_csv, read_raster, read_table
 from standwise.test.toolbox.helpers import run
 from standwise.ui.kdialog import KDialog
+from standwise.ui.menu import Menu
 from standwise.ui.modeldialog import ModelDialog
 
 
@@ -185,3 +188,20 @@ def test_a_dialog_lists_the_findings(compared, layers):
     finish(compared, compared.compare_button)
     assert compared.findings.isVisible()
     assert "P003" in compared.findings.item(0).text()
+
+
+def test_the_first_dialog_after_an_update_starts_the_compiler(layers, monkeypatch):
+    monkeypatch.setattr(warmup, "_marker", Path("compiled").absolute)
+    window = QMainWindow()
+    iface = SimpleNamespace(
+        mainWindow=lambda: window,
+        addToolBar=window.addToolBar,
+        firstRightStandardMenu=lambda: window.menuBar().addMenu("Help"),
+    )
+    menu = Menu(iface)
+    assert menu.compiling is None
+    next(action for action in menu.menu.actions() if "Compare" in action.text()).trigger()
+    assert menu.windows["ModelDialog"].isVisible()
+    wait_for(warmup.is_warm, 600)
+    wait_for(lambda: not QgsApplication.taskManager().countActiveTasks())
+    menu.remove()

@@ -58,6 +58,13 @@ def prints_the_demos_truth(command):
     assert abs(float(re.search(r"Simulated truth: .* \((.*)%\)", printed_by(command))[1])) < 10
 
 
+def names_what_is_missing(command):
+    """Under Wine itself, they take too long for every run of the tests."""
+    words = [sys.executable, ROOT / "dev.py", *command.split()[2:]]
+    done = subprocess.run(words, env={"PATH": "."}, capture_output=True, text=True)
+    assert "install the packages wine and wine64" in done.stderr
+
+
 def builds_the_packages(command):
     printed_by(f"{command} dist")
     assert Path(f"dist/standwise-{__version__}.zip").exists()
@@ -111,6 +118,7 @@ CHECKS = {
     "python3 dev.py": lists_the_commands,
     "python3 dev.py test": is_what_ci_runs,
     "python3 dev.py demo": prints_the_demos_truth,
+    "python3 dev.py --windows (test|demo)": names_what_is_missing,
     "python3 dev.py package": builds_the_packages,
     r"python3 dev.py bench \w+": names_a_benchmark,
     "python3 dev.py exec": finds_the_plugin,

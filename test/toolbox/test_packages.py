@@ -19,7 +19,7 @@ from standwise.processing_provider.packages import folder, installer, requiremen
 from standwise.processing_provider.packages.requirements import Requirement, missing_message
 from standwise.test.toolbox.helpers import run
 
-NEEDS_NEW_NUMPY = "raise ImportError('It needs NumPy 1.20 or less.')"
+NEEDS_OLD_NUMPY = "raise ImportError('It needs NumPy 1.20 or less.')"
 
 
 def wheel(where, name, version, code="", needs=()):
@@ -49,7 +49,7 @@ def _new_profile(monkeypatch):
     profile = SimpleNamespace(qgisSettingsDirPath=lambda: str(Path("Forêt Łąka").absolute()))
     monkeypatch.setattr(folder, "QgsApplication", profile)
     for module in (installer, requirements):
-        monkeypatch.setattr(module, "REQUIREMENTS", [Requirement("tally", "tally", "2.0")])
+        monkeypatch.setattr(module, "REQUIREMENTS", [Requirement("larch", "larch", "2.0")])
     Path("system").mkdir()
     monkeypatch.setattr(sys, "path", [str(Path("system").absolute()), *sys.path])
     monkeypatch.setattr(warmup, "is_warm", lambda: True)
@@ -57,14 +57,14 @@ def _new_profile(monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    wheel("wheels", "tally", "2.1", "import bark, numpy", ["bark", "numpy"])
+    wheel("wheels", "larch", "2.1", "import bark, numpy", ["bark", "numpy"])
     wheel("wheels", "bark", "1.0")
     yield
     restart()
 
 
 def restart():
-    for name in ("tally", "bark"):
+    for name in ("larch", "bark"):
         sys.modules.pop(name, None)
     sys.path[:] = folder.paths_of_qgis()
     folder.use_installed_packages()
@@ -84,45 +84,46 @@ def fails(message, wheels="wheels"):
 
 
 def test_from_a_folder_of_wheels_and_without_touching_numpy():
-    assert "lacks: tally" in missing_message()
+    assert "lacks: larch" in missing_message()
     wheel("wheels", "numpy", "99.0")
-    wheel("wheels", "tally", "3.0", "", ["numpy>=99"])
-    assert install() == {"tally==2.1", "bark==1.0"}
-    assert (missing_message(), import_module("tally").VERSION) == ("", "2.1")
+    wheel("wheels", "larch", "3.0", "", ["numpy>=99"])
+    assert install() == {"larch==2.1", "bark==1.0"}
+    assert (missing_message(), import_module("larch").VERSION) == ("", "2.1")
     assert install() == set()
 
 
 @pytest.mark.parametrize(
     ("package", "noticed", "cause"),
     [
-        (("1.4",), "too old: tally 1.4", "tally 1.4 is too old: Standwise needs 2.0"),
-        (("2.0", NEEDS_NEW_NUMPY), "does not load .*NumPy 1.20", "does not load with numpy"),
+        (("1.4",), "too old: larch 1.4", "larch 1.4 is too old: Standwise needs 2.0"),
+        (("2.0", NEEDS_OLD_NUMPY), "does not load .*NumPy 1.20", "does not load with numpy"),
+        (("2.0", NEEDS_OLD_NUMPY, ["numpy<1.21"]), "does not load .*1.20", "does not load with"),
     ],
 )
 def test_a_package_of_the_systems_is_named_with_its_cure(package, noticed, cause, monkeypatch):
-    place("system", "tally", *package)
+    place("system", "larch", *package)
     monkeypatch.setattr(
-        "standwise.core.simulation.demo.write_demo", lambda *_: import_module("tally")
+        "standwise.core.simulation.demo.write_demo", lambda *_: import_module("larch")
     )
     with pytest.raises(QgsProcessingException, match=f"{noticed}.*Install Python packages"):
         run("demodata", OUTPUT=Path("demo"))
-    fails(f"{cause}.*It is in .*system, .*pip uninstall tally")
+    fails(f"{cause}.*It is in .*system, .*pip uninstall larch")
 
 
 def test_a_package_of_the_systems_gets_what_it_lacks():
-    place("system", "tally", "2.0", "import bark", ["bark"])
+    place("system", "larch", "2.0", "import bark", ["bark"])
     assert install() == {"bark==1.0"}
 
 
 @pytest.mark.parametrize(
-    "package", [("1.4",), ("2.0", NEEDS_NEW_NUMPY), ("2.0", "import os; os._exit(9)")]
+    "package", [("1.4",), ("2.0", NEEDS_OLD_NUMPY), ("2.0", "import os; os._exit(9)")]
 )
 def test_our_own_folder_is_repaired(package):
-    place(folder.package_folder(), "tally", *package)
+    place(folder.package_folder(), "larch", *package)
     restart()
-    assert "tally==2.1" in install()
-    assert import_module("tally").VERSION == "2.1"
-    assert len(list(folder.package_folder().glob("tally-*"))) == 1
+    assert "larch==2.1" in install()
+    assert import_module("larch").VERSION == "2.1"
+    assert len(list(folder.package_folder().glob("larch-*"))) == 1
 
 
 def test_after_qgis_changes_its_numpy_nothing_is_loaded_until_it_is_checked():
@@ -136,28 +137,28 @@ def test_after_qgis_changes_its_numpy_nothing_is_loaded_until_it_is_checked():
 
 
 def test_packages_in_use_are_replaced_at_the_next_start():
-    place(folder.package_folder(), "tally", "1.4")
+    place(folder.package_folder(), "larch", "1.4")
     restart()
-    import_module("tally")
+    import_module("larch")
     install()
     assert "Restart QGIS" in missing_message()
     restart()
-    assert (missing_message(), import_module("tally").VERSION) == ("", "2.1")
+    assert (missing_message(), import_module("larch").VERSION) == ("", "2.1")
 
 
 def test_a_failed_install_changes_nothing():
-    place(folder.package_folder(), "tally", "1.4")
-    wheel("wheels", "tally", "2.2", NEEDS_NEW_NUMPY)
-    fails("fetched, but tally 2.2 does not load.*Nothing was changed")
-    assert [path.name for path in folder.package_folder().glob("tally-*")] == [
-        "tally-1.4.dist-info"
+    place(folder.package_folder(), "larch", "1.4")
+    wheel("wheels", "larch", "2.2", NEEDS_OLD_NUMPY)
+    fails("fetched, but larch 2.2 does not load.*Nothing was changed")
+    assert [path.name for path in folder.package_folder().glob("larch-*")] == [
+        "larch-1.4.dist-info"
     ]
 
 
 def test_a_platform_that_cannot_be_served(monkeypatch):
-    monkeypatch.setenv("PIP_FIND_LINKS", str(wheel("old", "tally", "2.0", "", ["numpy<1"]).parent))
-    fails(r"No version of tally is published that suits this QGIS \(.*numpy.*another release", None)
-    fails('has no version of tally .*pip download .*"tally>=2.0" "numpy==', "old")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(wheel("old", "larch", "2.0", "", ["numpy<1"]).parent))
+    fails(r"No version of larch is published that suits this QGIS \(.*numpy.*another release", None)
+    fails('has no version of larch .*pip download .*"larch>=2.0" "numpy==', "old")
     fails("no folder with .whl files", "system")
 
 
@@ -173,7 +174,7 @@ def test_an_old_pip_fetches_a_newer_one_first():
             start
             + "del sys.modules['__main__'].__spec__; runpy.run_module('pip', run_name='__main__')",
         )
-    assert install() == {"tally==2.1", "bark==1.0"}
+    assert install() == {"larch==2.1", "bark==1.0"}
 
 
 class Proxy(BaseHTTPRequestHandler):
@@ -209,7 +210,7 @@ def test_through_the_proxy_of_qgis(monkeypatch):
         fails("could not be downloaded.*proxy", None)
         assert "wrong" not in folder.package_folder().with_name("pip.log").read_text()
         QgsSettings().setValue("proxy/proxyPassword", "p@ss word")
-        assert install(None) == {"tally==2.1", "bark==1.0"}
+        assert install(None) == {"larch==2.1", "bark==1.0"}
     finally:
         QgsSettings().remove("proxy")
         QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()

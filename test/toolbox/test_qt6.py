@@ -2,10 +2,13 @@
 
 import ast
 import json
+import os
+import re
 import subprocess
 import sys
 from functools import reduce
 from importlib import import_module
+from pathlib import Path
 
 from qgis.core import QgsApplication
 
@@ -54,6 +57,14 @@ def test_nothing_that_qt6_removed_is_used():
     assert [parts for _, parts in qt_names() if parts[0] == "QVariant" and parts[1:]] == []
 
 
+def test_no_enum_is_taken_for_a_number():
+    """Most of PyQt6's are not."""
+    calls = [ast.unparse(n) for tree in trees() for n in ast.walk(tree) if isinstance(n, ast.Call)]
+    assert [
+        c for c in calls if re.match(r"int\((Q[a-zA-Z]+\.|.*([tT]ype|[fF]lags|State)\(\)\)$)", c)
+    ] == []
+
+
 def test_qgis_4_is_offered_only_geotiff():
     provider = QgsApplication.processingRegistry().providerById("standwise")
     formats = provider.supportedOutputRasterLayerFormatAndExtensions()
@@ -61,7 +72,7 @@ def test_qgis_4_is_offered_only_geotiff():
 
 
 @slow
-def test_every_name_from_qt_exists_in_pyqt6():
+def test_under_pyqt6_every_name_exists_and_the_windows_open():
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "-q", "--target=qt6", "PyQt6"], check=True
     )
@@ -72,3 +83,8 @@ for module, parts in json.load(sys.stdin):
     functools.reduce(getattr, parts, importlib.import_module(module))"""
     assert len(names) > 40
     subprocess.run([sys.executable, "-c", script], input=json.dumps(names), text=True, check=True)
+
+    paths = os.pathsep.join([str(Path("qt6").absolute()), os.environ["PYTHONPATH"]])
+    environment = {name: value for name, value in os.environ.items() if name != "QT_PLUGIN_PATH"}
+    program = [sys.executable, "-m", "standwise.test.toolbox.under_pyqt6"]
+    subprocess.run(program, env=environment | {"PYTHONPATH": paths}, check=True)

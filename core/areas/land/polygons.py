@@ -86,7 +86,7 @@ class Land:
         scale = crs_tools.area_scale(np.nanmedian(spans[:, :2], axis=0)[None], self.crs)[0]
         starts, solid = np.cumsum([0, *map(len, outlines)]), np.nan_to_num(spans, nan=np.inf)
         shared = shared_areas(np.concatenate(outlines), starts, solid, _LEAST_OVERLAP / scale)
-        self._overlaps = np.sort(shared[:, :2].astype(int))
+        self._overlaps = np.sort(shared[:, :2].astype(np.int64))
         self.overlapping = np.zeros(self.count, bool)
         self.overlapping[self._overlaps[shared[:, 2] * scale > _NOTABLE_OVERLAP]] = True
 

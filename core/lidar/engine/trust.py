@@ -115,7 +115,7 @@ class Doubts:
             for key in (k for k in counts.screenings if touching(box[None], lattice.box(k))[0]):
                 doubts = self._by_block.setdefault(key, no_doubts(lattice.size(key)))
                 corners = (box - lattice.corner(key) * 2 + MARGIN) / COLUMN
-                west, north, east, south = np.rint(corners).clip(0).astype(int)
+                west, north, east, south = np.rint(corners).clip(0).astype(np.int64)
                 doubts[north:south, west:east] |= Doubt.MISSING_CANOPY.value
 
     @property
@@ -138,7 +138,7 @@ class Doubts:
     def in_box(self, box: Array) -> int:
         lattice, found = self._lattice, 0
         origin = np.array([lattice.east, lattice.south] * 2)
-        west, north, east, south = ((box - origin) // lattice.side).astype(int).tolist()
+        west, north, east, south = ((box - origin) // lattice.side).astype(np.int64).tolist()
         for row in range(north, south + 1) if self._by_block else ():
             for key in ((row, column) for column in range(west, east + 1)):
                 inside = np.clip(box - lattice.corner(key) * 2, 0, lattice.size(key) * 2)

@@ -46,7 +46,9 @@ class PlotClip:
         step = min(2 * self.radius / _PROBES, max(gap / 3, self.radius / 500))
         half = int((self.radius + gap) / step) + 2
         empty = np.ones((2 * half, 2 * half), bool)
-        rows, columns = ((points[axis] / step + half).astype(int) for axis in ("south", "east"))
+        rows, columns = (
+            (points[axis] / step + half).astype(np.int64) for axis in ("south", "east")
+        )
         empty[rows, columns] = False
         gap_centres = distance_transform_edt(empty, step) > gap
         # Less one spacing, which is how far the outermost points fall short of a clip's edge.

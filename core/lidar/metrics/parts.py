@@ -81,7 +81,9 @@ class Borders:
         self, rows: Array, names: list[str], lattice: Lattice, unit: float, grid: str
     ) -> CellParts:
         ticks = [lattice.east, lattice.south] + (rows[:, 1:3] + 0.5) * lattice.cell
-        places = np.hstack([ticks * [1, -1] / (TICKS * unit), self.centres[rows[:, 0].astype(int)]])
+        places = np.hstack(
+            [ticks * [1, -1] / (TICKS * unit), self.centres[rows[:, 0].astype(np.int64)]]
+        )
         metrics = dict(zip(names, rows[:, 5:].T, strict=True))
         return CellParts(places, rows[:, 3], rows[:, 4], metrics, grid)
 

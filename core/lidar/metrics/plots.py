@@ -107,7 +107,7 @@ class PlotJob(Job[Block]):
             if isinstance(plot, str):
                 continue
             in_cells = np.clip((plot.box - block.corner * 2) // _INDEX_CELL, 0, side - 1)
-            west, north, east, south = in_cells.astype(int)
+            west, north, east, south = in_cells.astype(np.int64)
             strips = np.arange(north, south + 1) * side
             near = [keys[starts[first + west] : starts[first + east + 1]] for first in strips]
             rows = np.concatenate(near) & ROW_BITS

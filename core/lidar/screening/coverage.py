@@ -42,7 +42,9 @@ class Coverage:
     def at(self, east: Array, south: Array) -> Array:
         if self.pixels is None:
             return np.ones(len(east), bool)
-        rows, columns = ((np.add(axis, MARGIN) // self.pixel).astype(int) for axis in (south, east))
+        rows, columns = (
+            (np.add(axis, MARGIN) // self.pixel).astype(np.int64) for axis in (south, east)
+        )
         last = len(self.pixels) - 1
         return self.pixels[rows.clip(0, last), columns.clip(0, last)]
 
@@ -61,7 +63,7 @@ def cell_means(values: Array, pixel: int, across: Array, down: Array) -> Array:
     """Of a raster that starts at a block's rim, over the cells between these edges."""
     for edges in (down, across):
         places = np.clip((edges + MARGIN) / pixel, 0, len(values))
-        whole = np.minimum(places.astype(int), len(values) - 1)
+        whole = np.minimum(places.astype(np.int64), len(values) - 1)
         before = np.cumsum(values, axis=0, dtype=float)[whole] - values[whole]
         sums = before + values[whole] * (places - whole)[:, None]
         values = (np.diff(sums, axis=0) / (np.diff(edges) / pixel)[:, None]).T

@@ -26,7 +26,7 @@ def multiscale_curvature(cloud: Cloud) -> Array:
     for cell, tolerance, settled in _SCALES:
         needed = widened((candidates.lowest(cell) >= 0).astype(np.float32), 4) > 0
         centres = (np.argwhere(needed)[:, ::-1] + 0.5) * cell
-        levels, near = np.zeros(len(centres)), np.zeros((len(centres), _SPLINE_POINTS), int)
+        levels, near = np.zeros(len(centres)), np.zeros((len(centres), _SPLINE_POINTS), np.int64)
         stale: Any = np.ones(len(centres), bool)
         for _ in range(_MOST_PASSES):
             rows = np.flatnonzero(alive)
@@ -45,7 +45,7 @@ def multiscale_curvature(cloud: Cloud) -> Array:
     # Points that were thinned out follow their cell's lowest, if they lie close above it.
     floor = np.full(lowest.shape, -np.inf)
     floor[lowest >= 0] = np.where(alive, candidates.xyz[:, 2], -np.inf)
-    across, down = (cloud.xyz[:, :2] / _THINNING).astype(int).T
+    across, down = (cloud.xyz[:, :2] / _THINNING).astype(np.int64).T
     return np.flatnonzero(cloud.xyz[:, 2] <= floor[down, across] + _SCALES[0][1])
 
 

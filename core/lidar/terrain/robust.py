@@ -18,7 +18,7 @@ def kraus_pfeifer(cloud: Cloud) -> Array:
     order = np.lexsort(cloud.xyz.T)  # Sums then round the same way for any order of the points.
     cloud, side = cloud.only(order), int(cloud.side / _CELL) + 1
     x, y, z = cloud.xyz.T
-    cells = (y / _CELL).astype(int) * side + (x / _CELL).astype(int)
+    cells = (y / _CELL).astype(np.int64) * side + (x / _CELL).astype(np.int64)
     centre_y, centre_x = (np.indices((side, side)) + 0.5) * _CELL
     weights, surface = np.ones(len(z)), np.full((side, side), z.mean())
 

@@ -34,7 +34,7 @@ def independent_columns(z: Array) -> Array:
             direction = rest[:, column] / size
             rest -= np.outer(direction, direction @ rest)
             kept.append(column)
-    return np.array(kept, int)
+    return np.array(kept, np.int64)
 
 
 def _forward_selection(z: Array, y: Array, count: int) -> Array:
@@ -47,7 +47,7 @@ def _forward_selection(z: Array, y: Array, count: int) -> Array:
         kept.append(int(gains.argmax()))
         direction = rest[:, kept[-1]] / np.sqrt(squares[kept[-1]])
         rest -= np.outer(direction, direction @ rest)
-    return np.array(sorted(kept), int)
+    return np.array(sorted(kept), np.int64)
 
 
 def transformed(sample: Sample, transform: str) -> Sample:

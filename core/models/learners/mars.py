@@ -20,7 +20,9 @@ _MOST_PARENTS = 20
 def _form(terms: list[Term], degree: int) -> Hinges:
     padded = np.array([[*term, *[(-1, 0.0, 0)] * (degree - len(term))] for term in terms])
     columns, knots, sides = padded.transpose(2, 0, 1)
-    return Hinges(columns.astype(int), knots.copy(), sides.astype(int), np.zeros(len(terms)))
+    return Hinges(
+        columns.astype(np.int64), knots.copy(), sides.astype(np.int64), np.zeros(len(terms))
+    )
 
 
 class Mars(Learner):

@@ -102,7 +102,7 @@ class NearestNeighbours(Learner):
         if self.distance not in ("msn", "rf"):
             return self.space(sample, power, run).search(sample.x, count, groups, groups)
         # These distances are fitted to the response, so a plot must have no part in its own.
-        rows, distances = np.empty((len(sample), count), int), np.empty((len(sample), count))
+        rows, distances = np.empty((len(sample), count), np.int64), np.empty((len(sample), count))
         for train, test in inner_folds(replace(sample, groups=groups), self.seed):
             space = self.space(sample.rows(train), power, run)
             found, distances[test] = space.nearest(sample.x[test], count)

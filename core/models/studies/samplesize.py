@@ -155,7 +155,7 @@ def study(
     list(run.map(one_draw, list(product(range(draws), range(len(SHARES))))))
     scores, alike_pct = found[..., : len(MEASURES)], found[..., len(MEASURES) :].mean(axis=2)
     sizes = np.rint(np.append(counts, groups.max() + 1) * len(sample) / (groups.max() + 1)).astype(
-        int
+        np.int64
     )
     if short := [
         name for name, own in zip(names, scores, strict=True) if np.isnan(own[..., 0]).any()

@@ -17,7 +17,9 @@ def _outlying(departures: Array) -> Array:
     centre = np.nanmedian(departures)
     spread = robust_sd(departures[np.isfinite(departures)] - centre)
     return (
-        np.flatnonzero(np.abs(departures - centre) > _FAR * spread) if spread else np.empty(0, int)
+        np.flatnonzero(np.abs(departures - centre) > _FAR * spread)
+        if spread
+        else np.empty(0, np.int64)
     )
 
 

@@ -79,8 +79,8 @@ class Flight:
             np.nan_to_num(values[0]),
             np.nan_to_num(x[:, self.heights].max(axis=1, initial=0)),
         )
-        row = np.rint(np.clip(tops, 0, _HEIGHTS[-1]) / _HEIGHTS[1]).astype(int)
-        column = np.rint(np.clip(crowns, 0, _CROWNS[-1]) / _CROWNS[1]).astype(int)
+        row = np.rint(np.clip(tops, 0, _HEIGHTS[-1]) / _HEIGHTS[1]).astype(np.int64)
+        column = np.rint(np.clip(crowns, 0, _CROWNS[-1]) / _CROWNS[1]).astype(np.int64)
         found = (_traits(values) - self.expected[row, column].T) / self.tolerances[:, None]
         return np.where((crowns >= _LEAST_CROWNS) & np.isfinite(found).all(axis=0), found, np.nan)
 
