@@ -47,8 +47,8 @@ class Algorithm(StandwiseAlgorithm):
         return super().prepareAlgorithm(parameters, context, feedback)
 
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
-        from ..core.api.warmup import warm_up
         from ..processing_provider.packages.installer import install_packages
+        from ..processing_provider.packages.warmup import warm_up
 
         run, wheels = arguments["run"], arguments.get("wheels")
         installed = install_packages(

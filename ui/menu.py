@@ -10,8 +10,8 @@ from qgis.core import Qgis, QgsProcessing
 from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtWidgets import QMenu, QPushButton, QTextBrowser
 
-from ..core.api.warmup import is_warm
 from ..processing_provider.packages.requirements import RESTART, broken_message, missing_message
+from ..processing_provider.packages.warmup import is_warm
 from ..processing_provider.text import PLUGIN_FOLDER, icon, tr
 from .demoproject import load_demo
 from .tasks import Task

@@ -16,12 +16,12 @@ from qgis.core import (
     QgsTask,
 )
 
-from ..core.api.warmup import warm_up
 from ..core.errors import StandwiseError
 from ..core.findings import Finding
 from ..processing_provider.base import background_work, explanation
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.packages.requirements import broken_message
+from ..processing_provider.packages.warmup import warm_up
 
 
 def project_context() -> Any:

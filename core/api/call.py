@@ -15,7 +15,7 @@ from ..errors import StandwiseError
 from ..geo import crs as crs_tools
 from ..rasters.reading import Raster, RasterFile
 from ..rasters.writing import require_geotiff
-from ..runtime.folders import ScratchFolder
+from ..runtime.folders import ScratchFolder, close_files_in
 from ..runtime.outputs import Outputs, refuse_to_replace
 from ..runtime.run import Run
 from ..shapes import Shapes
@@ -58,6 +58,7 @@ class Call:
         self._staged: dict[str, Path] = {}
         self._rasters: dict[str, RasterOutput] = {}
         self._scratch: ScratchFolder | None = None
+        self._read_rasters: list[Path] = []
 
     def __enter__(self) -> Call:
         with ExitStack() as stack:
@@ -71,6 +72,8 @@ class Call:
     def __exit__(
         self, kind: type[BaseException] | None, error: Any, trace: TracebackType | None
     ) -> None:
+        for path in self._read_rasters:  # Else a result would lock the user's files on Windows.
+            close_files_in(path)
         try:
             if error is not None and self._scratch:
                 self._scratch.__exit__(kind, error, trace)
@@ -125,6 +128,7 @@ class Call:
             raise _wrong_type(name, value, "the path of a raster")
         file = value if isinstance(value, RasterFile) else RasterFile(os.fspath(value))
         raster = Raster(file)
+        self._read_rasters.append(Path(file.path))
         parts = raster.dataset.GetFileList() or ()  # such as those of a VRT
         self._refuse_to_replace(map(Path, [file.path, *parts]))
         return replace(file, operations=self._operations_for(raster.grid.crs, raster.name))

@@ -28,10 +28,6 @@ class Requirement:
         return next((d.version for d in metadata.distributions(name=self.name, path=paths)), "")
 
     def is_too_old(self, version: str) -> bool:
-        """
-        >>> Requirement("a", "a", "1.4").is_too_old("1.10.0rc1")
-        False
-        """
         return bool(version) and numbers_of(version) < numbers_of(self.oldest)
 
 

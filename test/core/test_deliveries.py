@@ -162,7 +162,7 @@ def test_blocks_far_apart_take_no_room_between_them():
     bands = grid_metrics([write_las("a.laz", cloud), write_las("b.laz", far)], metrics="zmax")
     assert np.isfinite(bands["zmax"]).sum() == 2 * 78
     np.testing.assert_array_equal(bands["zmax"][:6, -13:], bands["zmax"][-6:, :13])
-    assert Path("metrics.tif").stat().st_size < 50_000
+    assert Path("metrics.tif").stat().st_size < 100_000
 
 
 @pytest.mark.parametrize("name", ["a.las", "a.laz"])

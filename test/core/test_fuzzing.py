@@ -227,7 +227,7 @@ def test_virtual_point_clouds(fuzz):
             for link in random.choices(links, [30, 9, 1, 1, 1, 1], k=2)
         ]
         text = damaged_json(json.dumps({"type": "FeatureCollection", "features": features}), random)
-        Path("all.vpc").write_text(text)
+        Path("all.vpc").write_text(text, "utf-8")
         assert Delivery.open(["all.vpc"]).tiles[0].count == 200
 
     fuzz(attempt, 1000)

@@ -225,7 +225,7 @@ def test_open_ground_is_known_without_a_cut_off(demo):
     ids=["European", "spaces and capitals", "tabs and NA"],
 )
 def test_tables_as_spreadsheets_save_them(plots, spelt):
-    Path("saved.csv").write_text(spelt(plots.read_text("utf-8")), newline="")
+    Path("saved.csv").write_text(spelt(plots.read_text("utf-8")), "utf-8", newline="")
     train(Path("saved.csv"))
     assert read_table("scores.gpkg")["n"][0] == 60
     np.testing.assert_allclose(load_model("model.swm").predict(np.array([[10.0, 50]])), [[100]])

@@ -10,8 +10,8 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QMainWindow, QTextEdit
 
-from standwise.core.api import warmup
 from standwise.core.models.modelfile import load_model
+from standwise.processing_provider.packages import warmup
 from standwise.processing_provider.provider import ALGORITHMS
 from standwise.scripts.clicks import answer_file_dialog, click, click_point, tick, wait_for
 from standwise.test.helpers import read_csv, read_raster, read_table

@@ -14,8 +14,7 @@ from types import SimpleNamespace
 import pytest
 from qgis.core import QgsNetworkAccessManager, QgsProcessingException, QgsSettings
 
-from standwise.core.api import warmup
-from standwise.processing_provider.packages import folder, installer, requirements
+from standwise.processing_provider.packages import folder, installer, requirements, warmup
 from standwise.processing_provider.packages.requirements import Requirement, missing_message
 from standwise.test.toolbox.helpers import run
 
@@ -95,7 +94,7 @@ def test_from_a_folder_of_wheels_and_without_touching_numpy():
 @pytest.mark.parametrize(
     ("package", "noticed", "cause"),
     [
-        (("1.4",), "too old: larch 1.4", "larch 1.4 is too old: Standwise needs 2.0"),
+        (("1.10",), "too old: larch 1.10", "larch 1.10 is too old: Standwise needs 2.0"),
         (("2.0", NEEDS_OLD_NUMPY), "does not load .*NumPy 1.20", "does not load with numpy"),
         (("2.0", NEEDS_OLD_NUMPY, ["numpy<1.21"]), "does not load .*1.20", "does not load with"),
     ],

@@ -52,6 +52,8 @@ sys.modules["qgis.core"].QgsSettings = lambda: QtCore.QSettings(
     "s.ini", QtCore.QSettings.Format.IniFormat
 )
 
+sys.modules["qgis.core"].QgsApplication = MagicMock(getThemeIcon=lambda _name: QtGui.QIcon())
+
 application = QtWidgets.QApplication([])
 for part in ("ui", "processing_provider", "algorithms"):
     for found in pkgutil.walk_packages([f"{standwise.__path__[0]}/{part}"], f"standwise.{part}."):

@@ -7,13 +7,14 @@ from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
-from ..runtime.folders import ScratchFolder, user_cache
-from ..runtime.run import Run
+from ...core.runtime.folders import ScratchFolder, user_cache
+from ...core.runtime.run import Run
+from ..text import PLUGIN_FOLDER
 
 
 def _marker() -> Path:
     """Named by all that makes numba compile anew."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    files = sorted((PLUGIN_FOLDER / "core").rglob("*.py"))
     versions = [each.version for each in metadata.distributions(name="numba")]
     state = [__package__, sys.version, versions, [(file, file.stat().st_mtime) for file in files]]
     return user_cache() / f"compiled-{hashlib.sha256(ascii(state).encode()).hexdigest()[:16]}"
@@ -28,7 +29,7 @@ def is_warm() -> bool:
 def warm_up(run: Run) -> None:
     if is_warm():
         return
-    from .start import demo_data, inventory
+    from ...core.api.start import demo_data, inventory
 
     run.info("Compiling for this computer. This takes about a minute, and only once.")
     quiet = Run(run.on_progress, lambda _text: None, lambda _finding: None, run.is_cancelled)
