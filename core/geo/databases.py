@@ -4,7 +4,7 @@ Only GDAL opens these files: closing one by other means drops the locks that QGI
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,7 @@ def _opened(path: Path) -> Iterator[Any]:
         try:
             yield opened[0]
         finally:
-            with suppress(RuntimeError):  # What it still wanted to write is taken back too.
-                close(opened)
+            close(opened)
 
 
 def _column(database: Any, query: str) -> list[Any]:
@@ -44,9 +43,10 @@ def _column(database: Any, query: str) -> list[Any]:
 
 
 def require_writable(path: Path) -> None:
-    """Take the lock that a commit needs. Closing gives it back."""
+    """Take the lock that a commit needs, and give it back."""
     with _opened(path) as database:
         _column(database, "BEGIN EXCLUSIVE")
+        _column(database, "ROLLBACK TRANSACTION")  # A plain ROLLBACK would be caught by GDAL.
 
 
 def require_layer_name(path: Path, name: str) -> None:

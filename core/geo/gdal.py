@@ -61,10 +61,12 @@ def watched(failure: str) -> Iterator[None]:
 
 
 def close(opened: list[Any]) -> None:
-    """The one dataset in the list, though a traceback may still refer to it."""
+    """The one dataset in the list, though a traceback may still refer to it. Raises nothing."""
     dataset = opened.pop()
     if hasattr(dataset, "Close"):  # from GDAL 3.8
-        dataset.Close()
+        # If Close raises, GDAL 3.10 frees the dataset a second time, and crashes.
+        with gdal.ExceptionMgr(useExceptions=False):
+            dataset.Close()
 
 
 def memory_layer() -> tuple[Any, Any]:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ def raster_writer(
         with explained(failure):
             opened[0].FlushCache()
     finally:
-        with suppress(RuntimeError), quiet():  # The reading below finds what was lost.
+        with quiet():  # The reading below finds what was lost.
             close(opened)
     # GDAL can lose its last buffer to a full disk without raising anything.
     with explained(failure), quiet():
