@@ -18,7 +18,7 @@ from .inputs import Inputs
 from .layers import plain
 from .sinks import write_to_sink
 from .styles import Style, Styler
-from .tabletargets import is_for_core, layer_source, refuse_shared_sink
+from .tabletargets import is_for_core, path_and_source, refuse_shared_sink
 
 
 class Destinations:
@@ -29,6 +29,7 @@ class Destinations:
     ) -> None:
         self._algorithm, self._parameters, self._context = algorithm, parameters, context
         self.paths: dict[str, str] = {}
+        self._sources: dict[str, str] = {}  # the same, as QGIS and later steps open them
         self._sinks: list[str] = []  # temporary layers and databases
         self._looks: dict[str, tuple[str, Style | None]] = {}
         definitions = algorithm.destinationParameterDefinitions()
@@ -51,19 +52,21 @@ class Destinations:
         name, kind = definition.name(), definition.type()
         value = plain(self._parameters.get(name))
         is_defined = isinstance(value, QgsProcessingOutputLayerDefinition)
+        source = text
         if kind == "sink":
             if not is_for_core(text) or (is_defined and value.useRemapping()):
                 refuse_shared_sink(name, text, others, given.tables)
                 self._sinks.append(name)
                 return
-            text = layer_source(text, others)
-        if is_defined and "|layername=" in text:  # The layer is loaded under this source.
+            text, source = path_and_source(text, others)
+        if is_defined and "|layername=" in source:  # The layer is loaded under this source.
             value = QgsProcessingOutputLayerDefinition(value)
-            value.sink = QgsProperty.fromValue(text)
+            value.sink = QgsProperty.fromValue(source)
         is_layer = kind in ("sink", "rasterDestination")
         readers = QgsProcessingParameters
         read = readers.parameterAsOutputLayer if is_layer else readers.parameterAsFileOutput
-        self.paths[name] = read(definition, value if is_defined else text, self._context)
+        self._sources[name] = read(definition, value if is_defined else source, self._context)
+        self.paths[name] = self._sources[name] if source == text else text
 
     def show(self, name: str, title: str, style: Style | None = None) -> None:
         """What to call the output if it is loaded, and how to draw it."""
@@ -71,7 +74,7 @@ class Destinations:
 
     def finish(self, result: Any, run: Run) -> dict[str, Any]:
         """Opening a sink wipes its target, so that comes after all files have been staged."""
-        values: dict[str, Any] = dict(self.paths)
+        values: dict[str, Any] = dict(self._sources)
         for name in self._sinks:
             opener = partial(self._algorithm.parameterAsSink, self._parameters, name, self._context)
             if (layer := getattr(result, name.lower())) is not None:

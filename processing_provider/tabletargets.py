@@ -36,15 +36,15 @@ def is_for_core(destination: str) -> bool:
     return bool(file) and (_is_database(file) or not (layer and destination.startswith("ogr:")))
 
 
-def layer_source(destination: str, others: list[str]) -> str:
-    """The path for core and for later steps. It names the layer if the file will have several."""
+def path_and_source(destination: str, others: list[str]) -> tuple[str, str]:
+    """The path for core, and one that also names the layer if the file will have several."""
     from ..core.tables.files.targets import TableTarget
 
     file, layer = _file_and_layer(destination)
-    if _is_database(file) and not layer:
-        target = TableTarget(Path(file))
-        layer = target.layer if target.other_layers() or _in_same_file(file, others) else ""
-    return f"{file}|layername={layer}" if layer else file
+    path, target = f"{file}|layername={layer}" if layer else file, TableTarget(Path(file))
+    if _is_database(file) and not layer and (target.other_layers() or _in_same_file(file, others)):
+        return path, f"{file}|layername={target.layer}"
+    return path, path
 
 
 def refuse_shared_sink(name: str, destination: str, others: list[str], inputs: list[str]) -> None:

@@ -131,9 +131,9 @@ def test_mars_recovers_hinges():
 
 
 @pytest.mark.parametrize("name", METHODS)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_every_learner_passes_scikit_learns_checks(name):
-    results = check_estimator(LEARNERS[name](Method(name, n_trees=30)), on_fail=None, on_skip=None)
-    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+    check_estimator(LEARNERS[name](Method(name, n_trees=30)))
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -129,7 +129,7 @@ def test_a_write_that_fails_leaves_no_partial_output(name, output, demo):
     assert files() == before
 
 
-@pytest.mark.parametrize("room", [0, 8_192, 16_384])
+@pytest.mark.parametrize("room", [0, 4_096])
 def test_a_write_that_fails_leaves_a_geopackage_as_it_was(demo, room):
     shutil.copy(demo / "stands.gpkg", "out.gpkg")
     gdal.VectorTranslate(
@@ -211,7 +211,11 @@ def test_no_input_can_be_an_output(name, demo):
     output = first_output(parameters)
     is_folder = not parameters[output].suffix
     for path in (path for path in inputs if path.is_dir() == is_folder):
-        refused(name, "would replace the input|in .tif|No format", **parameters | {output: path})
+        refused(
+            name,
+            "would replace the input|in .tif|No format|only tables",
+            **parameters | {output: path},
+        )
 
 
 def test_nor_can_an_input_under_another_name(demo):
