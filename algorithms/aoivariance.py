@@ -18,6 +18,7 @@ class Algorithm(StandwiseAlgorithm):
     With the cell parts from Grid metrics, each area is estimated from its own points. Without them,
     cells on a border count by their share inside. Means and totals are for net_ha, the forest that
     has data and is not masked. The totals have a row for each level and for the estate.
+    If the model was trained with trees, the stock table splits each by species and diameter class.
     """
 
     title = "Stand estimates with intervals"
@@ -30,6 +31,7 @@ class Algorithm(StandwiseAlgorithm):
             area_inputs.not_forest("AREAS"),
             *area_inputs.level_options("AREAS"),
             p.mask(),
+            *area_inputs.stock_options("AREAS"),
             *p.advanced(
                 p.number(
                     "K",
@@ -41,6 +43,7 @@ class Algorithm(StandwiseAlgorithm):
             ),
             p.table_output("OUTPUT", "Stand estimates", p.POLYGONS),
             p.table_output("TOTALS", "Totals", optional=True),
+            area_inputs.stock_output(),
             p.report_output(),
         ]
 

@@ -26,6 +26,10 @@ class Algorithm(StandwiseAlgorithm):
     Give the plots' size in one way: a radius, a field, nested radii, a prism factor, or each
     tree's expansion factor. Missing heights are filled from a curve for each species, scaled to the
     plot's own sample trees. Volume equations take diameters in cm and heights in m, and give m³.
+
+    Three optional tables give more from each tree: species groups, log products, and equations of
+    your own. A wood density gives biomass, carbon and CO₂ equivalent. The tree table has a row for
+    each tree. Give it to Forest inventory to get a stock table by species and diameter class.
     """
 
     title = "Compile plots"
@@ -65,7 +69,42 @@ class Algorithm(StandwiseAlgorithm):
                     "serves all others."
                 ),
             ),
+            p.features(
+                "SPECIES_GROUPS",
+                "Table of species",
+                p.TABLE,
+                optional=True,
+                hint="With species, and any of group, density, expansion and carbon_fraction.",
+            ),
+            p.features(
+                "PRODUCTS",
+                "Table of log products",
+                p.TABLE,
+                optional=True,
+                hint="Best first, with the fields name, top (cm), length (m), and perhaps species.",
+            ),
+            p.number(
+                "DENSITY",
+                "Wood density, for biomass and carbon",
+                hint="Dry mass per fresh volume, in t/m³ or kg/m³.",
+            ),
             *p.advanced(
+                p.features(
+                    "EQUATIONS",
+                    "Table of more equations",
+                    p.TABLE,
+                    optional=True,
+                    hint="With the fields name, unit, equation, and perhaps species.",
+                ),
+                p.number("STUMP_HEIGHT", "Stump height (m)", 0.2),
+                p.number(
+                    "BIOMASS_EXPANSION",
+                    "Above-ground biomass over that of the stem",
+                    hint="By default 1.3.",
+                ),
+                p.number(
+                    "CARBON_FRACTION", "Share of carbon in dry biomass", hint="By default 0.47."
+                ),
                 p.expression(
                     "EXPRESSION",
                     "Volume expression (m³)",
@@ -116,6 +155,7 @@ class Algorithm(StandwiseAlgorithm):
             ),
             *plot_inputs.coordinates(),
             p.table_output("OUTPUT", "Compiled plots"),
+            p.table_output("TREE_TABLE", "Tree table", optional=True),
             p.report_output(),
         ]
 

@@ -6,11 +6,12 @@ from ..processing_provider.destinations import Destinations
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Writes a simulated spruce plantation whose true volumes are known, to try Standwise on.
+    """Writes a simulated conifer plantation whose true volumes are known, to try Standwise on.
 
     The folder gets lidar/ (LAZ tiles with elevations), plots.gpkg (radius 11.28 m, with volume,
     basal_area, stems and qmd), trees.csv (the plots' trees) and stands.gpkg (with the truth in the
-    true_ fields). For site index, region/ has plots, environmental layers and the true map.
+    true_ fields). For the stock table there are species.csv and products.csv, and the truth in
+    true_stock.csv. For site index, region/ has plots, environmental layers and the true map.
     """
 
     title = "Create demo data"

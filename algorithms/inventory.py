@@ -20,6 +20,9 @@ class Algorithm(StandwiseAlgorithm):
     report shows the maps, where the lidar is in doubt, how well the model predicts plots that it
     has not seen, and which plots were left out. A plot that plainly contradicts the lidar is left
     out, and the report gives the total with and without it.
+
+    With the tree table from Compile plots, the stand table also has volumes by product and species
+    group, and the stock table splits each stand by species and diameter class.
     """
 
     title = "Forest inventory"
@@ -31,6 +34,7 @@ class Algorithm(StandwiseAlgorithm):
             lidar_inputs.lidar(),
             *plot_inputs.located_plots(),
             *plot_inputs.responses(),
+            plot_inputs.trees(),
             plot_inputs.group(),
             *plot_inputs.checks(),
             p.features(
@@ -44,12 +48,20 @@ class Algorithm(StandwiseAlgorithm):
             area_inputs.not_forest("STANDS"),
             *area_inputs.level_options("STANDS"),
             p.mask(),
+            *area_inputs.stock_options("STANDS"),
             *p.advanced(
                 method_inputs.method_choice(),
                 p.rasters(
                     "Other predictors",
                     True,
                     "Such as satellite bands, or stand age from Stack predictors.",
+                ),
+                p.field(
+                    "STAND_PREDICTORS",
+                    "Fields of the stands to predict from",
+                    "STANDS",
+                    several=True,
+                    hint="Such as their main species, which lidar often cannot tell.",
                 ),
                 plot_inputs.class_bands(),
                 plot_inputs.weight(),
@@ -60,6 +72,7 @@ class Algorithm(StandwiseAlgorithm):
             *lidar_inputs.lidar_options(),
             p.table_output("OUTPUT", "Stand estimates", p.POLYGONS, optional=True),
             p.table_output("TOTALS", "Totals", optional=True),
+            area_inputs.stock_output(),
             p.raster_output("MAP", "Map", optional=True),
             p.raster_output("METRIC_GRID", "Lidar metrics", optional=True, by_default=False),
             p.table_output(

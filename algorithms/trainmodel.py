@@ -13,6 +13,9 @@ class Algorithm(StandwiseAlgorithm):
     validation: every plot is predicted by a model that was selected, tuned and fitted without it or
     its cluster.
 
+    Equalities that hold in all the plots, such as species that sum to a total, are found and kept.
+    With the tree table from Compile plots, the model keeps the trees and can give a stock table.
+
     A plot with an empty response is left out for that response only. The model file holds the
     plots, their coordinates and their measurements, so share it as you would the plots.
     """
@@ -24,6 +27,7 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             *plot_inputs.training_plots(),
+            plot_inputs.trees(),
             method_inputs.method_choice(),
             *method_inputs.method_options(),
             *p.advanced(plot_inputs.weight()),

@@ -3,11 +3,14 @@
 import importlib
 import sys
 
+from osgeo import gdal
+
 from . import MODULES
 
 if __name__ == "__main__":
     chosen = sys.argv[1:2] or list(MODULES)
     if chosen[0] not in MODULES:
         sys.exit(f"The benchmarks are: {', '.join(MODULES)}.")
+    gdal.UseExceptions()
     for name in chosen:
         importlib.import_module(f".{MODULES[name]}", __package__).main(sys.argv[2:])

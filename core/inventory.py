@@ -28,12 +28,15 @@ from .models.method import Method
 from .models.model import Model
 from .models.prediction import write_map
 from .models.training import train
+from .models.treelists.plottrees import PlotTrees
+from .models.treelists.responses import with_tree_responses
 from .plotchecks.repeats import refuse_stands_as_plots
 from .plotchecks.shift import suggest_shift
 from .plotcolumns import sampled_columns
 from .plotoutlines import refuse_area_as_radius
+from .rasters.aligning import write_fields
 from .rasters.mask import ForestMask, Mask, MaskSource
-from .rasters.reading import RasterFile
+from .rasters.reading import Raster, RasterFile
 from .rasters.sampling import sample_bands
 from .rasters.stack import Stack
 from .recipe import require_like_sizes
@@ -63,6 +66,8 @@ class Inventory:
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     probability_sample: bool = False
     not_forest: Array | None = None  # a flag for each stand
+    trees: PlotTrees | None = None
+    stand_fields: Table | None = None  # to predict from, with a row for each stand
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,11 @@ def run_inventory(
 ) -> InventoryRun:
     run = run or Run()
     # Whatever can be refused is refused before the lidar is read.
-    observed_in(job.plot_table, job.roles, job.plots)
+    observed = observed_in(job.plot_table, job.roles, job.plots)
+    if job.trees:
+        with_tree_responses(
+            observed, job.trees, job.plot_table.labels(), Run(on_finding=lambda _: None)
+        )
     refuse_area_as_radius(job.radii)
     plot_job = PlotJob(job.delivery, job.plots, job.radii, job.metrics, run)
     delivery = plot_job.delivery
@@ -100,12 +109,8 @@ def run_inventory(
     if stands is None and polygon_mask is not None:
         stands, polygon_mask = _as_one_area(polygon_mask, delivery.crs, run), None
     borders = None if stands is None else stand_borders(stands, polygon_mask, delivery, run)
-    sampled = {}
-    if job.rasters:
-        bands = Stack(job.rasters).every_band(job.roles.categories)
-        if taken := [band.name for band in bands if band.name.lower() in job.metrics.names]:
-            raise StandwiseError(f"RASTERS has bands named like lidar metrics: {listing(taken)}.")
-        sampled = sampled_columns(sample_bands(bands, job.plots, job.radii, run.part(0, 0.02)))
+    own_fields = list(job.stand_fields.columns) if job.stand_fields else []
+    sampled = _sampled(job, job.rasters, own_fields, run.part(0, 0.02))
     lattice = lattice_for(delivery, job.cell_size, None, max(1, round(plot_job.median_area**0.5)))
     require_like_sizes((lattice.cell / TICKS) ** 2, plot_job.median_area)
 
@@ -118,16 +123,27 @@ def run_inventory(
             columns = metric_columns(plot_job.finish(found, run.part(0.7, 0.72)))
             grid = grid_job.write(found, metrics_path, run.part(0.72, 0.74))
             stands = _land_under_blocks(found, run) if stands is None else stands
+        rasters = [metrics_path, *job.rasters]
+        if own_fields and job.stand_fields and job.stands:
+            rasters.append(fields_path := Path(folder, "stands.tif"))
+            write_fields(
+                fields_path,
+                Raster(metrics_path).grid,
+                job.stand_fields,
+                job.stands,
+                job.roles.categories,
+                run.silent(),
+            )
+            sampled = _sampled(job, rasters[1:], [], run.silent())
         measured = added_predictors(Table("the plots' metrics", columns | sampled, len(job.plots)))
         # A predictor that some cells lack would drop those cells from their stands.
         measured = replace(measured, defaults=[n for n in measured.defaults if n not in grid.gaps])
         training = training_set(
-            job.plot_table, job.roles, job.plots, measured, run, job.probability_sample
+            job.plot_table, job.roles, job.plots, measured, run, job.probability_sample, job.trees
         )
         plots = training.plots
         model = train(plots, job.method, None, run.part(0.74, 0.86), training.with_blunders)
         suggest_shift(model, metrics_path, run)
-        rasters = [metrics_path, *job.rasters]
         if map_path:
             write_map(model, rasters, map_path, _map_mask(job), run=run.part(0.86, 0.92))
         k = min(DEFAULT_K, *(len(plots.rows_for(response)) for response in plots.responses))
@@ -143,12 +159,26 @@ def run_inventory(
             grid.parts,
             job.not_forest,
             is_all_land=borders is None,
+            fields=job.stand_fields,
         )
     estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
     cell_size = lattice.cell / TICKS
     return InventoryRun(
         delivery, cell_size, stands, model, estimates, run.findings, columns | sampled
     )
+
+
+def _sampled(
+    job: Inventory, rasters: Sequence[RasterFile | str | Path], later: list[str], run: Run
+) -> dict[str, Sequence[Any]]:
+    """The plots' values of these rasters. The stands' fields that come `later` are only checked."""
+    coming = {name.casefold() for name in later}
+    classes = [name for name in job.roles.categories if name.casefold() not in coming]
+    bands = Stack(rasters).every_band(classes) if rasters else []
+    names = [*(band.name for band in bands), *later]
+    if taken := [name for name in names if name.lower() in job.metrics.names]:
+        raise StandwiseError(f"RASTERS has bands named like lidar metrics: {listing(taken)}.")
+    return sampled_columns(sample_bands(bands, job.plots, job.radii, run)) if bands else {}
 
 
 def _as_one_area(shapes: Shapes, crs: str, run: Run) -> Shapes:

@@ -10,6 +10,8 @@ from . import limits
 from .errors import StandwiseError, counted, listing
 from .geo.arrays import Array
 from .models.plots import Observed, Plots, Predictor, all_zero, coded
+from .models.treelists.plottrees import PlotTrees
+from .models.treelists.responses import with_tree_responses
 from .plotchecks.naming import named_plots
 from .plotchecks.repeats import refuse_repeats
 from .plotchecks.responses import checked_response
@@ -95,8 +97,12 @@ def training_set(
     measured: PredictorColumns | None = None,
     run: Run | None = None,
     is_probability_sample: bool = False,
+    trees: PlotTrees | None = None,
 ) -> TrainingSet:
-    """`measured` has the predictors and their recipes, in this table or in one with its rows."""
+    """`measured` has the predictors and their recipes, in this table or in one with its rows.
+
+    The plots of `trees` are the table's rows.
+    """
     run, measured = run or Run(), measured or predictor_columns(table)
     every, rows = usable_plots(
         table, observed_in(table, roles, shapes), roles, shapes, measured, run
@@ -122,6 +128,12 @@ def training_set(
             "Check their positions and dates.",
             odd,
         )
+    if trees:
+        trees = trees.of_plots(rows, table.rows)
+        responses = with_tree_responses(every.responses, trees, every.labels, run)
+        every = replace(every, responses=responses, trees=trees)
+        kept = every.rows(np.flatnonzero(~np.isin(every.labels, plots.blunders)))
+        plots = replace(plots, responses=kept.responses, trees=kept.trees)
     return TrainingSet(plots, every if plots.blunders else None)
 
 

@@ -7,6 +7,7 @@
 <message><source>A model for each class of</source><translation type="unfinished"/></message>
 <message><source>A plot gets the area-weighted mean of each band, and of a class band the class that covers most of it. Points without a radius take the cell that they lie in. A plot that is less than half covered gets no value.</source><translation type="unfinished"/></message>
 <message><source>A plot with an empty response is left out for that response only. The model file holds the plots, their coordinates and their measurements, so share it as you would the plots.</source><translation type="unfinished"/></message>
+<message><source>Above-ground biomass over that of the stem</source><translation type="unfinished"/></message>
 <message><source>Accuracy by number of plots</source><translation type="unfinished"/></message>
 <message><source>Adds the field-only and the model-assisted estimates to the totals. Only for random plots.</source><translation type="unfinished"/></message>
 <message><source>Adds the values of rasters to plots, as predictors.</source><translation type="unfinished"/></message>
@@ -19,8 +20,11 @@
 <message><source>Bands are found by name, in any order and in any of the rasters. Metrics made with another cut-off than the plots&#x27; are refused. Open ground gets no timber, and no tree size.</source><translation type="unfinished"/></message>
 <message><source>Bands are matched by name; a lone unnamed band has its file&#x27;s name.</source><translation type="unfinished"/></message>
 <message><source>Base age (years)</source><translation type="unfinished"/></message>
+<message><source>Best first, with the fields name, top (cm), length (m), and perhaps species.</source><translation type="unfinished"/></message>
 <message><source>Bias %</source><translation type="unfinished"/></message>
+<message><source>By default 0.47.</source><translation type="unfinished"/></message>
 <message><source>By default 1 m, or the cell size of the raster to align with.</source><translation type="unfinished"/></message>
+<message><source>By default 1.3.</source><translation type="unfinished"/></message>
 <message><source>By default 20 m, or the cell size of the raster to align with.</source><translation type="unfinished"/></message>
 <message><source>By default 500, and 200 for boosting.</source><translation type="unfinished"/></message>
 <message><source>By default 6, 13-17, 19, 64-255: buildings, wires and the like. Or none.</source><translation type="unfinished"/></message>
@@ -30,6 +34,7 @@
 <message><source>By default that of the first raster.</source><translation type="unfinished"/></message>
 <message><source>By default the columns that Plot metrics and Sample predictors added, less counts and sums.</source><translation type="unfinished"/></message>
 <message><source>By default the field of the same name.</source><translation type="unfinished"/></message>
+<message><source>By default the first field that tells them apart.</source><translation type="unfinished"/></message>
 <message><source>By default the grid&#x27;s, or about 500 cells across the points.</source><translation type="unfinished"/></message>
 <message><source>By default, cells have about the plots&#x27; area.</source><translation type="unfinished"/></message>
 <message><source>By default, there are two blocks a fold.</source><translation type="unfinished"/></message>
@@ -85,12 +90,14 @@
 <message><source>Distance from edges (m)</source><translation type="unfinished"/></message>
 <message><source>Draws of each size</source><translation type="unfinished"/></message>
 <message><source>Draws places for new field plots, so that they cover every kind of forest in the predictors.</source><translation type="unfinished"/></message>
+<message><source>Dry mass per fresh volume, in t/m³ or kg/m³.</source><translation type="unfinished"/></message>
 <message><source>Each area with enough plots gets their mean and its standard error, the estimate&#x27;s error in percent, and whether the two agree once both errors are counted. Plots that the model was trained on are left out.</source><translation type="unfinished"/></message>
 <message><source>Each stand is estimated from its own points, and gets its mean, total and interval, and a status. Means and totals are for its net area, which is the forest in it that has lidar. The report shows the maps, where the lidar is in doubt, how well the model predicts plots that it has not seen, and which plots were left out. A plot that plainly contradicts the lidar is left out, and the report gives the total with and without it.</source><translation type="unfinished"/></message>
 <message><source>Elevations become heights on the way, so tiles need no normalising first. A cell without lidar is nodata. A cell with lidar but nothing above the cut-off is open ground, and its height metrics and cover are 0.</source><translation type="unfinished"/></message>
 <message><source>Empty or 0 where it was not measured.</source><translation type="unfinished"/></message>
 <message><source>Ensemble</source><translation type="unfinished"/></message>
 <message><source>Environmental rasters</source><translation type="unfinished"/></message>
+<message><source>Equalities that hold in all the plots, such as species that sum to a total, are found and kept. With the tree table from Compile plots, the model keeps the trees and can give a stock table.</source><translation type="unfinished"/></message>
 <message><source>Estimates the mean, the total and the 95% interval of every stand or other area.</source><translation type="unfinished"/></message>
 <message><source>Every plot gets a row, its covered share and a status. Plots that are outside the lidar, or less than 95% covered, are kept out of models later. Only the tiles near plots are read.</source><translation type="unfinished"/></message>
 <message><source>Existing plots</source><translation type="unfinished"/></message>
@@ -102,6 +109,7 @@
 <message><source>Field plots</source><translation type="unfinished"/></message>
 <message><source>Field to map</source><translation type="unfinished"/></message>
 <message><source>Fields of the model&#x27;s responses</source><translation type="unfinished"/></message>
+<message><source>Fields of the stands to predict from</source><translation type="unfinished"/></message>
 <message><source>Fields such as compartment or property. Each of their values gets a row in the totals.</source><translation type="unfinished"/></message>
 <message><source>Fields that group the stands</source><translation type="unfinished"/></message>
 <message><source>Files</source><translation type="unfinished"/></message>
@@ -129,6 +137,7 @@
 <message><source>Forest inventory…</source><translation type="unfinished"/></message>
 <message><source>Forest mask</source><translation type="unfinished"/></message>
 <message><source>Forests: predictors tried per split</source><translation type="unfinished"/></message>
+<message><source>From Compile plots. It gives the stock table, and volumes by product and species.</source><translation type="unfinished"/></message>
 <message><source>From Grid metrics with these stands. Each is then estimated from its own points.</source><translation type="unfinished"/></message>
 <message><source>From lidar to the number of plots</source><translation type="unfinished"/></message>
 <message><source>From the mask&#x27;s edge, open ground and land without data.</source><translation type="unfinished"/></message>
@@ -276,6 +285,7 @@
 <message><source>Select predictors first</source><translation type="unfinished"/></message>
 <message><source>Selected predictors</source><translation type="unfinished"/></message>
 <message><source>Selection and tuning are repeated inside every fold, and clusters stay together, so the scores are those to expect on new plots. Spatial validation shows what to expect far from any plot.</source><translation type="unfinished"/></message>
+<message><source>Share of carbon in dry biomass</source><translation type="unfinished"/></message>
 <message><source>Shows how the k-NN variance of your stands changes with k and with area, and recommends a k.</source><translation type="unfinished"/></message>
 <message><source>Side of spatial blocks (m)</source><translation type="unfinished"/></message>
 <message><source>Side of the estate (m)</source><translation type="unfinished"/></message>
@@ -294,6 +304,7 @@
 <message><source>Stack predictors</source><translation type="unfinished"/></message>
 <message><source>Stand estimates</source><translation type="unfinished"/></message>
 <message><source>Stand estimates with intervals</source><translation type="unfinished"/></message>
+<message><source>Stand id</source><translation type="unfinished"/></message>
 <message><source>Stand inventory, step by step</source><translation type="unfinished"/></message>
 <message><source>Stands</source><translation type="unfinished"/></message>
 <message><source>Stands (simulated)</source><translation type="unfinished"/></message>
@@ -304,17 +315,23 @@
 <message><source>Standwise help</source><translation type="unfinished"/></message>
 <message><source>Standwise models (*.swm)</source><translation type="unfinished"/></message>
 <message><source>Start here</source><translation type="unfinished"/></message>
+<message><source>Stock table</source><translation type="unfinished"/></message>
 <message><source>Study of k</source><translation type="unfinished"/></message>
+<message><source>Stump height (m)</source><translation type="unfinished"/></message>
 <message><source>Such as &quot;kind&quot; = &#x27;lake&#x27;. These stands hold no timber, and are not in net_ha.</source><translation type="unfinished"/></message>
 <message><source>Such as mean diameter and top height. They are averaged over canopy, and have no total.</source><translation type="unfinished"/></message>
 <message><source>Such as satellite bands, or stand age from Stack predictors.</source><translation type="unfinished"/></message>
 <message><source>Such as tcp://server:8786. The workers must see the same files at the same paths.</source><translation type="unfinished"/></message>
 <message><source>Such as the living ones.</source><translation type="unfinished"/></message>
 <message><source>Such as the top 5.</source><translation type="unfinished"/></message>
+<message><source>Such as their main species, which lidar often cannot tell.</source><translation type="unfinished"/></message>
 <message><source>Such as vol=ft3/ac, ht=ft. The results stay in them. Compile plots&#x27; columns need none.</source><translation type="unfinished"/></message>
 <message><source>Such as volume, basal area and stems. They are 0 on open ground, and have totals.</source><translation type="unfinished"/></message>
 <message><source>Surface</source><translation type="unfinished"/></message>
 <message><source>Surface model</source><translation type="unfinished"/></message>
+<message><source>Table of log products</source><translation type="unfinished"/></message>
+<message><source>Table of more equations</source><translation type="unfinished"/></message>
+<message><source>Table of species</source><translation type="unfinished"/></message>
 <message><source>Take all plots back</source><translation type="unfinished"/></message>
 <message><source>Target RMSE (% of the mean)</source><translation type="unfinished"/></message>
 <message><source>Target bias (% of the mean)</source><translation type="unfinished"/></message>
@@ -331,7 +348,7 @@
 <message><source>The expansion factor is per</source><translation type="unfinished"/></message>
 <message><source>The field inclusion is a cell&#x27;s chance of being drawn, and weight is the hectares that a plot stands for. Both are for the eligible land only, and count existing plots as if they too had been drawn at random.</source><translation type="unfinished"/></message>
 <message><source>The files keep their names, and the points their order and attributes. Any earlier ground class is replaced. Isolated points get class 7. Buildings, water, overlap points and bridges keep their class.</source><translation type="unfinished"/></message>
-<message><source>The folder gets lidar/ (LAZ tiles with elevations), plots.gpkg (radius 11.28 m, with volume, basal_area, stems and qmd), trees.csv (the plots&#x27; trees) and stands.gpkg (with the truth in the true_ fields). For site index, region/ has plots, environmental layers and the true map.</source><translation type="unfinished"/></message>
+<message><source>The folder gets lidar/ (LAZ tiles with elevations), plots.gpkg (radius 11.28 m, with volume, basal_area, stems and qmd), trees.csv (the plots&#x27; trees) and stands.gpkg (with the truth in the true_ fields). For the stock table there are species.csv and products.csv, and the truth in true_stock.csv. For site index, region/ has plots, environmental layers and the true map.</source><translation type="unfinished"/></message>
 <message><source>The interval does not depend on it.</source><translation type="unfinished"/></message>
 <message><source>The last band, extrapolation, is 1 where a cell is unlike every plot. Trust the map less there.</source><translation type="unfinished"/></message>
 <message><source>The last two bands are no predictors: covered_pct is the share of the cell that has lidar, and doubts is above 0 where the lidar cannot be trusted. If you give the stands, each part of a cell that their borders cut is measured too. Give that table to Stand estimates with intervals.</source><translation type="unfinished"/></message>
@@ -357,6 +374,7 @@
 <message><source>There is not enough memory. Use fewer threads, larger cells or a smaller area.</source><translation type="unfinished"/></message>
 <message><source>These are used though they look like blunders. Put commas between, or * for all.</source><translation type="unfinished"/></message>
 <message><source>They are downloaded with pip into your QGIS profile, through QGIS&#x27;s proxy, in versions that suit what QGIS already has. Nothing of QGIS&#x27;s own, such as numpy, is replaced. To remove them, delete the folder named in the log.</source><translation type="unfinished"/></message>
+<message><source>Three optional tables give more from each tree: species groups, log products, and equations of your own. A wood density gives biomass, carbon and CO₂ equivalent. The tree table has a row for each tree. Give it to Forest inventory to get a stock table by species and diameter class.</source><translation type="unfinished"/></message>
 <message><source>Tick the predictor rasters, such as the output of Grid metrics.</source><translation type="unfinished"/></message>
 <message><source>Tile footprints</source><translation type="unfinished"/></message>
 <message><source>Top height</source><translation type="unfinished"/></message>
@@ -367,6 +385,7 @@
 <message><source>Tree list</source><translation type="unfinished"/></message>
 <message><source>Tree sizes</source><translation type="unfinished"/></message>
 <message><source>Tree sizes to predict</source><translation type="unfinished"/></message>
+<message><source>Tree table</source><translation type="unfinished"/></message>
 <message><source>Trees in rf and extratrees</source><translation type="unfinished"/></message>
 <message><source>Trend</source><translation type="unfinished"/></message>
 <message><source>Try Forest inventory with these layers, the radius 11.28 and the field volume.</source><translation type="unfinished"/></message>
@@ -385,15 +404,20 @@
 <message><source>Volume</source><translation type="unfinished"/></message>
 <message><source>Volume coefficients for all species</source><translation type="unfinished"/></message>
 <message><source>Volume expression (m³)</source><translation type="unfinished"/></message>
+<message><source>Width of diameter classes (cm)</source><translation type="unfinished"/></message>
 <message><source>With @dbh in cm, @height in m (filled in), and the trees&#x27; fields.</source><translation type="unfinished"/></message>
 <message><source>With @height, @age and @base_age.</source><translation type="unfinished"/></message>
 <message><source>With several responses, the output lists those chosen for any of them. In a model, it can feed the predictors of the next step.</source><translation type="unfinished"/></message>
-<message><source>With the cell parts from Grid metrics, each area is estimated from its own points. Without them, cells on a border count by their share inside. Means and totals are for net_ha, the forest that has data and is not masked. The totals have a row for each level and for the estate.</source><translation type="unfinished"/></message>
+<message><source>With species, and any of group, density, expansion and carbon_fraction.</source><translation type="unfinished"/></message>
+<message><source>With the cell parts from Grid metrics, each area is estimated from its own points. Without them, cells on a border count by their share inside. Means and totals are for net_ha, the forest that has data and is not masked. The totals have a row for each level and for the estate. If the model was trained with trees, the stock table splits each by species and diameter class.</source><translation type="unfinished"/></message>
 <message><source>With the field species, and f; or b0, b1, b2; or c1, c2, c3. The species * serves all others.</source><translation type="unfinished"/></message>
+<message><source>With the fields name, unit, equation, and perhaps species.</source><translation type="unfinished"/></message>
+<message><source>With the tree table from Compile plots, the stand table also has volumes by product and species group, and the stock table splits each stand by species and diameter class.</source><translation type="unfinished"/></message>
 <message><source>Without them, you get the map and the total of all land.</source><translation type="unfinished"/></message>
+<message><source>Wood density, for biomass and carbon</source><translation type="unfinished"/></message>
 <message><source>Write stand table</source><translation type="unfinished"/></message>
 <message><source>Write stand table…</source><translation type="unfinished"/></message>
-<message><source>Writes a simulated spruce plantation whose true volumes are known, to try Standwise on.</source><translation type="unfinished"/></message>
+<message><source>Writes a simulated conifer plantation whose true volumes are known, to try Standwise on.</source><translation type="unfinished"/></message>
 <message><source>Writes the tiles again with each point&#x27;s height above the ground as its Z.</source><translation type="unfinished"/></message>
 <message><source>Writing the stand table</source><translation type="unfinished"/></message>
 <message><source>Wrote {}.</source><translation type="unfinished"/></message>

@@ -55,6 +55,19 @@ def level_options(layer: str) -> list[Any]:
     ]
 
 
+def stock_options(layer: str) -> list[Any]:
+    return p.advanced(
+        p.field(
+            "STAND_ID", "Stand id", layer, hint="By default the first field that tells them apart."
+        ),
+        p.number("DBH_CLASS", "Width of diameter classes (cm)", 5),
+    )
+
+
+def stock_output() -> Any:
+    return p.table_output("STOCK", "Stock table", optional=True, by_default=False)
+
+
 def responses_in(columns: Sequence[str]) -> list[str]:
     """Those whose estimates stand in an area table, after the user's own fields."""
     ours = columns[list(columns).index("status") :]
@@ -65,3 +78,4 @@ def show_estimates(done: "StandResult", outputs: Destinations) -> None:
     responses = responses_in(done.stands.columns)
     outputs.show("OUTPUT", tr("Stand estimates"), styles.stands(responses))
     outputs.show("TOTALS", tr("Totals"))
+    outputs.show("STOCK", tr("Stock table"))

@@ -91,6 +91,11 @@ def training_plots() -> list[Any]:
     ]
 
 
+def trees() -> Any:
+    hint = "From Compile plots. It gives the stock table, and volumes by product and species."
+    return p.features("TREES", "Tree table", p.TABLE, optional=True, hint=hint)
+
+
 def class_bands() -> Any:
     hint = "Names of bands or fields whose numbers are class codes, with commas between."
     return p.text("CATEGORIES", "Class predictors", hint=hint)

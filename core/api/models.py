@@ -8,8 +8,11 @@ from .. import limits
 from ..choices import USUAL_METHODS
 from ..lidar.metrics.columns import added_predictors
 from ..models.scores import score_columns
+from ..models.treelists.plottrees import PlotTrees
+from ..models.treelists.treetable import read_trees
 from ..runtime.run import Run
 from ..tables.layer import Layer
+from ..tables.quantities import TREE_DBH, TREE_PLOT
 from ..trainingtable import Roles, TrainingSet, training_set
 from . import allowed
 from .call import Call
@@ -24,10 +27,12 @@ from .inputs import (
     TableInput,
     declared_units,
     names,
+    wanted,
 )
 from .places import Footprint, PlotReader
 from .results import (
     ComparisonResult,
+    CompiledResult,
     RasterResult,
     SampleSizeResult,
     SelectionResult,
@@ -77,12 +82,25 @@ def read_plots(
     )
 
 
+def plot_trees(
+    call: Call, trees: TableInput | None, plots: Layer, roles: Roles
+) -> PlotTrees | None:
+    given = trees.tree_table if isinstance(trees, CompiledResult) else trees
+    layer = call.optional_layer(given, "TREES", wanted(TREE_PLOT, TREE_DBH, "stems", "basal_area"))
+    return None if layer is None else read_trees(layer.table, plots.table, roles.id)
+
+
 def _training_set(
-    call: Call, plots: TableInput, options: dict[str, Any], *fields: Any
+    call: Call,
+    plots: TableInput,
+    options: dict[str, Any],
+    *fields: Any,
+    trees: TableInput | None = None,
 ) -> TrainingSet:
     """`fields` are the later arguments of read_plots."""
     layer, roles = read_plots(call, plots, options, *fields)
-    return training_set(layer.table, roles, layer.shapes, added_predictors(layer.table), call.run)
+    measured, own = added_predictors(layer.table), plot_trees(call, trees, layer, roles)
+    return training_set(layer.table, roles, layer.shapes, measured, call.run, trees=own)
 
 
 @public(PLOT_OPTIONS, method=allowed.SELECTION)
@@ -192,6 +210,7 @@ def train_model(
     method: str = "auto",
     stratum: str | None = None,
     weight: str | None = None,
+    trees: TableInput | None = None,
     model: PathLike | None = None,
     scores: PathLike | None = None,
     report: PathLike | None = None,
@@ -211,7 +230,8 @@ def train_model(
 
     with Call(run, tables={"scores": scores}, files={"model": model, "report": report}) as call:
         roles = (responses, sizes, group, categories, predictors, stratum, weight)
-        training, chosen = _training_set(call, plots, options, *roles), Method(method, **options)
+        training = _training_set(call, plots, options, *roles, trees=trees)
+        chosen = Method(method, **options)
         fitted = train(training.plots, chosen, stratum, call.run, training.with_blunders)
 
         def page() -> Page:

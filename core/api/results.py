@@ -89,6 +89,11 @@ class TableResult(Result):
 
 
 @dataclass(eq=False, repr=False)
+class CompiledResult(TableResult):
+    tree_table: Layer
+
+
+@dataclass(eq=False, repr=False)
 class RasterResult(Result):
     output: RasterOutput
 
@@ -151,6 +156,7 @@ class SampleSizeResult(TableResult):
 @dataclass(eq=False, repr=False)
 class StandResult(TableResult):
     totals: Layer
+    stock: Layer | None  # if the model has trees
 
     @property
     def stands(self) -> Layer:

@@ -10,12 +10,14 @@ from ..areas.columns import column_labels
 from ..areas.estate import DEFAULT_K, Estate
 from ..areas.estimates import Estimates, estimate
 from ..areas.kstudy import k_studies, k_table
+from ..areas.stocktable import require_trees, stock_labels, stock_table
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting
 from ..tables.layer import Layer
 from . import allowed
 from .call import Call
+from .files import ModelOutput
 from .function import public
 from .inputs import MaskInput, ModelInput, Names, PathLike, Rasters, TableInput, level_labels, names
 from .places import Footprint, PlotReader
@@ -55,11 +57,16 @@ def _estate(
     )
 
 
-def estimate_tables(areas: Layer, found: Estimates, run: Run) -> tuple[Layer, Layer]:
-    """The areas and the totals."""
-    labels = column_labels(found.estate.model.responses)
+def estimate_tables(
+    areas: Layer, found: Estimates, stand_names: list[str], dbh_class: float, run: Run
+) -> tuple[Layer, Layer, Layer | None]:
+    """The areas, the totals and the stock table."""
+    labels, stock = column_labels(found.estate.model.responses), None
     totals = replace(Layer.of("the totals", found.totals), aliases=labels)
-    return areas.with_columns(found.areas, run, labels), totals
+    if found.mixes and (trees := found.estate.model.plots.trees):
+        columns = stock_table(found.estate, found.mixes, stand_names, dbh_class)
+        stock = replace(Layer.of("the stock table", columns), aliases=stock_labels(trees))
+    return areas.with_columns(found.areas, run, labels), totals, stock
 
 
 @public(k=allowed.VARIANCE_K)
@@ -74,30 +81,41 @@ def aoi_variance(
     mask: MaskInput | None = None,
     not_forest: Condition | None = None,
     k: int = DEFAULT_K,
+    stand_id: str | None = None,
+    dbh_class: float = 5,
     output: PathLike | None = None,
     totals: PathLike | None = None,
+    stock: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
 ) -> StandResult:
     """Estimate the mean, the total and the 95% interval of every stand or other area.
 
-    The result has the tables `stands` and `totals`.
+    The result has the tables `stands` and `totals`, and `stock` if the model has trees.
 
     Args:
         k: The number of neighbours for the k-NN variance. The interval does not depend on it.
         output: Where to save the stand table.
     """
-    with Call(run, tables={"output": output, "totals": totals}, files={"report": report}) as call:
-        layer = call.layer(areas, "AREAS", limits.AREAS)
-        estate = _estate(call, model, rasters, layer, parts, mask, k, levels, not_forest)
+    tables = {"output": output, "totals": totals, "stock": stock}
+    with Call(run, tables=tables, files={"report": report}) as call:
+        layer, fitted = call.layer(areas, "AREAS", limits.AREAS), call.model(model)
+        labels = layer.table.labels(stand_id)
+        if stock:
+            require_trees(fitted.plots.trees)
+        estate = _estate(
+            call, ModelOutput(fitted), rasters, layer, parts, mask, k, levels, not_forest
+        )
         found = estimate(estate, k, probability_sample, call.run.part(0.8, 0.95))
 
         def page() -> Page:
             from ..reports.areas import area_report
 
-            return area_report(found, layer.table.labels())
+            return area_report(found, labels, dbh_class)
 
-        return call.done(StandResult(*estimate_tables(layer, found, call.run)), page)
+        return call.done(
+            StandResult(*estimate_tables(layer, found, labels, dbh_class, call.run)), page
+        )
 
 
 @public()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
+from ..areas.stocktable import require_trees
 from ..errors import StandwiseError
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting
@@ -24,7 +25,7 @@ from .inputs import (
     names,
     radii,
 )
-from .models import read_plots
+from .models import plot_trees, read_plots
 from .places import Footprint
 from .results import FolderResult, InventoryResult
 from .shared import LIDAR_OPTIONS, PLOT_OPTIONS
@@ -57,8 +58,13 @@ def inventory(
     metrics: Names = "standard",
     min_height: float | None = None,
     seed: int = 1,
+    trees: TableInput | None = None,
+    stand_id: str | None = None,
+    stand_predictors: Names = (),
+    dbh_class: float = 5,
     output: PathLike | None = None,
     totals: PathLike | None = None,
+    stock: PathLike | None = None,
     map: PathLike | None = None,
     metric_grid: PathLike | None = None,
     plot_metrics: PathLike | None = None,
@@ -70,11 +76,12 @@ def inventory(
     """Make maps and a stand table with 95% intervals from lidar, field plots and stands.
 
     The result has the tables `stands`, `totals` and `plot_metrics`, the rasters `map` and
-    `metric_grid`, and the `model`.
+    `metric_grid`, and the `model`. With `trees`, it also has the table `stock`.
 
     Args:
         stands: The stands' polygons. A path or a GeoDataFrame. Without them, all land is one area.
         rasters: Other predictors, such as satellite bands or stand age.
+        stand_predictors: Fields of the stands to predict from, such as their main species.
         cell_size: The side of a cell (m). By default, cells have about the plots' area.
         output: Where to save the stand table.
         map: Where to save the map, which has a band for each response.
@@ -88,21 +95,26 @@ def inventory(
 
     with Call(
         run,
-        tables={"output": output, "totals": totals, "plot_metrics": plot_metrics},
+        tables={"output": output, "totals": totals, "stock": stock, "plot_metrics": plot_metrics},
         rasters={"map": map, "metric_grid": metric_grid},
         files={"model": model, "report": report},
     ) as call:
         of_plots = {name: options.pop(name) for name in PLOT_OPTIONS}
         given = None if stands is None else call.layer(stands, "STANDS", limits.AREAS)
-        if given is None and (not_forest or names(levels)):
+        if given is None and (not_forest or names(levels) or stand_id or names(stand_predictors)):
             raise StandwiseError(
-                "NOT_FOREST and LEVELS are about the fields of STANDS. Give those."
+                "NOT_FOREST, LEVELS, STAND_ID and STAND_PREDICTORS are about the fields of STANDS. "
+                "Give those."
             )
+        labels = ["all"] if given is None else given.table.labels(stand_id)
         delivery, lidar_options = call.lidar(lidar, options)
         fields = (responses, sizes, group, categories)
         plot_layer, roles = read_plots(
             call, plots, of_plots, *fields, weight=weight, on=Footprint.of_lidar(delivery)
         )
+        own_trees = plot_trees(call, trees, plot_layer, roles)
+        if stock:
+            require_trees(own_trees)
         job = Inventory(
             delivery,
             plot_layer.table,
@@ -121,6 +133,10 @@ def inventory(
             if not_forest and given
             else None,
             probability_sample=probability_sample,
+            trees=own_trees,
+            stand_fields=given.table.with_only(names(stand_predictors, given.table))
+            if given
+            else None,
         )
         mapped, grid = call.raster_output("map"), call.raster_output("metric_grid")
         found = run_inventory(job, mapped.path, grid.path, call.run.part(0, 0.96))
@@ -129,10 +145,10 @@ def inventory(
         def page() -> Page:
             from ..reports.inventory import inventory_report
 
-            return inventory_report(found, mapped.path, grid.path, stand_layer.table.labels())
+            return inventory_report(found, mapped.path, grid.path, labels, dbh_class)
 
         result = InventoryResult(
-            *estimate_tables(stand_layer, found.estimates, call.run),
+            *estimate_tables(stand_layer, found.estimates, labels, dbh_class, call.run),
             mapped,
             grid,
             ModelOutput(found.model),
@@ -145,11 +161,11 @@ def inventory(
 def demo_data(
     output: PathLike, *, size: int = 1_000, seed: int = 1, run: Run | None = None
 ) -> FolderResult:
-    """Write a simulated spruce plantation whose true volumes are known.
+    """Write a simulated conifer plantation whose true volumes are known.
 
     Args:
-        output: The folder. It gets lidar/, plots.gpkg (radius 11.28 m), trees.csv, stands.gpkg and,
-            for site index, region/.
+        output: The folder. It gets lidar/, plots.gpkg (radius 11.28 m), trees.csv, stands.gpkg,
+            species.csv, products.csv, true_stock.csv and, for site index, region/.
         size: The side of the estate (m).
     """
     from ..simulation.demo import write_demo

@@ -4,29 +4,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..choices import EXPANSION_UNITS
 from ..errors import StandwiseError
-from ..field.compilation import VolumeRule, compile_trees
+from ..field import equations as named_equations
+from ..field import products as log_products
+from ..field.carbon import FACTORS
+from ..field.compilation import Compilation, compile_trees
 from ..field.expansion import PlotDesign
 from ..field.matching import is_among
 from ..field.treelist import TreeList
 from ..field.volumes import COEFFICIENT_NAMES
+from ..field.yields import VolumeRule, YieldRules
 from ..geo.arrays import Array
 from ..runtime.run import Run
 from ..tables import Table
 from ..tables.conditions import Condition, flags_and_fields
+from ..tables.layer import Layer
 from ..tables.names import words_of
-from ..tables.quantities import TREE_ROWS, TREES_COUNTED, quantity_of, titled
+from ..tables.quantities import TREE_COLUMNS, TREE_ROWS, TREES_COUNTED, quantity_of, titled
 from ..tables.rows import Rows, one_number_each
 from .call import Call
 from .function import public
 from .inputs import Names, PathLike, TableInput, names, radii, require_function, several, wanted
 from .places import PlotReader, holds_number, without_summaries
-from .results import TableResult
+from .results import CompiledResult
 from .shared import PLACE_OPTIONS
 
 if TYPE_CHECKING:
@@ -64,16 +70,25 @@ def compile_plots(
     slope_unit: str = "degrees",
     stand_field: str | None = None,
     keep: Names = (),
+    species_groups: TableInput | None = None,
+    equations: TableInput | None = None,
+    products: TableInput | None = None,
+    stump_height: float = 0.2,
+    density: float | None = None,
+    biomass_expansion: float | None = None,
+    carbon_fraction: float | None = None,
     output: PathLike | None = None,
+    tree_table: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
     **options: Any,
-) -> TableResult:
+) -> CompiledResult:
     """Turn a tree list into stems, basal area, diameters, heights and volume for each plot.
 
     The result's `output` is the plot table with these columns, per hectare, in all and by species.
     Give the plots' size in one way: `radius`, `radius_field`, `area_field`, `nested`, `baf` or
-    `expansion`.
+    `expansion`. The result's `tree_table` has a row for each tree, and is what `inventory` takes
+    as `trees`.
 
     Args:
         trees: The tree list. A path or a DataFrame.
@@ -103,9 +118,21 @@ def compile_plots(
         slope_field: The plots' slope, if they were laid out along it without correction.
         slope_unit: The unit of slopes.
         stand_field: Plots with one value in this field share a tariff.
+        species_groups: A table with the field species, and any of group, density, expansion and
+            carbon_fraction. The species * serves all others.
+        equations: A table of more equations, with the fields name, unit, equation and species.
+        products: A table of log products, best first, with the fields name, top (cm), length (m)
+            and species.
+        stump_height: The height at which the first log starts (m).
+        density: Dry mass per fresh volume (t/m³ or kg/m³). With it, you get biomass and carbon.
+        biomass_expansion: Above-ground biomass over that of the stem. By default 1.3.
+        carbon_fraction: The share of carbon in dry biomass. By default 0.47.
+        tree_table: Where to save the table of trees.
     """
     require_function(expression, "EXPRESSION", "lambda trees, dbh, height: dbh**2 * height / 25e3")
-    with Call(run, tables={"output": output}, files={"report": report}) as call:
+    with Call(
+        run, tables={"output": output, "tree_table": tree_table}, files={"report": report}
+    ) as call:
         tree_plot = tree_plot_id or plot_id
         of_trees = wanted(tree_plot, dbh, height, species, count, expansion)
         tree_layer = call.layer(trees, "TREES", wanted=of_trees)
@@ -119,10 +146,10 @@ def compile_plots(
         )
         is_tree = is_among(tree_layer.table, tree_plot, layer.table, plot_id)
         has_dbh = holds_number(tree_layer.table, dbh)
-        tree_table = without_summaries(tree_layer, is_tree, call.run, has_dbh, tree_plot).table
-        passing, fields = flags_and_fields(filter, tree_table, "FILTER") if filter else (None, [])
+        tree_rows = without_summaries(tree_layer, is_tree, call.run, has_dbh, tree_plot).table
+        passing, fields = flags_and_fields(filter, tree_rows, "FILTER") if filter else (None, [])
         tree_list = TreeList(
-            tree_table,
+            tree_rows,
             tree_plot,
             dbh,
             height=height,
@@ -144,32 +171,49 @@ def compile_plots(
             areas=layer.table.measurements(area_field) if area_field else None,
             nested=_nested_circles(nested),
             baf=baf,
-            expansion=tree_table.numbers(expansion) / land if expansion else None,
+            expansion=tree_rows.numbers(expansion) / land if expansion else None,
             slopes=layer.table.numbers(slope_field) if slope_field else None,
             slope_unit=slope_unit,
             stand=stand_field,
             is_selection=layer.is_selection,
         )
-        of_equations = wanted("species", COEFFICIENT_NAMES.get(volume))
-        by_species = call.optional_layer(coefficient_table, "COEFFICIENT_TABLE", of_equations)
+
+        def table(value: TableInput | None, name: str, *fields: Any) -> Table | None:
+            found = call.optional_layer(value, name, wanted(*fields))
+            return None if found is None else found.table
+
+        by_species = table(
+            coefficient_table, "COEFFICIENT_TABLE", "species", COEFFICIENT_NAMES.get(volume)
+        )
         numbers = _numbers(coefficients, "COEFFICIENTS")
-        table = None if by_species is None else by_species.table
-        rule = _volume_rule(volume, numbers, table, expression, tree_table)
-        found = compile_trees(tree_list, design, rule, height_model, names(keep), call.run)
+        rules = YieldRules(
+            _volume_rule(volume, numbers, by_species, expression, tree_rows),
+            table(species_groups, "SPECIES_GROUPS", "species", "group", *FACTORS),
+            table(equations, "EQUATIONS", named_equations.FIELDS),
+            table(products, "PRODUCTS", log_products.FIELDS),
+            stump_height,
+            dict(zip(FACTORS, (density, biomass_expansion, carbon_fraction), strict=True)),
+        )
+        found = compile_trees(tree_list, design, rules, height_model, names(keep), call.run)
 
         def page() -> Page:
             from ..reports.compilation import compilation_report
 
             return compilation_report(found)
 
-        columns = layer.with_columns(found.columns, call.run, _aliases(found.columns))
-        return call.done(TableResult(columns), page)
+        aliases = _aliases(found)
+        compiled = layer.with_columns(found.columns, call.run, aliases)
+        of_each = replace(
+            Layer.of("the trees", found.tree_columns()), aliases=aliases | TREE_COLUMNS
+        )
+        return call.done(CompiledResult(compiled, of_each), page)
 
 
-def _aliases(columns: Mapping[str, Any]) -> dict[str, str]:
-    table = Table("", dict.fromkeys(columns, ()), 0)
+def _aliases(found: Compilation) -> dict[str, str]:
+    table = Table("", dict(found.columns), len(found.trees.ids))
     aliases = {TREES_COUNTED: "Trees counted", TREE_ROWS: "Rows in the tree list"}
-    quantities = ((name, quantity_of(name, table)) for name in columns)
+    aliases |= {name: titled(name, f"{unit}/ha") for name, unit in found.yields.units.items()}
+    quantities = ((name, quantity_of(name, table)) for name in found.columns)
     return aliases | {name: titled(q.label, q.unit) for name, q in quantities if q}
 
 

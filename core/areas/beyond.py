@@ -13,10 +13,8 @@ _BEYOND_ERROR = 0.6  # of the response's range, for a cell that lies a whole ran
 _END = 0.1  # the share of the plots that is an end of their range
 _CHANCE, _CERTAIN = 2.0, 3.2  # standard errors, by which the land's share there exceeds that
 _MOST_LACK = 2.5
-_AT_END, _FADING = (
-    1.3,
-    0.4,
-)  # standard deviations of error at the very end, and less for each inside
+_AT_END = 1.3  # standard deviations of error at the very end
+_FADING = 0.4  # and how many fewer for each that a cell lies inside
 _AT_POOR_END = 1.5  # times as much: poor forest is poor in more ways than the predictors show
 _PER_PASSED = 0.013  # of an estimate, for each pulse in a hundred more that reaches the ground
 
@@ -29,6 +27,8 @@ def error_beyond(estate: Estate, number: int) -> Array:
     if not reference.response.is_size and y.min() >= 0:
         # A gap in the canopy is far from the plots, but holds little.
         errors = np.where(predicted < np.median(y), np.minimum(errors, predicted), errors)
+    if reference.response.is_added:
+        return errors * ~predictions.is_open
     # Where crews passed over the richest or the poorest forest, the plots near that end are the
     # least extreme of their kind, and the model is biased even among them.
     trend, land = estate.model.plots.spanned.trends[number], predictions.land[number]

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from ..errors import StandwiseError
 from ..geo import crs as crs_tools
@@ -14,9 +16,11 @@ from ..models.model import Model
 from ..rasters.mask import MaskSource
 from ..rasters.parts import CellParts
 from ..rasters.reading import RasterFile
+from ..recipe import class_label
 from ..runtime.lazy import lazy
 from ..runtime.run import Run
 from ..shapes import Shapes
+from ..tables import Table
 from .land.areacells import AreaCells
 from .land.polygons import Land
 from .predictions import CellPredictor
@@ -36,6 +40,10 @@ class Weighted:
     area_cells: AreaCells
     weights: Array  # by entry
     totals: Array  # by area
+    power: int = 1  # 2 for a quadratic mean
+
+    def estimate(self, predicted: Array) -> Array:
+        return self.mean(predicted**self.power) ** (1 / self.power)
 
     def mean(self, values: Array) -> Array:
         """Of values by cell; NaN for an area without weight."""
@@ -62,10 +70,12 @@ class Estate:
         parts: CellParts | None = None,
         not_forest: Array | None = None,
         is_all_land: bool = False,
+        fields: Table | None = None,
     ) -> None:
         """`k` is the most neighbours that will be asked for.
 
         With `is_all_land`, the one area is not the user's, and ends where the data does.
+        `fields` are those of the areas from which predictors were made.
         """
         run = run or Run()
         self.model, self._run = model, run.silent()
@@ -84,7 +94,14 @@ class Estate:
             )
         self.land = land = Land(areas, self.grid.crs, levels or {}, run, polygon_mask, not_forest)
         predictor = CellPredictor(
-            model, self.references, source, land, parts, max(k, DEFAULT_K), run
+            model,
+            self.references,
+            source,
+            land,
+            parts,
+            max(k, DEFAULT_K),
+            run,
+            _own_values(model, fields),
         )
         self.predictions = predictor.predict_all()
         self._report_blended(parts is not None, run)
@@ -158,11 +175,38 @@ class Estate:
         return Weighted(self.area_cells, weights, self.area_cells.total(weights))
 
     def weighted(self, number: int) -> Weighted:
-        """A size is averaged over canopy only."""
-        return self.with_sizes if self.references[number].response.is_size else self.everywhere
+        """A size is averaged over canopy only, and over its trees if it is known how."""
+        if not self.references[number].response.is_size:
+            return self.everywhere
+        return self._over_trees.get(number, self.with_sizes)
+
+    @lazy
+    def _over_trees(self) -> dict[int, Weighted]:
+        found = {}
+        for mean in self.model.relations.tree_means:
+            trees = mean.weights(self.predictions.predicted)
+            weights = self.on_canopy.weights * (trees / (trees.mean() or 1))[self.area_cells.cells]
+            totals = self.area_cells.total(weights) * (self.with_sizes.totals > 0)
+            found[mean.size] = Weighted(self.area_cells, weights, totals, mean.power)
+        return found
+
+    @lazy
+    def group_shares(self) -> Any:
+        """Each polygon's share of each group's land, sparse of shape (groups, polygons)."""
+        groups, land = self.land.groups, self.everywhere.totals
+        rows = np.repeat(np.arange(len(groups)), [len(group.pieces) for group in groups])
+        pieces = np.concatenate([group.pieces for group in groups])
+        sums = np.bincount(rows, land[pieces])
+        shares = land[pieces] / np.where(sums > 0, sums, 1)[rows]
+        return csr_matrix((shares, (rows, pieces)), (len(groups), len(self.land.polygons)))
+
+    def group_means(self, by_polygon: Array) -> Array:
+        """Of amounts, from shape (amounts, polygons) to (amounts, groups)."""
+        has_land = self.everywhere.totals[len(self.land.polygons) :] > 0
+        return np.where(has_land, (self.group_shares @ np.nan_to_num(by_polygon).T).T, np.nan)
 
     def mean(self, number: int) -> Array:
-        return self.weighted(number).mean(self.predictions.predicted[number])
+        return self.weighted(number).estimate(self.predictions.predicted[number])
 
     @lazy
     def mean_correlations(self) -> Array:
@@ -202,7 +246,7 @@ class Estate:
         stands = np.full(len(reference.y), -1) if stands is None else stands
         cells = (
             area_cells.cells,
-            (self.with_sizes if reference.response.is_size else self.on_canopy).weights,
+            (self.weighted(number) if reference.response.is_size else self.on_canopy).weights,
             sigmas,
             self.neighbours(number, k),
             k,
@@ -223,6 +267,18 @@ class Estate:
             predicted, neighbours, k, reference.y, reference.places, correlation
         )
         return self.shared_plot_variance(number, sigmas, k, correlation)
+
+
+def _own_values(model: Model, fields: Table | None) -> dict[int, Array]:
+    found = {}
+    for column, predictor in enumerate(model.plots.predictors):
+        if fields and predictor.name in fields.columns and predictor.classes:
+            positions = {label: number for number, label in enumerate(predictor.classes)}
+            labels = map(class_label, fields.texts(predictor.name))
+            found[column] = np.array([positions.get(label, -1) for label in labels], float)
+        elif fields and predictor.name in fields.columns:
+            found[column] = fields.numbers(predictor.name)
+    return found
 
 
 def relative_sd(variance: Array, mean: Array) -> Array:

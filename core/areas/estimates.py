@@ -13,6 +13,7 @@ from .designbased import design_based
 from .estate import DEFAULT_K, Estate, relative_sd
 from .interval import Interval, interval
 from .mcroberts import SpatialTest, spatial_test
+from .mixes import Mixes, plot_mixes, report_out_of_reach
 from .statuses import NOT_FOREST, Statuses
 from .sums import DISTANCES
 
@@ -29,6 +30,7 @@ class Estimates:
     totals: dict[str, Any]
     intervals: list[Interval]
     tests: list[SpatialTest]
+    mixes: Mixes | None  # if the model has trees
 
 
 def estimate(
@@ -42,10 +44,13 @@ def estimate(
     common = [*hectares, statuses.covered_pct, *shares, statuses.doubtful_pct, statuses.texts()]
     columns: dict[str, Any] = dict(zip(AREA_COLUMNS, common, strict=True))
     intervals, tests = [], []
+    means = mapped = np.array([estate.mean(number) for number in range(len(estate.references))])
+    if mixes := plot_mixes(estate, mapped, run.silent()) if estate.model.plots.trees else None:
+        means = estate.model.relations.impose_on_means(mixes.means)
     for number, reference in enumerate(estate.references):
         run.advance(number / len(estate.references))
-        response, mean = reference.response, estate.mean(number)
-        intervals.append(interval(estate, number))
+        response, mean = reference.response, means[number]
+        intervals.append(interval(estate, number).off_by(mean - mapped[number]))
         se = np.where(statuses.lack_interval(number), np.nan, intervals[-1].se)
         if not response.is_size:
             mean, se = (np.where(statuses.flags[NOT_FOREST], 0, each) for each in (mean, se))
@@ -86,16 +91,20 @@ def estimate(
     areas = {name: values[: land.count] for name, values in columns.items()}
     _report_blunders(estate, run)
     statuses.report(run)
-    return Estimates(estate, k, areas, totals, intervals, tests)
+    if mixes:
+        report_out_of_reach(estate, mixes, run)
+    return Estimates(estate, k, areas, totals, intervals, tests, mixes)
 
 
 def _report_blunders(estate: Estate, run: Run) -> None:
     """Leaving out a true plot biases the total, so the user sees how much is at stake."""
     effects = []
-    for number, predicted in enumerate(estate.predictions.with_blunders):
+    for number, predicted in enumerate(
+        estate.predictions.with_blunders[: len(estate.model.plots.asked)]
+    ):
         response = estate.model.responses[number]
         land = 1 if response.is_size else estate.covered[-1] / _HECTARE / response.hectares
-        means = (estate.mean(number)[-1], estate.weighted(number).mean(predicted)[-1])
+        means = (estate.mean(number)[-1], estate.weighted(number).estimate(predicted)[-1])
         without, with_them = (f"{mean * land:,.{int(mean * land < 100)}f}" for mean in means)
         effects.append(
             f"The estate's {'mean' if response.is_size else 'total'} {response.name} is "

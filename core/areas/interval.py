@@ -1,6 +1,6 @@
 """The 95% interval for an area's true mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -17,6 +17,8 @@ _SPREAD_PRIOR = 5  # plots' worth
 # Of the border's effect, where parts are measured by themselves: crowns still lean across it.
 _OWN_PARTS_ERROR = 0.5
 _USUAL_PLOT = 400.0  # m²
+# A species that the predictors cannot see is taken to come in whole stands and districts.
+_UNSEEN = Correlation(0.7, np.array([0, 0, 0, 0, 0.3]))
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Interval:
     def se(self) -> Array:
         return np.sqrt(self.model + self.own + self.edge)
 
+    def off_by(self, gap: Array) -> "Interval":
+        """For an estimate that differs so much from the mean of the cells."""
+        return replace(self, model=self.model + gap**2)
+
 
 def interval(estate: Estate, number: int) -> Interval:
     reference, predictions, weighted = (
@@ -46,6 +52,8 @@ def interval(estate: Estate, number: int) -> Interval:
     stands = np.array([next((area for area in areas if small[area]), -1) for areas in holders])
     wooded, standardised = reference.wooded, reference.standardised
     correlation = Correlation.of(standardised[wooded], reference.places[wooded], stands[wooded])
+    if reference.response.is_added_part and estate.model.is_weak[number]:
+        correlation = _UNSEEN
 
     predicted = predictions.predicted[number]
     sigmas = reference.spread(predicted)
@@ -97,7 +105,7 @@ def _interior_mean(estate: Estate, number: int) -> Array:
     its neighbour's timber. How far this mean is from the plain one tells how much that matters.
     """
     area_cells, weights = estate.area_cells, estate.weighted(number).weights
-    inner = (weights * weights) ** 2 * weights
+    inner = area_cells.shares**4 * weights
     totals = area_cells.total(inner)
     sums = area_cells.total(inner * estate.predictions.predicted[number][area_cells.cells])
     return sums / np.where(totals > 0, totals, np.nan)

@@ -1,9 +1,11 @@
 """Predicts every cell and part under the land once, and finds its nearest plots."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from .. import limits
 from ..errors import StandwiseError
@@ -12,6 +14,7 @@ from ..geo.arrays import Array, touching
 from ..geo.grid import Window
 from ..models.cells import Cells, PredictorCells
 from ..models.model import Model
+from ..models.treelists.likeness import shares_of_areas
 from ..models.validity.plotrange import UNLIKE
 from ..rasters.coverage import WHOLE, covered_cells, in_cells
 from ..rasters.parts import CellParts
@@ -43,6 +46,8 @@ class CellPredictions:
     neighbours: list[Array]  # by response, of shape (cells, k)
     # By response, its trend in a sample of all forest on the rasters around the areas
     land: Array
+    # If the model has trees: how like each plot each polygon is, sparse of shape (polygons, plots)
+    likeness: Any
 
     @property
     def extrapolated(self) -> Array:
@@ -58,6 +63,7 @@ class CellPredictor:
     parts: CellParts | None
     k: int
     run: Run
+    of_areas: Mapping[int, Array]  # the predictors that are the areas' own fields, by column
 
     def predict_all(self) -> CellPredictions:
         land, grid = self.land, self.source.grid
@@ -110,22 +116,50 @@ class CellPredictor:
         rows, columns = np.divmod(cells.positions, window.columns)
         places = np.column_stack([columns + window.column, rows + window.row]).astype(np.int32)
         table = self._predicted(cells, places)
-        if not (finder and self.parts):
-            return entries, table | trends
+        x = cells.x
+        if finder and self.parts:
+            matches = finder.find(entries.polygons, grid.centres(*places[own].T), shares)
+            cut = np.flatnonzero(matches >= 0)
+            parts = source.of_parts(cells, own[cut], self.parts, matches[cut])
+            self._use_own_values(parts.x, entries.polygons[cut[parts.positions]])
+            entries.covered[cut], entries.is_own[cut] = self.parts.covered[matches[cut]], True
+            entries.used[cut] = -1
+            entries.used[cut[parts.positions]] = len(places) + np.arange(len(parts.positions))
+            more = self._predicted(parts, places[own[cut[parts.positions]]])
+            table = {key: np.concatenate([values, more[key]]) for key, values in table.items()}
+            x = np.vstack([x, parts.x])
+        return entries, table | trends | {"likeness": self._likeness(entries, x, table)}
 
-        matches = finder.find(entries.polygons, grid.centres(*places[own].T), shares)
-        cut = np.flatnonzero(matches >= 0)
-        parts = source.of_parts(cells, own[cut], self.parts, matches[cut])
-        entries.covered[cut], entries.is_own[cut] = self.parts.covered[matches[cut]], True
-        entries.used[cut] = -1
-        entries.used[cut[parts.positions]] = len(places) + np.arange(len(parts.positions))
-        more = self._predicted(parts, places[own[cut[parts.positions]]])
-        table = {key: np.concatenate([values, more[key]]) for key, values in table.items()}
-        return entries, table | trends
+    def _use_own_values(self, x: Array, polygons: Array) -> None:
+        """A cell has the species of the stand at its centre, but a part has its own stand's."""
+        for column, values in self.of_areas.items():
+            own = values[np.array(self.land.owners)[polygons]]
+            x[:, column] = np.where(np.isnan(own), x[:, column], own)
+
+    def _likeness(self, entries: Entries, x: Array, table: dict[Any, Array]) -> Array:
+        """Rows of polygon, plot and weight."""
+        rows = np.flatnonzero(entries.used >= 0)
+        rows = rows[~table["is_open"][entries.used[rows]]]
+        if self.model.likeness is None or not len(rows):
+            return np.empty((0, 3))
+        grid, cells = self.source.grid, entries.used[rows]
+        polygons, areas = np.unique(entries.polygons[rows], return_inverse=True)
+        sizes = self.land.forest_metres / self.land.scales / (grid.cell_width * grid.cell_height)
+        shares = shares_of_areas(
+            self.model.likeness,
+            self.model.plots.encode(np.nan_to_num(x)),
+            areas,
+            cells,
+            (entries.shares * entries.covered)[rows],
+            table["places"][cells].astype(np.int64) @ [1, 37],
+            sizes[entries.polygons[rows]],
+        )
+        area, plot = np.nonzero(shares)
+        return np.column_stack([polygons[area], plot, shares[area, plot]])
 
     def _predicted(self, cells: Cells, places: Array) -> dict[Any, Array]:
         model, references, count = self.model, self.references, len(places)
-        other = model.with_blunders()
+        other = model.with_blunders
         searches = {reference.search_key: reference for reference in references}
         table: dict[Any, Array] = {
             "places": places,
@@ -172,6 +206,8 @@ class CellPredictor:
         doubts, by_polygon = table["doubts"][entries.cells], np.zeros(len(owners), np.uint8)
         np.bitwise_or.at(by_polygon, entries.polygons[doubts > 0], doubts[doubts > 0])
         is_blended = ~entries.is_own & (entries.shares > 1e-3) & (entries.shares < 0.999)
+        polygons, plots, weights = table["likeness"].T
+        shape = len(owners), len(self.model.plots)
         return CellPredictions(
             cells,
             cells.total(shares * (doubts > 0)),
@@ -186,4 +222,5 @@ class CellPredictor:
             np.ascontiguousarray(table["drift"].T),
             [table[reference.search_key] for reference in self.references],
             table["land"].T,
+            csr_matrix((weights, (polygons.astype(np.int64), plots.astype(np.int64))), shape),
         )

@@ -5,7 +5,7 @@ import numpy as np
 from ..errors import listing
 from ..geo.arrays import Array
 from ..models.validity.flight import ADVICE
-from ..models.validity.skill import WEAK, lacks_skill
+from ..models.validity.skill import WEAK
 from ..rasters.flags import DOUBTFUL, names_of
 from ..runtime.run import Run
 from .beyond import other_flight
@@ -43,8 +43,9 @@ class Statuses:
             self.doubtful_pct, 100 * other_metres / np.where(covered > 0, covered, np.nan)
         )
         model, is_doubtful = estate.model, self.doubtful_pct > _MOST_IN_DOUBT
-        pairs = zip(model.responses, model.fits, strict=True)
-        self.weak = [lacks_skill(model.plots, response, fit.held_out) for response, fit in pairs]
+        # The interval of a part that we added is made wide enough instead.
+        pairs = zip(model.responses, model.is_weak, strict=True)
+        self.weak = [is_weak and not response.is_added_part for response, is_weak in pairs]
         self._lacks_data = covered < _COVERED_ENOUGH * forest
         # A level is not partial for the stands in it that are no forest at all.
         polygons = len(land.polygons)

@@ -1,8 +1,7 @@
 """From a tree list to values per hectare for each plot."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,25 +11,19 @@ from ..geo.arrays import Array
 from ..plotchecks.naming import named_plots
 from ..plotchecks.stocking import check_radius, check_stocking
 from ..runtime.run import Run
-from ..tables import Table
-from ..tables.quantities import QUANTITIES, TREE_ROWS, TREES_COUNTED
+from ..tables.names import ending_of
+from ..tables.quantities import QUANTITIES, TREE_COLUMNS, TREE_ROWS, TREES_COUNTED
 from .expansion import PlotDesign
 from .heights import Heights, filled_heights
 from .matching import plot_of_each_tree
+from .plotsums import plot_columns
+from .species import SpeciesList, SpeciesTable
 from .treechecks import CountedTrees, check_trees
 from .treelist import TreeList, removed_by_filter
-from .volumes import ANY_SPECIES, Equation, basal_areas, equations_by_species, volumes
+from .volumes import basal_areas
+from .yields import YieldRules, Yields, tree_yields
 
 MAX_SPECIES = 200
-_TOP_STEMS = 100  # per hectare
-
-
-@dataclass(frozen=True)
-class VolumeRule:
-    method: str = "none"
-    coefficients: Sequence[float] = ()
-    table: Table | None = None
-    expression: Callable[[Array, Array, Array], Array] | None = None  # of rows, dbh and heights
 
 
 @dataclass(frozen=True)
@@ -44,14 +37,33 @@ class Compilation:
     dropped: dict[str, int]  # rows, by the reason
     heights: Heights | None
     height_model: str
-    volume_method: str
-    equations: dict[str, Equation] = field(default_factory=dict)  # by species, as spelt
+    rules: YieldRules
+    groups: list[str]  # by species, if there are any
+    stems: Array  # that each tree stands for, per hectare
+    yields: Yields
+
+    def tree_columns(self) -> dict[str, Any]:
+        """A row for each tree. From stems on, the columns are what it stands for per hectare."""
+        trees, heights, amounts = self.trees, self.heights, self.yields.amounts
+        about = (
+            trees.ids[trees.plot],
+            trees.rows + 1,
+            np.array(list(self.species.values()))[trees.species],
+            np.array(self.groups)[trees.species] if self.groups else None,
+            trees.dbh,
+            heights.values if heights else None,
+            np.isfinite(trees.height) if heights else None,
+            amounts.get("volume"),
+        )
+        columns = {n: v for n, v in zip(TREE_COLUMNS, about, strict=True) if v is not None}
+        each = {"stems": 1, "basal_area": basal_areas(trees.dbh), **amounts}
+        return columns | {name: self.stems * values for name, values in each.items()}
 
 
 def compile_trees(
     source: TreeList,
     design: PlotDesign,
-    rule: VolumeRule,
+    rules: YieldRules,
     height_model: str,
     keep: Sequence[str],
     run: Run,
@@ -81,9 +93,13 @@ def compile_trees(
     heights = None
     if source.height:
         heights = filled_heights(trees.dbh, trees.height, codes, trees.plot, height_model)
-    volume, equations = _volumes(rule, trees, labels, heights, design)
-
-    columns = _columns(trees, stems, heights, volume, list(species) if source.species else [])
+    names = list(species.values())
+    known = SpeciesList(
+        names, SpeciesTable.of(rules.species, names, run) if rules.species else None
+    )
+    yields = tree_yields(rules, trees, known, labels, heights, design)
+    endings = list(species) if source.species else []
+    columns = plot_columns(trees, stems, heights, yields.amounts, endings, known.groups)
     if not vouched.all():
         _check_plots(columns, trees, design)
     tree_rows = np.bincount(plot[plot >= 0], minlength=len(ids))
@@ -98,8 +114,10 @@ def compile_trees(
         dropped,
         heights,
         height_model,
-        rule.method,
-        equations,
+        rules,
+        known.groups,
+        stems,
+        yields,
     )
 
 
@@ -137,7 +155,7 @@ def _countable_rows(
 def _species(labels: Array, field: str | None) -> tuple[dict[str, str], Array]:
     """Each species' spelling by the ending of its columns, and each tree's place among those."""
     spelt, each = np.unique(labels, return_inverse=True)
-    endings = [re.sub(r"\W+", "_", name).strip("_").lower() for name in spelt.tolist()]
+    endings = list(map(ending_of, spelt.tolist()))
     distinct, first, codes = np.unique(endings, return_index=True, return_inverse=True)
     keys = [key or "unknown" for key in distinct.tolist()]
     if len(keys) > MAX_SPECIES:
@@ -145,100 +163,6 @@ def _species(labels: Array, field: str | None) -> tuple[dict[str, str], Array]:
     if len(set(keys)) < len(keys):  # Some trees have no species, and others have "unknown".
         return _species(np.where(np.array(endings)[each] == "", "unknown", labels), field)
     return dict(zip(keys, spelt[first].tolist(), strict=True)), codes[each]
-
-
-def _volumes(
-    rule: VolumeRule,
-    trees: CountedTrees,
-    labels: Array,
-    heights: Heights | None,
-    design: PlotDesign,
-) -> tuple[Array | None, dict[str, Equation]]:
-    """`labels` are the species of all rows."""
-    dbh, equations = trees.dbh, {}
-    if rule.expression:
-        volume = rule.expression(trees.rows, dbh, heights.values if heights else trees.height)
-    elif rule.method == "none":
-        return None, {}
-    elif heights is None:
-        raise StandwiseError(f"The volume method {rule.method} needs the field of tree heights.")
-    else:
-        every = np.unique(labels).tolist()
-        found = equations_by_species(rule.method, every, rule.table, rule.coefficients)
-        names, first, each = np.unique(labels[trees.rows], True, True)
-        equations = {name: equation for name in names.tolist() if (equation := found[name])}
-        if len(equations) < len(names):
-            lacking = (
-                f"'{name}' in {trees.source.table.where([row])}"
-                for name, row in zip(names.tolist(), trees.rows[first].tolist(), strict=True)
-                if name not in equations
-            )
-            raise StandwiseError(
-                f"There are no volume coefficients for the species {listing(lacking)}. Add them to "
-                f"COEFFICIENT_TABLE, or a row for {ANY_SPECIES} to serve all others."
-            )
-        coefficients = np.array([own.coefficients for own in equations.values()], float)[each].T
-        stands = np.unique(design.table.texts(design.stand or design.id), return_inverse=True)[1]
-        together = stands[trees.plot] * (trees.species.max() + 1) + trees.species
-        together = np.unique(together, return_inverse=True)[1]
-        measured = np.isfinite(trees.height) & ~heights.is_broken
-        volume = volumes(rule.method, coefficients, dbh, heights.values, measured, together)
-    trees.refuse(~((volume >= 0) & np.isfinite(volume)), "the volume is empty or negative", False)
-    cylinders = basal_areas(dbh) * (heights.values if heights else 0.8 * dbh)
-    if not 0.03 <= (form := volume.sum() / cylinders.sum()) <= 3:
-        raise StandwiseError(
-            f"The volumes are {form:.3g} times those of cylinders as thick and tall as the trees. "
-            "The equation must give m³ from diameters in cm and heights in m."
-        )
-    return volume, equations
-
-
-def _columns(
-    trees: CountedTrees,
-    stems: Array,
-    heights: Heights | None,
-    volume: Array | None,
-    species: Sequence[str],
-) -> dict[str, Array]:
-    order = np.lexsort([-np.nan_to_num(trees.height), -trees.dbh, trees.plot])
-    columns: dict[str, Array] = {}
-    for code, ending in [(-1, ""), *((n, f"_{key}") for n, key in enumerate(species))]:
-        own = order if code < 0 else order[trees.species[order] == code]
-        part = _plot_values(
-            trees.plot[own],
-            stems[own],
-            trees.dbh[own],
-            heights.values[own] if heights else None,
-            None if volume is None else volume[own],
-            len(trees.ids),
-        )
-        columns |= {name + ending: values for name, values in part.items()}
-    return columns
-
-
-def _plot_values(
-    plot: Array, stems: Array, dbh: Array, height: Array | None, volume: Array | None, plots: int
-) -> dict[str, Array]:
-    """The trees are sorted by plot, and within it from the thickest down."""
-
-    def mean(values: Array, weights: Array) -> Array:
-        total = np.bincount(plot, weights, plots)
-        return np.bincount(plot, weights * values, plots) / np.where(total > 0, total, np.nan)
-
-    basal = stems * basal_areas(dbh)
-    values = {
-        "stems": np.bincount(plot, stems, plots),
-        "basal_area": np.bincount(plot, basal, plots),
-    }
-    values["qmd"] = np.sqrt(mean(dbh**2, stems))
-    if height is not None:
-        thicker = np.cumsum(stems) - stems
-        thicker -= thicker[np.searchsorted(plot, plot)]
-        values["top_height"] = mean(height, np.clip(_TOP_STEMS - thicker, 0, stems))
-        values["lorey_height"] = mean(height, basal)
-    if volume is not None:
-        values["volume"] = np.bincount(plot, stems * volume, plots)
-    return {name: column.astype(float) for name, column in values.items()}
 
 
 def _check_plots(columns: dict[str, Array], trees: CountedTrees, design: PlotDesign) -> None:

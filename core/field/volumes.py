@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
 from ..tables import Table
+from .species import ANY_SPECIES, key_of
 
 COEFFICIENT_NAMES = {
     "form-factor": ("f",),
@@ -24,15 +25,10 @@ TARIFFS = {
     ("japanese larch", "jl"): (8.478127, 1.788768, -0.449816),
     ("douglas fir", "df"): (10.397480, 1.477313, -0.325653),
 }
-ANY_SPECIES = "*"
 
 
 def basal_areas(dbh: Array) -> Array:
     return np.pi * (dbh / 200) ** 2
-
-
-def _key(species: str) -> str:
-    return "".join(species.casefold().split())
 
 
 @dataclass(frozen=True)
@@ -51,26 +47,26 @@ def equations_by_species(
     known = {ANY_SPECIES: Equation(for_all, "COEFFICIENTS")} if for_all else {}
     if method == "tariff" and not for_all:
         known = {
-            _key(name): Equation(values, f"built in, for {spellings[0]}")
+            key_of(name): Equation(values, f"built in, for {spellings[0]}")
             for spellings, values in TARIFFS.items()
             for name in spellings
         }
     rows = _rows_of(table, names) if table else {}
     if method == "tariff":  # A row for SS replaces the built-in Sitka spruce too.
         for spellings in TARIFFS:
-            given = next((rows[_key(name)] for name in spellings if _key(name) in rows), None)
-            known |= {_key(name): given for name in spellings if given}
+            given = next((rows[key_of(name)] for name in spellings if key_of(name) in rows), None)
+            known |= {key_of(name): given for name in spellings if given}
     known |= rows
     if not known:
         raise StandwiseError(
             f"The volume method {method} needs {listing(names)}: in COEFFICIENTS, or by species "
             "in COEFFICIENT_TABLE."
         )
-    found = {name: known.get(_key(name), known.get(ANY_SPECIES)) for name in species}
+    found = {name: known.get(key_of(name), known.get(ANY_SPECIES)) for name in species}
     idle = [key for key, row in rows.items() if key != ANY_SPECIES and row not in found.values()]
-    others = [f"'{name}'" for name in species if _key(name) not in known]
+    others = [f"'{name}'" for name in species if key_of(name) not in known]
     if table and idle and others and ANY_SPECIES in known:
-        unused = [f"'{label}'" for label in table.texts("species") if _key(label) in idle]
+        unused = [f"'{label}'" for label in table.texts("species") if key_of(label) in idle]
         raise StandwiseError(
             f"In {table.name}, no tree has the species {listing(unused)}, while {listing(others)} "
             f"would get the equation for all others ({ANY_SPECIES}). Spell the species as the tree "
@@ -81,7 +77,7 @@ def equations_by_species(
 
 def _rows_of(table: Table, names: Sequence[str]) -> dict[str, Equation]:
     values, labels = np.column_stack(list(map(table.numbers, names))), table.texts("species")
-    keys = list(map(_key, labels))
+    keys = list(map(key_of, labels))
     repeats = np.array([key in keys[:row] for row, key in enumerate(keys)], bool)
     table.refuse(np.isnan(values).any(axis=1), "a coefficient is missing")
     table.refuse(repeats, "a species stands again")

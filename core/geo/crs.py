@@ -17,8 +17,8 @@ _this_thread = threading.local()
 
 def reference(crs: str) -> Any:
     """GDAL's object for WKT or a code such as EPSG:2154, with x first."""
-    system = osr.SpatialReference()
     with explained("The CRS cannot be read"):
+        system = osr.SpatialReference()
         if "[" in crs:
             system.ImportFromWkt(crs)
         else:

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import StandwiseError, listing
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array, describe_box, joint_box, touching
+from ..geo.gdal import raising
 from ..runtime.run import Run
 from .io.georeference import Georeference, from_wkt
 from .io.headers import Tile, read_tile
@@ -29,6 +30,7 @@ class Delivery:
     crs: str
 
     @classmethod
+    @raising()
     def open(
         cls,
         sources: Sequence[LidarInput],

@@ -199,13 +199,13 @@ class SharedLeaves(Space):
         return trees.leaves(self.forest.nodes, self.forest.roots, x)
 
     @lazy
-    def _members(self) -> tuple[Array, Array]:
+    def members(self) -> tuple[Array, Array]:
         return search.members_by_leaf(self._leaves(self.plots), len(self.forest.nodes))
 
     def search(self, x: Array, k: int, groups: Array, barred: Array) -> tuple[Array, Array]:
         parts = [
             search.by_leaves(
-                *self._members,
+                *self.members,
                 groups,
                 np.ascontiguousarray(self._leaves(x[start : start + 512]).T),
                 barred[start : start + 512],

@@ -1,15 +1,18 @@
 """A trained model: its plots, and a fitted function with held-out predictions for each response."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..errors import StandwiseError
 from ..geo.arrays import Array
-from .functions import FittedFunction
+from ..runtime.lazy import lazy
+from .functions import FittedFunction, SharedLeaves
 from .plots import Observed, Plots, lowest_possible
+from .relations.kinds import Relations
 from .scores import Scores, score
+from .validity.skill import lacks_skill
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Model:
     plots: Plots
     fits: tuple[FittedResponse, ...]  # one for each of the plots' responses
     settings: dict[str, Any]
+    relations: Relations = field(default_factory=Relations)
+    likeness: SharedLeaves | None = None  # if the plots have their trees
 
     @property
     def responses(self) -> tuple[Observed, ...]:
@@ -45,6 +50,13 @@ class Model:
             (r.name, self.method, *s) for r, s in zip(self.responses, self.scores(), strict=True)
         ]
 
+    @lazy
+    def is_weak(self) -> list[bool]:
+        """By response, whether it is predicted no better than by the plots' mean."""
+        pairs = zip(self.responses, self.fits, strict=True)
+        return [lacks_skill(self.plots, response, fit.held_out) for response, fit in pairs]
+
+    @lazy
     def with_blunders(self) -> "Model | None":
         fits = [replace(fit, function=fit.with_blunders) for fit in self.fits if fit.with_blunders]
         return replace(self, fits=tuple(fits)) if len(fits) == len(self.fits) else None
@@ -63,7 +75,7 @@ class Model:
         for row, response, fit in zip(values, self.responses, self.fits, strict=True):
             row[~is_open] = fit.function.predict(wooded)
             row[:] = plausible(row, is_open, response)
-        return values
+        return self.relations.impose(values)
 
 
 def plausible(predicted: Array, is_open: Array, response: Observed) -> Array:

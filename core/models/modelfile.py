@@ -18,8 +18,9 @@ from ..rasters.flags import FLIGHT_BANDS
 from .kernels.trees import NODE
 from .model import Model
 from .modelrecords import RECORD_NAMES, RECORDS
+from .plots import PART
 
-FORMAT = 2
+FORMAT = 3
 MAX_BYTES = 4 * 2**30
 _LARGEST = 1e60  # so that fourth powers stay finite
 _INDEX = "model.json"
@@ -133,11 +134,29 @@ def _check(model: Model) -> None:
         rows = plots.rows_for(response)
         if len(rows) < 2 or not np.isfinite(fit.held_out[rows]).all():
             raise ValueError("it lacks held-out predictions")
+    model.relations.check(len(model.fits))
+    _check_trees(model)
     with np.errstate(all="ignore"):
         for x in (plots.x[:50], plots.x[:1], plots.x[:0]):
-            predicted = [each.predict(x) for each in (model, model.with_blunders() or model)]
+            predicted = [each.predict(x) for each in (model, model.with_blunders or model)]
             if not (np.abs(predicted) < _LARGEST).all():
                 raise ValueError("it does not predict numbers")
+
+
+def _check_trees(model: Model) -> None:
+    plots, trees, likeness = model.plots, model.plots.trees, model.likeness
+    totals = [r.of_trees for r in model.responses if r.of_trees not in ("", PART)]
+    if trees is not None and likeness is not None:
+        trees.check(len(plots))
+        likeness.check(plots.encode(plots.x[:1]).shape[1])
+        is_sound = len(likeness) == len(plots) and likeness.plots.dtype == float
+        is_sound &= len(totals) > 1 and set(totals) <= set(trees.quantities)
+        is_sound &= isinstance(model.settings["seed"], int) and model.settings["seed"] >= 0
+        if is_sound and all((r.values >= 0).all() for r in model.responses if r.of_trees == PART):
+            return
+    elif trees is None and likeness is None and not any(r.of_trees for r in model.responses):
+        return
+    raise ValueError("its trees do not fit its responses")
 
 
 def _is_sound(model: Model) -> bool:
@@ -148,6 +167,7 @@ def _is_sound(model: Model) -> bool:
     classes = [(v, len(p.classes)) for p, v in zip(plots.predictors, plots.x.T, strict=True)]
     return bool(
         isinstance(model.settings["name"], str)
+        and not any(r.is_added for r in model.responses[: len(plots.asked) or 1])
         and all(array.shape == (count,) for array in (plots.groups, plots.is_open, *amounts))
         and all(a.dtype == float and not (np.abs(a) > _LARGEST).any() for a in tables)
         and plots.x.shape == (len(plots.labels), len(plots.predictors))

@@ -1,7 +1,7 @@
 """The names in a model file, and the class and attributes that each stands for.
 
 The names on the left are the file format and never change. Those on the right are Python's, and
-may. Format 1 lacks with_blunders, flight, blunders, unit and label, which then keep their defaults.
+may. What an older format lacks keeps its default: docs/formats.md lists that.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from ..recipe import Recipe
 from . import functions
 from .model import FittedResponse, Model
 from .plots import Observed, Plots, Predictor
+from .relations import kinds
+from .treelists.plottrees import PlotTrees
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,23 @@ def _record(kind: type, names: str, **renamed: str) -> Record:
 
 
 RECORDS = {
-    "Model": _record(Model, "plots fits settings"),
+    "Model": _record(Model, "plots fits settings relations likeness"),
     "Fitted": _record(FittedResponse, "form held_out summary with_blunders", form="function"),
     "Plots": _record(
         Plots,
         "predictors x responses labels groups weights xy crs is_open zero_is_open left_out flight "
-        "blunders",
+        "blunders trees",
     ),
-    "Observed": _record(Observed, "name is_size values unit label"),
+    "Observed": _record(Observed, "name is_size values unit label of_trees is_added"),
     "Predictor": _record(Predictor, "name recipe classes"),
     "Recipe": _record(Recipe, "metric min_height area role open_at labels"),
+    "Relations": _record(kinds.Relations, "sums ratios tree_means"),
+    "Sum": _record(kinds.Sum, "total parts factor shares is_whole"),
+    "Ratio": _record(
+        kinds.Ratio, "size numerator denominator power factor on_numerator on_denominator"
+    ),
+    "TreeMean": _record(kinds.TreeMean, "size amount power exponent"),
+    "PlotTrees": _record(PlotTrees, "plot species dbh amounts quantities names groups"),
     "Linear": _record(functions.Linear, "weights intercept"),
     "Hinges": _record(functions.Hinges, "columns knots sides weights"),
     "Radial": _record(functions.Radial, "centre multiplier support weights intercept"),

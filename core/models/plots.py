@@ -12,9 +12,11 @@ from ..runtime.lazy import lazy
 from ..tables.quantities import titled
 from ..tables.units import Unit
 from .sample import Sample
+from .treelists.plottrees import PlotTrees
 from .validity.plotrange import PlotRange
 
 MAX_CLASSES = 200
+PART = "part"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,13 @@ class Observed:
     values: Array  # NaN where a plot lacks it
     unit: str = ""  # if it is known
     label: str = ""  # of our own quantities
+    # The total of the plots' trees that it is, such as volume; or PART, for any other sum of them
+    of_trees: str = ""
+    is_added: bool = False  # for the stock table's sake, after those that the user asked for
+
+    @property
+    def is_added_part(self) -> bool:
+        return self.is_added and self.of_trees == PART
 
     @property
     def title(self) -> str:
@@ -68,9 +77,14 @@ class Plots:
     # Each plot's values of FLIGHT_BANDS; no rows if its metrics came without them
     flight: Array = field(default_factory=lambda: np.empty((0, len(FLIGHT_BANDS))))
     blunders: tuple[str, ...] = ()  # the labels of those left out as such
+    trees: PlotTrees | None = None
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def asked(self) -> tuple[Observed, ...]:
+        return tuple(response for response in self.responses if not response.is_added)
 
     @lazy
     def _column_of(self) -> Array:
@@ -101,9 +115,20 @@ class Plots:
     def sample(self, response: Observed) -> Sample:
         roles = np.array([self.predictors[number].role for number in self._column_of])
         factors = np.where(roles == CLASS, self._column_of, -1)
-        companions = np.column_stack([other.values for other in self.responses])
+        companions = np.column_stack(
+            [other.values for other in (self.responses if response.is_added else self.asked)]
+        )
         x, is_amount = self.encode(self.x), not response.is_size
-        whole = Sample(x, response.values, self.groups, factors, roles, companions, is_amount)
+        whole = Sample(
+            x,
+            response.values,
+            self.groups,
+            factors,
+            roles,
+            companions,
+            is_amount,
+            response.is_added_part,
+        )
         return whole.rows(self.rows_for(response))
 
     @lazy
@@ -111,9 +136,7 @@ class Plots:
         roles = np.array([predictor.role for predictor in self.predictors])
         is_metric = np.array([bool(p.recipe and p.recipe.metric) for p in self.predictors])
         is_shape = is_metric & ~np.isin(roles, (HEIGHT, COVER)) & (HEIGHT in roles)
-        return PlotRange.of(
-            self.x, roles, is_shape, self.is_open, [r.values for r in self.responses]
-        )
+        return PlotRange.of(self.x, roles, is_shape, self.is_open, [r.values for r in self.asked])
 
     def rows(self, rows: Array) -> "Plots":
         """Some of the plots. Classes keep their numbers."""
@@ -122,6 +145,7 @@ class Plots:
             responses=tuple(replace(r, values=r.values[rows]) for r in self.responses),
             groups=np.unique(self.groups[rows], return_inverse=True)[1].astype(np.int64),
             flight=self.flight[rows] if len(self.flight) else self.flight,
+            trees=self.trees and self.trees.of_plots(rows, len(self)),
             labels=tuple(np.array(self.labels)[rows].tolist()),
             **{name: getattr(self, name)[rows] for name in ("x", "weights", "xy", "is_open")},
         )

@@ -19,6 +19,7 @@ class Sample:
     roles: Array  # by column: its recipe's role
     companions: Array  # all responses, for the distances that use them
     is_amount: bool = False  # whether y is an amount per hectare
+    is_guide: bool = False  # whether y only guides a stock table, so that fewer trees will do
 
     @classmethod
     def of(cls, x: Array, y: Array, groups: Array | None = None) -> "Sample":

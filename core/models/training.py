@@ -1,13 +1,18 @@
 """Fits a model to all plots, and scores it on plots that were held out."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from ..errors import StandwiseError, listing
 from ..runtime.run import Run
 from .method import Method
 from .model import FittedResponse, Model
 from .modelrecords import SETTING_NAMES
 from .plots import Plots
-from .scores import score
+from .relations.finding import described, find_relations
 from .studies.suspects import report_suspects
+from .treelists.likeness import grow_likeness
 from .validation import Validation, validate
 from .validity.skill import report_weak
 
@@ -32,7 +37,7 @@ def train(
     run = run or Run()
     method = Method(method) if isinstance(method, str) else method
     learner, validation = method.learner(stratum_number(plots, stratum)), Validation()
-    fits = []
+    fits, dropped = [], []
     for number, response in enumerate(plots.responses):
         step = run.share(number, len(plots.responses))
         (held,) = validate(plots, response, learner, method.name, validation, method.seed, step)
@@ -42,17 +47,32 @@ def train(
             sample = with_blunders.sample(with_blunders.responses[number])
             other = learner.build(sample, step.silent()).function
         fits.append(FittedResponse(fit.function, held, fit.summary, other))
-        scores = score(response.values, held)
+        dropped.append(fit.dropped)
+    held_out = np.array([fit.held_out for fit in fits])
+    relations = find_relations(plots.responses, held_out)
+    relations.impose(held_out)
+    fits = [replace(fit, held_out=held) for fit, held in zip(fits, held_out, strict=True)]
+    settings = {name: getattr(method, name) for name in SETTING_NAMES}
+    settings |= {"stratum": stratum, "validation": validation.describe(plots)}
+    likeness = grow_likeness(plots, plots.trees, method.seed, run) if plots.trees else None
+    model = Model(plots, tuple(fits), settings, relations, likeness)
+    _report(model, dropped, run)
+    return model
+
+
+def _report(model: Model, dropped: list[tuple[int, ...]], run: Run) -> None:
+    for response, fit, scores, unused in zip(
+        model.responses, model.fits, model.scores(), dropped, strict=True
+    ):
         run.info(
-            f"{response.name}: {method.name}{f' ({fit.summary})' if fit.summary else ''} on "
+            f"{response.name}: {model.method}{f' ({fit.summary})' if fit.summary else ''} on "
             f"{scores.n} plots. Held out: RMSE {scores.rmse:.4g} ({scores.rmse_pct:.1f}%), bias "
             f"{scores.bias_pct:+.1f}%, R² {scores.r2:.2f}."
         )
-        if fit.dropped:
-            names = listing(plots.predictor_names(fit.dropped), 30)
+        if unused and not response.is_added:
+            names = listing(model.plots.predictor_names(unused), 30)
             run.info(f"{response.name}: dropped as collinear or of no use: {names}.")
-    report_suspects(plots, [fit.held_out for fit in fits], run)
-    report_weak(plots, [fit.held_out for fit in fits], run)
-    settings = {name: getattr(method, name) for name in SETTING_NAMES}
-    settings |= {"stratum": stratum, "validation": validation.describe(plots)}
-    return Model(plots, tuple(fits), settings)
+    for sentence in described(model.relations, model.responses):
+        run.info(f"In every plot, and so in every cell and stand, {sentence}")
+    report_suspects(model.plots, [fit.held_out for fit in model.fits], run)
+    report_weak(model, run)

@@ -8,7 +8,6 @@ from ..geo import crs as crs_tools
 from ..geo.arrays import Array
 from ..geo.grid import Window
 from ..models.model import Model
-from ..models.validity.skill import lacks_skill
 from ..rasters.stack import Stack
 from ..recipe import HEIGHT
 from ..runtime.run import Run
@@ -21,8 +20,7 @@ _CLEAR_FIT = 0.7
 def suggest_shift(model: Model, metrics: str | Path, run: Run) -> None:
     plots, stack = model.plots, Stack([metrics])
     heights = [band for band in stack.bands if band.recipe and band.recipe.role == HEIGHT]
-    pairs = zip(model.responses, model.fits, strict=True)
-    if not heights or not all(lacks_skill(plots, r, fit.held_out) for r, fit in pairs):
+    if not heights or not all(model.is_weak[: len(plots.asked)]):
         return
     band, grid = next((b for b in heights if b.name == "zmean"), heights[0]), stack.grid
     side = grid.cell_width * crs_tools.metres_per_unit(grid.crs)

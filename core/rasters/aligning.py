@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
@@ -16,6 +17,8 @@ from ..tables import Table
 from .mask import Polygons
 from .stack import Stack
 from .writing import Band, write_raster
+
+_RIM = 2  # cells
 
 
 def _attribute(table: Table, name: str, is_class: bool) -> tuple[Band, Array]:
@@ -83,3 +86,25 @@ def write_stack(
         raise StandwiseError(
             f"These have no data on the grid: {empty}. Check their extent and CRS."
         )
+
+
+def write_fields(
+    path: Path, grid: Grid, table: Table, shapes: Shapes, categories: Sequence[str], run: Run
+) -> None:
+    """A band for each field. A cell that the polygons only touch takes the nearest one's values."""
+    classes = {name.casefold() for name in categories}
+    attributes = [_attribute(table, name, name.casefold() in classes) for name in table.columns]
+    owners = Polygons(shapes, grid.crs, "The stands")
+
+    def burnt(window: Window) -> tuple[Window, Array]:
+        wider = Window(
+            window.column - _RIM, window.row - _RIM, *np.add(window[2:], 2 * _RIM).tolist()
+        )
+        under = owners.under(grid.part(wider)).reshape(wider.rows, wider.columns)
+        if (under >= 0).any():
+            distance, nearest = distance_transform_edt(under < 0, return_indices=True)
+            under = np.where(distance <= _RIM, under[tuple(nearest)], -1)
+        under = under[_RIM:-_RIM, _RIM:-_RIM]
+        return window, np.array([np.append(values, np.nan)[under] for _, values in attributes])
+
+    write_raster(path, grid, [band for band, _ in attributes], run.map(burnt, grid.windows()))

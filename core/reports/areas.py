@@ -13,12 +13,13 @@ from ..rasters.flags import COVERED_BAND, DOUBT_BAND, DOUBTFUL
 from . import figures
 from .flags import flag_bands, flag_map
 from .page import Page, number
+from .stock import stock_section
 
 
 def estate_verdicts(page: Page, found: Estimates) -> None:
     estate = {name: values[-1] for name, values in found.totals.items()}
     hectares = estate["net_ha"]
-    for response in found.estate.model.responses:
+    for response in (r for r in found.estate.model.responses if not r.is_added_part):
         mean, low, high = (estate[f"{response.name}_{end}"] for end in ("mean", "lo", "hi"))
         unit = response.unit or ("" if response.is_size else "per hectare")
         text = f"{response.label or response.name}: {number(mean)} {unit}".strip()
@@ -164,7 +165,7 @@ def uncertainty_section(page: Page, found: Estimates) -> None:
     )
 
 
-def area_report(found: Estimates, labels: Sequence[str]) -> Page:
+def area_report(found: Estimates, labels: Sequence[str], dbh_class: float = 5) -> Page:
     page = Page("Stand estimates")
     estate_verdicts(page, found)
     land, flags = found.estate.land, found.estate.flag_bands
@@ -173,5 +174,6 @@ def area_report(found: Estimates, labels: Sequence[str]) -> Page:
         outlines = np.concatenate(land.edges[: land.count])
         flag_map(page, *flag_bands(flags[DOUBT_BAND].raster.file.path), outlines)
     table_sections(page, found, labels)
+    stock_section(page, found, labels, dbh_class)
     uncertainty_section(page, found)
     return page

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..choices import HEIGHT_MODELS, PALETTE, VOLUME_METHODS
+from ..errors import listing
 from ..field.compilation import Compilation
 from ..field.heights import FEWEST_PER_SPECIES, Heights
 from ..field.volumes import COEFFICIENT_NAMES
-from ..tables.quantities import QUANTITIES, TREES_COUNTED, titled
+from ..tables.quantities import CARBON_QUANTITIES, QUANTITIES, RESIDUE, TREES_COUNTED, titled
 from . import figures
 from .page import Page, number
 
@@ -29,8 +30,16 @@ def compilation_report(found: Compilation) -> Page:
     _tree_section(page, found)
     if found.heights:
         _height_section(page, found, found.heights)
-    if found.volume_method != "none":
+    if found.rules.volume.method != "none":
         _volume_section(page, found)
+    if found.rules.equations:
+        table = found.rules.equations
+        page.heading("Your equations")
+        page.table({field: table.texts(field) for field in table.columns})
+    if found.yields.products:
+        _product_section(page, found)
+    if found.yields.factors:
+        _carbon_section(page, found)
     _plot_section(page, found)
     return page
 
@@ -50,6 +59,7 @@ def _tree_section(page: Page, found: Compilation) -> None:
     page.table(
         {
             "Species": _species_names(found),
+            **({"Group": found.groups} if found.groups else {}),
             "Rows counted": list(map(len, diameters)),
             "Thinnest (cm)": list(map(np.min, diameters)),
             "Median (cm)": list(map(np.median, diameters)),
@@ -107,25 +117,73 @@ def _height_section(page: Page, found: Compilation, heights: Heights) -> None:
 
 def _volume_section(page: Page, found: Compilation) -> None:
     page.heading("Volume")
-    if not found.equations:
+    if not found.yields.volume_equations:
         page.text("Each tree's volume comes from your own expression.")
         return
     page.text(
-        f"The equation is: {VOLUME_METHODS[found.volume_method]}. It takes diameters in cm and "
-        "heights in m, and gives m³."
+        f"The equation is: {VOLUME_METHODS[found.rules.volume.method]}. It takes diameters in cm "
+        "and heights in m, and gives m³."
     )
-    equations = found.equations.values()
+    equations = found.yields.volume_equations.values()
     coefficients = {
         name: [f"{equation.coefficients[position]:.10g}" for equation in equations]
-        for position, name in enumerate(COEFFICIENT_NAMES[found.volume_method])
+        for position, name in enumerate(COEFFICIENT_NAMES[found.rules.volume.method])
     }
-    species = [name or "Without a species" for name in found.equations]
+    species = [name or "Without a species" for name in found.yields.volume_equations]
     page.table({"Species": species, **coefficients, "From": [e.source for e in equations]})
+
+
+def _product_section(page: Page, found: Compilation) -> None:
+    page.heading("Log products")
+    products, names = found.yields.products, np.array(_species_names(found))
+    page.text(
+        f"Each stem is cut from a stump of {found.rules.stump:g} m upwards, along a taper curve "
+        "that passes through its diameter and holds its volume. The products take their logs in "
+        "this order, and what is left is residue. Defects are not deducted."
+    )
+    page.table(
+        {
+            "Product": [product.name for product in products],
+            "Smallest top (cm)": [f"{product.top:g}" for product in products],
+            "Length (m)": [f"{p.length:g}" if p.length else "any" for p in products],
+            "Species": ["all" if p.species.all() else listing(names[p.species]) for p in products],
+        }
+    )
+    kinds = [*dict.fromkeys(product.name for product in products), RESIDUE]
+    means = np.array([found.columns[f"volume_{name}"].mean() for name in kinds])
+    page.table(
+        {
+            "Product": kinds,
+            "Mean of the plots (m³/ha)": means,
+            "Share (%)": 100 * means / means.sum(),
+        }
+    )
+
+
+def _carbon_section(page: Page, found: Compilation) -> None:
+    page.heading("Biomass and carbon")
+    factors = found.yields.factors
+    biomass = "volume × density × expansion" if "density" in factors else "from your own equation"
+    page.text(
+        f"Above-ground biomass is {biomass}. Carbon is biomass × carbon fraction, and CO₂ "
+        "equivalent is carbon × 44/12. Roots, dead wood and soil are not counted."
+    )
+    titles = {
+        "density": "Density (t/m³)",
+        "expansion": "Expansion",
+        "carbon_fraction": "Carbon fraction",
+    }
+    columns = {titles[name]: [f"{v:g}" for v in each.values] for name, each in factors.items()}
+    page.table({"Species": _species_names(found), **columns})
+    page.items(
+        f"{titles[name]}: from {' and '.join(dict.fromkeys(each.sources))}."
+        for name, each in factors.items()
+    )
 
 
 def _plot_section(page: Page, found: Compilation) -> None:
     page.heading("Plots")
-    quantities = {name: quantity for name, quantity in QUANTITIES.items() if name in found.columns}
+    quantities = {n: q for n, q in (QUANTITIES | CARBON_QUANTITIES).items() if n in found.columns}
     values = {titled(q.label, q.unit): found.columns[name] for name, q in quantities.items()}
     known = [own[np.isfinite(own)] for own in values.values()]
     statistics: dict[str, Any] = {

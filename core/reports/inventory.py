@@ -15,10 +15,15 @@ from .areas import estate_verdicts, table_sections, uncertainty_section
 from .flags import flag_bands, flag_map
 from .model import accuracy_section, plot_sections
 from .page import Page
+from .stock import stock_section
 
 
 def inventory_report(
-    result: InventoryRun, map_path: str | Path, metrics_path: str | Path, labels: Sequence[str]
+    result: InventoryRun,
+    map_path: str | Path,
+    metrics_path: str | Path,
+    labels: Sequence[str],
+    dbh_class: float = 5,
 ) -> Page:
     page, model, tiles = Page("Forest inventory"), result.model, result.delivery.tiles
     land = result.estimates.estate.land
@@ -53,6 +58,7 @@ def inventory_report(
     )
     flag_map(page, *flag_bands(metrics_path), outlines)
     table_sections(page, result.estimates, labels)
+    stock_section(page, result.estimates, labels, dbh_class)
     accuracy_section(page, model)
     plot_sections(page, model.plots, [fit.held_out for fit in model.fits])
     uncertainty_section(page, result.estimates)

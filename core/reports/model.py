@@ -10,10 +10,12 @@ from ..errors import listing
 from ..geo.arrays import Array
 from ..models.model import Model
 from ..models.plots import Plots
+from ..models.relations.finding import described
 from ..models.scores import SCORE_COLUMNS
 from ..models.studies.suspects import suspects
 from . import figures
 from .page import Page, number
+from .stock import tree_skill
 
 _SCORE_TITLES = (
     "Response",
@@ -70,6 +72,9 @@ def accuracy_section(page: Page, model: Model) -> None:
     pairs = list(zip(model.responses, model.fits, strict=True))
     if chosen := [f"{response.name}: {fit.summary}" for response, fit in pairs if fit.summary]:
         page.items(chosen)
+    if relations := described(model.relations, model.responses):
+        page.text("These hold in every plot, and so they hold in every cell, stand and level:")
+        page.items(relations)
     figure, every = figures.panels(len(pairs))
     for axes, (response, fit) in zip(every, pairs, strict=True):
         observed = np.where(np.isfinite(fit.held_out), response.values, np.nan)
@@ -88,5 +93,6 @@ def model_report(model: Model) -> Page:
             f"{scores.r2:.2f}."
         )
     accuracy_section(page, model)
+    tree_skill(page, model)
     plot_sections(page, model.plots, [fit.held_out for fit in model.fits])
     return page

@@ -1,4 +1,4 @@
-"""A simulated spruce plantation: terrain, stands, roads and every tree."""
+"""A simulated conifer plantation: terrain, stands, roads and every tree."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,12 @@ _HALF_ROAD = 5.0
 _FIELD_CELL = 5.0
 _AGES = (0, 31, 18, 45, 25, 38, 15, 52, 22, 0, 35, 28, 41, 20, 48)  # 0 is a clear-cut
 _FORM_FACTOR = 0.48
+SPECIES = ("Sitka spruce", "Japanese larch", "Beech")
+SPRUCE, LARCH, BEECH = range(3)
+# By stand, in step with the ages: the share of larch, and whether beech grows under the canopy
+_LARCH_SHARES = (0, 0, 0, 0, 0.9, 0.25, 0, 0, 0.3, 0, 1, 0, 0.85, 0, 0)
+_TWO_STOREYED = (7, 10, 12)
+_BEECH_PER_HECTARE = 350
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Trees:
     height: Array  # m
     dbh: Array  # cm
     crown_radius: Array  # m
+    species: Array
 
     @property
     def basal_area(self) -> Array:
@@ -58,12 +65,24 @@ class Plantation:
         # Roads run along the borders between compartments of up to nine stands.
         self.compartments = np.unique(lattice // 3, axis=0, return_inverse=True)[1].ravel()
         self.stands = [self._beside_roads(n, parcel, centres) for n, parcel in enumerate(parcels)]
-        self.ages = rng.permutation(np.resize(_AGES, len(parcels)))
-        planted = [self._plant(number, rng) for number in np.flatnonzero(self.ages).tolist()]
+        kinds = rng.permutation(np.resize(np.arange(len(_AGES)), len(parcels)))
+        self.ages, self._larch = np.array(_AGES)[kinds], np.array(_LARCH_SHARES)[kinds]
+        mixing, planted = rng.spawn(1)[0], []
+        for number in np.flatnonzero(self.ages).tolist():
+            canopy = self._plant(number, rng)
+            is_larch = mixing.uniform(size=len(canopy[0])) < self._larch[number]
+            planted.append((*canopy, np.where(is_larch, LARCH, SPRUCE)))
+            if kinds[number] in _TWO_STOREYED:
+                planted.append(self._underplant(number, mixing))
         self.trees = Trees(*(np.concatenate(column) for column in zip(*planted, strict=True)))
 
     def elevation(self, xy: Array) -> Array:
         return _sample(self._relief, xy) + 0.03 * xy[:, 1]
+
+    def main_species(self, number: int) -> str | None:
+        return (
+            SPECIES[LARCH if self._larch[number] > 0.5 else SPRUCE] if self.ages[number] else None
+        )
 
     def stand_area(self, number: int) -> float:
         x, y = self.stands[number].T
@@ -112,6 +131,14 @@ class Plantation:
         stoutness = rng.lognormal(0, 0.025) * np.exp(0.08 * vigour + rng.normal(0, 0.07, len(xy)))
         dbh = 1.25 * height**0.8 * spacing**0.55 * stoutness
         return xy, np.full(len(xy), number), height, dbh, 0.55 + 0.06 * dbh
+
+    def _underplant(self, number: int, rng: np.random.Generator) -> tuple[Array, ...]:
+        low, high = self.stands[number].min(axis=0), self.stands[number].max(axis=0)
+        xy = rng.uniform(low, high, (int(_BEECH_PER_HECTARE * np.prod(high - low) / 10_000), 2))
+        xy = xy[self.depth_in_stand(number, xy) > 0]
+        dbh = rng.lognormal(np.log(10), 0.22, len(xy))
+        height = 1.5 * dbh**0.75 * rng.lognormal(0, 0.06, len(xy))
+        return xy, np.full(len(xy), number), height, dbh, 1 + 0.1 * dbh, np.full(len(xy), BEECH)
 
 
 def _sample(field: Array, xy: Array) -> Array:

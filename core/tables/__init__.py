@@ -69,6 +69,9 @@ class Table:
         lines = picked(self.lines) if self.lines else None
         return replace(self, columns=columns, rows=len(rows), lines=lines)
 
+    def with_only(self, fields: Iterable[str]) -> "Table":
+        return replace(self, columns={name: self.columns[name] for name in map(self.field, fields)})
+
     def where(self, rows: Iterable[int]) -> str:
         """Rows for a message, counted from 1.
 

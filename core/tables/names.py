@@ -27,6 +27,11 @@ def words_of(name: object) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\s_()\[\]]+", text_of(name).casefold()))
 
 
+def ending_of(label: str) -> str:
+    """For the name of a column, such as volume_sitka_spruce."""
+    return re.sub(r"\W+", "_", label).strip("_").lower()
+
+
 def spellings(wanted: str, names: Iterable[str]) -> list[str]:
     """The names that mean `wanted`, by the strictest reading that finds any."""
     names, folded, words = list(names), text_of(wanted).casefold(), words_of(wanted)

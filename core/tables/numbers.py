@@ -91,3 +91,17 @@ def needs_decimal_commas(cells: Sequence[Any]) -> bool:
     """Whether the first cells are numbers only if their commas are decimal marks."""
     texts = [text for cell in cells[:1000] if is_filled(text := text_of(cell))]
     return all(map(_WITH_COMMA.fullmatch, texts)) and not all(map(_WITH_POINT.fullmatch, texts))
+
+
+def rounding_of(values: Array) -> float:
+    """How far a column's numbers may be from the true ones, by their decimals.
+
+    >>> rounding_of(np.array([1.25, 3.5, np.nan]))
+    0.005
+    """
+    known = values[np.isfinite(values)]
+    single = 1e-6 * float(np.abs(known).max(initial=0))  # Some formats keep only 32 bits.
+    for decimals in range(7):
+        if np.allclose(known.round(decimals), known, rtol=2e-7, atol=0):
+            return max(0.5 / 10**decimals, single)
+    return single

@@ -28,7 +28,26 @@ QUANTITIES = {
     "lorey_height": Quantity("Lorey's height", Unit("m"), 130),
     "volume": Quantity("Volume", Unit("m³", "ha"), 20_000),
 }
-# The same in metric units, for users' columns
+# Ours only where a table has all three. A user's own biomass could be in any unit.
+CARBON_QUANTITIES = {
+    "biomass": Quantity("Above-ground biomass", Unit("t", "ha"), 10_000),
+    "carbon": Quantity("Carbon", Unit("t", "ha"), 5_000),
+    "co2e": Quantity("CO₂ equivalent", Unit("t", "ha"), 20_000),
+}
+RESIDUE = "residue"  # the part of a stem that is in no product
+# In the tree table
+TREE_PLOT, TREE_SPECIES, TREE_GROUP, TREE_DBH = "plot_id", "species", "species_group", "dbh"
+TREE_COLUMNS = {
+    TREE_PLOT: "Plot",
+    "row": "Row in the tree list",
+    TREE_SPECIES: "Species",
+    TREE_GROUP: "Species group",
+    TREE_DBH: "Diameter (cm)",
+    "height": "Height (m)",
+    "height_measured": "Height was measured",
+    "tree_volume": "Volume of one tree (m³)",
+}
+# The highest in metric units, for users' columns
 HIGHEST = {VOLUME: 20_000.0, AREA: 1_000.0, MASS: 10_000.0, STEMS: 500_000.0, LENGTH: 130.0}
 TREES_COUNTED, TREE_ROWS = "trees", "tree_rows"
 ALL_IMPERIAL = "imperial"  # in UNITS, for these units
@@ -45,17 +64,31 @@ _NEUTRAL = "area total tot all live gross stem standing mean per ha hectare ac a
 _NEUTRAL += " m m2 m3 m² m³ m2ha m3ha ft2 ft3 cuft t mg vfm"
 
 
+def part_label(label: str, ending: str) -> str:
+    return f"{label} of {ending.replace('_', ' ')}"
+
+
 def quantity_of(field: str, table: Table) -> Quantity | None:
-    """For one of our own columns, in all or of a species."""
+    """For one of our own columns: in all, of a species or a group, or of a product."""
     key = "_".join(words_of(field))
+    if key in CARBON_QUANTITIES and all(map(table.find, CARBON_QUANTITIES)):
+        return CARBON_QUANTITIES[key]
     for name, quantity in QUANTITIES.items():
         if key == name:
             return quantity
-        species = key.removeprefix(f"{name}_")
-        if species != key and all(table.find(f"{n}_{species}") for n in ("stems", "basal_area")):
-            label = f"{quantity.label} of {species.replace('_', ' ')}"
-            return Quantity(label, quantity.unit, quantity.highest) if species != "in" else None
+        part = key.removeprefix(f"{name}_")
+        if part in (key, "in"):
+            continue
+        is_species = all(table.find(f"{n}_{part}") for n in ("stems", "basal_area"))
+        if is_species or table.find(field) in _product_fields(table):
+            return Quantity(part_label(quantity.label, part), quantity.unit, quantity.highest)
     return None
+
+
+def _product_fields(table: Table) -> list[str]:
+    """They stand between the volume and its residue."""
+    first, last, fields = table.find("volume"), table.find(f"volume_{RESIDUE}"), list(table.columns)
+    return fields[fields.index(first) + 1 : fields.index(last) + 1] if first and last else []
 
 
 def total_dimension(field: str) -> str:

@@ -17,6 +17,7 @@ from standwise.core.models.method import Method
 from standwise.core.models.modelfile import load_model, save_model
 from standwise.core.models.modelrecords import RECORDS, SETTING_NAMES
 from standwise.core.plotclusters import evident_clusters
+from standwise.core.rasters.reading import Raster
 from standwise.core.runtime.run import Run
 from standwise.test.helpers import (
     DATA,
@@ -478,8 +479,20 @@ def test_a_raster_and_a_table_with_recipes_of_format_1_still_work():
     np.testing.assert_allclose(mapped, read_raster(stored / "recipe1-map.tif")["volume"], 1e-5)
 
 
+def test_a_model_of_format_3_keeps_its_relations_and_gives_the_same_stock():
+    stored = ROOT / "test/stored"
+    expected = json.loads((stored / "format3-ols.json").read_text("utf-8"))
+    west, south, east, north = Raster(stored / "recipe1-metrics.tif").grid.box
+    land = (
+        f"POLYGON(({west} {south}, {east} {south}, {east} {north}, {west} {north}, {west} {south}))"
+    )
+    areas = write_layer("s.gpkg", [land], "EPSG:2157")
+    stock = sw.aoi_variance(stored / "format3-ols.swm", stored / "recipe1-metrics.tif", areas).stock
+    np.testing.assert_allclose(stock["volume"], expected["stock"], rtol=1e-4, atol=1e-4)
+
+
 def test_a_model_of_format_2_keeps_its_units_its_flight_and_its_blunders():
     model = load_model(ROOT / "test/stored/format2-ols.swm")
     assert [r.title for r in model.responses] == ["Volume (m³/ha)", "Quadratic mean diameter (cm)"]
     assert (model.plots.blunders, model.plots.flight.shape) == (("P003",), (39, 3))
-    assert model.with_blunders().predict(model.plots.x)[0].mean() > model.responses[0].values.mean()
+    assert model.with_blunders.predict(model.plots.x)[0].mean() > model.responses[0].values.mean()

@@ -18,6 +18,7 @@ _WIDTH = 0.1
 # Support vectors take time by the square of the plots to fit, and by plots × cells to map.
 _MOST_FOR_VECTORS = 1_000
 _MOST_TO_SCREEN = 2_000
+_TREES_FOR_GUIDE = 20
 
 
 def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
@@ -69,6 +70,7 @@ class Auto(Learner):
         line, residuals = ridge(evened)
         # With many plots, fewer trees with larger leaves are as steady, and map much sooner.
         count, leaf = int(np.clip(200_000 // len(sample), 50, 200)), max(5, len(sample) // 300)
+        count = _TREES_FOR_GUIDE if sample.is_guide else count
         forest = Forest(count, None, leaf, random_cuts=True, seed=self.seed)
         bends = forest.grow(replace(evened, y=residuals), run)
         bent_line = Blend((line, bends.function), np.ones(2))

@@ -28,7 +28,7 @@ def suspects(plots: Plots, held_out: Sequence[Array]) -> list[tuple[str, str]]:
     found = []
     heights = plots.x[:, [predictor.role == HEIGHT for predictor in plots.predictors]]
     top = heights.max(axis=1, initial=0)
-    for response, predicted in zip(plots.responses, held_out, strict=True):
+    for response, predicted in zip(plots.asked, held_out, strict=False):
         observed = np.where(np.isfinite(predicted), response.values, np.nan)
         # Errors may or may not grow with the prediction, so a plot must stand out either way.
         roots = [np.sign(values) * np.sqrt(np.abs(values)) for values in (observed, predicted)]

@@ -1,5 +1,7 @@
 """Whether a model predicts better than the plots' mean."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ...geo.arrays import Array, rank_correlation
@@ -9,6 +11,9 @@ from ...tables.quantities import total_dimension
 from ...tables.units import STEMS
 from ..plots import Observed, Plots
 from ..scores import score
+
+if TYPE_CHECKING:
+    from ..model import Model
 
 WEAK = "weak model"
 _LEAST_R2 = 0.05
@@ -28,20 +33,27 @@ def lacks_skill(plots: Plots, response: Observed, held_out: Array) -> bool:
     return not r2 >= _LEAST_R2
 
 
-def report_weak(plots: Plots, held_out: list[Array], run: Run) -> None:
-    pairs = zip(plots.responses, held_out, strict=True)
-    weak = [(response, held) for response, held in pairs if lacks_skill(plots, response, held)]
+def report_weak(model: "Model", run: Run) -> None:
     advice = "Check that it is the right field. Lidar cannot predict everything."
-    if len(weak) == len(held_out):
+    if all(model.is_weak):
         advice = (
             "Check that it is the right field, and that the plots are not all shifted, as by a "
             "wrong CRS or datum."
         )
-    for response, held in weak:
-        run.warn(
-            "model",
+    for response, scores, is_weak in zip(
+        model.responses, model.scores(), model.is_weak, strict=True
+    ):
+        cause = (
             f"The model has no skill for {response.name}: on plots that it has not seen, R² is "
-            f"{score(response.values, held).r2:.2f}. No stand gets an interval for it.",
-            advice,
-            [response.name],
+            f"{scores.r2:.2f}."
         )
+        if is_weak and response.is_added_part:
+            run.note(
+                "model",
+                f"{cause} Its share of a stand is little more than the plots' average, and its "
+                "intervals are wide.",
+                "A species field of the stands, or satellite bands, may tell it.",
+                [response.name],
+            )
+        elif is_weak:
+            run.warn("model", f"{cause} No stand gets an interval for it.", advice, [response.name])

@@ -1,0 +1,1 @@
+"""Equalities between responses: found in the plots, and made to hold in every prediction."""

@@ -1,0 +1,107 @@
+"""Reads the tree table of Compile plots, and makes sure that it is that of these plots."""
+
+from collections import Counter
+
+import numpy as np
+
+from ... import limits
+from ...errors import StandwiseError, counted, listing
+from ...geo.arrays import Array, rank_correlation
+from ...tables import Table
+from ...tables.names import loose_id, text_of
+from ...tables.quantities import TREE_DBH, TREE_GROUP, TREE_PLOT, TREE_SPECIES, total_dimension
+from ...tables.units import AREA, STEMS, VOLUME
+from .plottrees import PlotTrees
+
+TOTALS = {"stems": STEMS, "basal_area": AREA, "volume": VOLUME}
+_LEAST_CORRELATION = 0.6
+_SAME_RUN = "Give the tree table and the plots from one run of Compile plots."
+
+
+def read_trees(table: Table, plots: Table, id_field: str | None) -> PlotTrees:
+    """Each tree's plot is its row in `plots`. Trees of other plots are left out."""
+    if lacking := [n for n in (TREE_PLOT, TREE_DBH, "stems", "basal_area") if not table.find(n)]:
+        raise StandwiseError(
+            f"TREES must be the tree table that Compile plots writes (TREE_TABLE), and "
+            f"{table.name} has no field {listing(lacking)}. Run Compile plots on your tree list."
+        )
+    table.require_rows()
+    limits.PLOTS_WITH_TREES.check(plots.rows, f"{plots.name} has")
+    fields = list(table.columns)
+    rest = fields[fields.index(table.field("stems")) :]
+    quantities = {"stems": table.field("stems"), "basal_area": table.field("basal_area")}
+    quantities |= {
+        name.casefold(): name
+        for name in rest
+        if name not in quantities.values() and not table.holds_words(name)
+    }
+    amounts = np.column_stack([table.numbers(field) for field in quantities.values()])
+    dbh = table.numbers(TREE_DBH)
+    for name, values in zip(quantities.values(), amounts.T, strict=True):
+        table.refuse(~(values >= 0), f"{name} is empty or negative")
+    table.refuse(~((dbh > 0) & (dbh < 1e4)), f"{TREE_DBH} is no diameter")
+    labels = table.texts(TREE_SPECIES) if table.find(TREE_SPECIES) else [""] * table.rows
+    names, first, species = np.unique(labels, True, True)
+    groups = np.array(table.texts(TREE_GROUP))[first].tolist() if table.find(TREE_GROUP) else []
+    plot = _rows_of_plots(table, plots, id_field, amounts[:, 1])
+    own = plot >= 0
+    return PlotTrees(
+        plot[own],
+        species[own].astype(np.int64),
+        dbh[own],
+        amounts[own],
+        tuple(quantities),
+        tuple(names.tolist()),
+        tuple(groups),
+    )
+
+
+def _rows_of_plots(table: Table, plots: Table, id_field: str | None, basal_areas: Array) -> Array:
+    """By the field that has most of the trees' ids. Of two such, the values tell."""
+    ids, each = np.unique(table.texts(TREE_PLOT), return_inverse=True)
+    totals = {
+        field: values
+        for field in plots.columns
+        if total_dimension(field) in (AREA, VOLUME)
+        and (values := plots.numbers_if_any(field)) is not None
+    }
+    options = []
+    for field in [plots.field(id_field)] if id_field else plots.columns:
+        texts = list(map(text_of, plots.columns[field]))
+        rows = {loose_id(text): row for row, text in enumerate(texts)}
+        rows |= {text: row for row, text in enumerate(texts)}
+        found = np.array([rows.get(text, rows.get(loose_id(text), -1)) for text in ids.tolist()])
+        if (found >= 0).any():
+            sums = np.bincount(found[each] + 1, basal_areas, plots.rows + 1)[1:]
+            likeness = max((_likeness(sums, values) for values in totals.values()), default=1.0)
+            merit = (found >= 0).sum(), round(likeness, 6), field.casefold() == TREE_PLOT
+            options.append((merit, field, found, texts, sums))
+    if not options:
+        raise StandwiseError(
+            f"{table.name} has the trees of other plots, such as {listing(ids, 3)}: no field of "
+            f"{plots.name} has their ids. {_SAME_RUN}"
+        )
+    (_, likeness, _), field, found, texts, sums = max(options, key=lambda option: option[0])
+    if repeated := [t for t, count in Counter(texts).items() if count > 1 and t in set(ids)]:
+        raise StandwiseError(
+            f"In {plots.name}, {field} repeats {listing(repeated)}, so the trees cannot be told "
+            "apart by plot. With TREES, give one row for each plot."
+        )
+    stocked = np.any([values > 0 for values in totals.values()], axis=0) & (sums == 0)
+    if stocked.any():
+        raise StandwiseError(
+            f"{table.name} has no trees for {counted(int(stocked.sum()), 'plot')} with timber: "
+            f"{listing(np.array(texts)[stocked])}. {_SAME_RUN}"
+        )
+    if likeness < _LEAST_CORRELATION:
+        raise StandwiseError(
+            f"{table.name} seems to have the trees of other plots with the same ids: its basal "
+            f"areas do not go with {listing(totals)} in {plots.name}. {_SAME_RUN}"
+        )
+    return found[each].astype(np.int64)
+
+
+def _likeness(sums: Array, values: Array) -> float:
+    known = np.isfinite(values)
+    is_telling = known.sum() >= 5 and np.ptp(values[known]) and np.ptp(sums[known])
+    return rank_correlation(sums[known], values[known]) if is_telling else 1.0
