@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import compile_plots, demo_data, inventory, plot_metrics, train_model
-from ..core.field.products import Product, cut
+from ..core.field.yields.products import Product, cut
 from ..core.geo.arrays import Array
 from ..core.models.model import Model
 from ..core.models.modelfile import save_model

@@ -10,7 +10,7 @@ from ..areas.columns import column_labels
 from ..areas.estate import DEFAULT_K, Estate
 from ..areas.estimates import Estimates, estimate
 from ..areas.kstudy import k_studies, k_table
-from ..areas.stocktable import require_trees, stock_labels, stock_table
+from ..areas.stock.table import require_trees, stock_labels, stock_table
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting

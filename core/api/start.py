@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
-from ..areas.stocktable import require_trees
+from ..areas.stock.table import require_trees
 from ..errors import StandwiseError
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting

@@ -11,15 +11,15 @@ import numpy as np
 
 from ..choices import EXPANSION_UNITS
 from ..errors import StandwiseError
-from ..field import equations as named_equations
-from ..field import products as log_products
-from ..field.carbon import FACTORS
 from ..field.compilation import Compilation, compile_trees
 from ..field.expansion import PlotDesign
 from ..field.matching import is_among
 from ..field.treelist import TreeList
-from ..field.volumes import COEFFICIENT_NAMES
-from ..field.yields import VolumeRule, YieldRules
+from ..field.yields import equations as named_equations
+from ..field.yields import products as log_products
+from ..field.yields.carbon import FACTORS
+from ..field.yields.pertree import VolumeRule, YieldRules
+from ..field.yields.volumes import COEFFICIENT_NAMES
 from ..geo.arrays import Array
 from ..runtime.run import Run
 from ..tables import Table

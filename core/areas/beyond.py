@@ -27,6 +27,8 @@ def error_beyond(estate: Estate, number: int) -> Array:
     if not reference.response.is_size and y.min() >= 0:
         # A gap in the canopy is far from the plots, but holds little.
         errors = np.where(predicted < np.median(y), np.minimum(errors, predicted), errors)
+        # And a model that levels off can be wrong there by all that it predicts.
+        errors = np.maximum(errors, predicted * predictions.shortfall / 2)
     if reference.response.is_added:
         return errors * ~predictions.is_open
     # Where crews passed over the richest or the poorest forest, the plots near that end are the

@@ -13,8 +13,8 @@ from .designbased import design_based
 from .estate import DEFAULT_K, Estate, relative_sd
 from .interval import Interval, interval
 from .mcroberts import SpatialTest, spatial_test
-from .mixes import Mixes, plot_mixes, report_out_of_reach
 from .statuses import NOT_FOREST, Statuses
+from .stock.mixes import Mixes, plot_mixes, report_out_of_reach
 from .sums import DISTANCES
 
 _HECTARE = 10_000

@@ -39,6 +39,7 @@ class CellPredictions:
     places: Array  # its column and row
     is_open: Array
     distance: Array  # beyond the plots, as a share of their range
+    shortfall: Array  # of its canopy, below that of any plot
     flight: Array  # of shape (2, cells): how it departs from the plots' flight, or NaN
     predicted: Array  # of shape (responses, cells)
     with_blunders: Array  # the same, by the model that has seen them; no rows if there are none
@@ -167,6 +168,7 @@ class CellPredictor:
             "canopy": self.source.canopy(cells),
             "doubts": self.source.doubts(cells),
             "distance": np.zeros(count, np.float32),
+            "shortfall": np.zeros(count, np.float32),
             "flight": self.source.flight_departures(cells).T.astype(np.float32),
             "with blunders": np.zeros((count, len(references) if other else 0)),
             "predicted": np.zeros((count, len(references))),
@@ -180,6 +182,7 @@ class CellPredictor:
             predicted, x = model.predict(cells.x[rows]), model.plots.encode(cells.x[rows])
             table["predicted"][rows] = predicted.T
             table["distance"][rows] = model.plots.spanned.distance(cells.x[rows])
+            table["shortfall"][rows] = model.plots.spanned.shortfall(cells.x[rows])
             if other:
                 table["with blunders"][rows] = other.predict(cells.x[rows]).T
             for column, reference in enumerate(references):
@@ -216,6 +219,7 @@ class CellPredictor:
             table["places"],
             table["is_open"],
             table["distance"],
+            table["shortfall"],
             table["flight"].T,
             np.ascontiguousarray(table["predicted"].T),
             table["with blunders"].T,

@@ -17,11 +17,11 @@ from .expansion import PlotDesign
 from .heights import Heights, filled_heights
 from .matching import plot_of_each_tree
 from .plotsums import plot_columns
-from .species import SpeciesList, SpeciesTable
 from .treechecks import CountedTrees, check_trees
 from .treelist import TreeList, removed_by_filter
-from .volumes import basal_areas
-from .yields import YieldRules, Yields, tree_yields
+from .yields.pertree import YieldRules, Yields, tree_yields
+from .yields.species import SpeciesList, SpeciesTable
+from .yields.volumes import basal_areas
 
 MAX_SPECIES = 200
 

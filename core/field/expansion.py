@@ -9,7 +9,7 @@ from ..errors import StandwiseError
 from ..geo.arrays import Array
 from ..plotoutlines import refuse_area_as_radius
 from ..tables import Table
-from .volumes import basal_areas
+from .yields.volumes import basal_areas
 
 _SMALLEST_AREA = 1.5  # m²
 

@@ -9,7 +9,7 @@ from ..geo.arrays import Array
 from ..tables.names import ending_of
 from .heights import Heights
 from .treechecks import CountedTrees
-from .volumes import basal_areas
+from .yields.volumes import basal_areas
 
 _TOP_STEMS = 100  # per hectare
 

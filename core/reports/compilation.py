@@ -8,7 +8,7 @@ from ..choices import HEIGHT_MODELS, PALETTE, VOLUME_METHODS
 from ..errors import listing
 from ..field.compilation import Compilation
 from ..field.heights import FEWEST_PER_SPECIES, Heights
-from ..field.volumes import COEFFICIENT_NAMES
+from ..field.yields.volumes import COEFFICIENT_NAMES
 from ..tables.quantities import CARBON_QUANTITIES, QUANTITIES, RESIDUE, TREES_COUNTED, titled
 from . import figures
 from .page import Page, number

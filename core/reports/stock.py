@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..areas.estimates import Estimates
-from ..areas.stocktable import species_names
+from ..areas.stock.table import species_names
 from ..choices import PALETTE
 from ..geo.arrays import Array
 from ..models.model import Model
-from ..models.plots import PART, Observed
 from ..models.scores import score
 from ..models.treelists.heldout import error_index, held_out_sums
 from ..models.treelists.plottrees import PlotTrees
+from ..models.treelists.responses import products_of
 from ..runtime.run import Run
 from ..tables.quantities import QUANTITIES, titled
 from . import figures
@@ -31,7 +31,7 @@ _SKILLS = (
 
 def distribution(axes: Any, trees: PlotTrees, weights: Array, quantity: str, width: float) -> None:
     """Stacked bars for a mix of plots."""
-    names = np.array(trees.groups or species_names(trees), object)[trees.species]
+    names = np.array(species_names(trees), object)[trees.species]
     labels, kinds = np.unique(names, return_inverse=True)
     order = np.argsort(-np.bincount(kinds, trees.of("basal_area")), kind="stable")
     shown = order if len(order) <= _MOST_COLOURS else order[: _MOST_COLOURS - 1]
@@ -46,6 +46,7 @@ def distribution(axes: Any, trees: PlotTrees, weights: Array, quantity: str, wid
         axes.bar(middles, sums, 0.88 * width, below, color=colour, label=figures.plain(label))
         below += sums
     known = QUANTITIES[quantity]
+    axes.set_ylim(0, 1.06 * below.max())
     axes.set(
         xlabel="Diameter (cm)",
         ylabel=titled(known.label, known.unit),
@@ -80,7 +81,7 @@ def stock_section(page: Page, found: Estimates, labels: Sequence[str], width: fl
         "Each stand gets the trees of the plots that are most like it, mixed so that they add up "
         "to its own totals. The stock table has the figures for every stand."
     )
-    amount = "volume" if "volume" in trees.quantities else "basal_area"
+    amount = _main_amount(trees)
     if (estate := mixes.weights[-1].toarray()[0]).any():
         figure, every = figures.panels(2, width=4.8)
         for axes, quantity in zip(every, ("stems", amount), strict=True):
@@ -105,52 +106,51 @@ def stock_section(page: Page, found: Estimates, labels: Sequence[str], width: fl
 def tree_skill(page: Page, model: Model, width: float = 5) -> None:
     if (trees := model.plots.trees) is None:
         return
-    plots = model.plots
-    observed = trees.by_plot(trees.of("stems"), len(plots), trees.classes(width))
-    predicted = held_out_sums(model, observed, Run())
-    average = np.broadcast_to(observed.mean(axis=0), observed.shape)
-    own, plain = (np.nanmean(error_index(observed, each)) for each in (predicted, average))
+    count, amount = len(model.plots), _main_amount(trees)
+    stems = trees.by_plot(trees.of("stems"), count, trees.classes(width))
+    parts = {name: trees.by_plot(each, count) for name, each in _parts(trees, amount).items()}
+    observed = np.column_stack([stems, trees.by_plot(trees.of(amount), count), *parts.values()])
+    predicted, classes = held_out_sums(model, observed, Run()), stems.shape[1]
+    average = np.broadcast_to(stems.mean(axis=0), stems.shape)
+    own, plain = (
+        np.nanmean(error_index(stems, each)) for each in (predicted[:, :classes], average)
+    )
     page.text(
         f"On plots that the model had not seen, the error index of the diameters is {own:.2f}: "
         f"{own:.0%} of a plot's stems are put in the wrong {width:g} cm class. Giving every plot "
-        f"the average of all plots would misplace {plain:.0%}. Much of that is chance in a small "
+        f"the average of all plots would misplace {plain:.0%}. Some of that is chance in a small "
         "plot, so a whole stand is closer."
     )
-    rows = [
-        _part_row(model, response, fit.held_out)
-        for response, fit in zip(model.responses, model.fits, strict=True)
-        if response.of_trees == PART
-    ]
-    if rows:
-        titles = (
-            "Part",
-            "Typical error on a plot (%)",
-            "R² of its amount",
-            "R² of its share",
-            "In words",
-        )
+    total, *pairs = zip(observed.T[classes:], predicted.T[classes:], strict=True)
+    if rows := [(name, *_skill(pair, total)) for name, pair in zip(parts, pairs, strict=True)]:
+        titles = ("Part", "Share (%)", "Typical error on a plot (%)", "R² of its share", "In words")
         columns = dict(zip(titles, zip(*rows, strict=True), strict=True))
-        page.table(columns, "Products and species, on plots that the model had not seen")
+        page.table(
+            columns,
+            f"Parts of the {amount.replace('_', ' ')}, on plots that the model had not seen",
+        )
 
 
-def _part_row(model: Model, part: Observed, held_out: Array) -> tuple[Any, ...]:
-    """An amount can look well predicted merely because its total is. Its share tells the truth."""
-    scores, number = (
-        score(part.values, held_out),
-        [r.name for r in model.responses].index(part.name),
-    )
-    total = next(
-        (s.total for s in model.relations.sums if number in s.parts and len(s.parts) > 1), None
-    )
-    if total is None:
-        return part.title, scores.rmse_pct, f"{scores.r2:.2f}", "–", ""
-    whole, predicted = model.responses[total].values, model.fits[total].held_out
-    known = (whole > 0) & (predicted > 0)
-    shares, weights = part.values[known] / whole[known], whole[known]
-    misses, spread = (
-        weights @ (shares - guess) ** 2
-        for guess in (held_out[known] / predicted[known], np.average(shares, weights=weights))
-    )
+def _main_amount(trees: PlotTrees) -> str:
+    return "volume" if "volume" in trees.quantities else "basal_area"
+
+
+def _parts(trees: PlotTrees, amount: str) -> dict[str, Array]:
+    """By tree, for each product, group and species that is only a part of the whole."""
+    values = trees.of(amount)
+    parts = {f"Product: {n.removeprefix('volume_')}": trees.of(n) for n in products_of(trees)}
+    for kind, names in (("Group", trees.groups), ("Species", species_names(trees))):
+        own = np.array(names, object)[trees.species] if names else np.empty(0)
+        parts |= {f"{kind}: {name}": values * (own == name) for name in sorted(set(own))}
+    return {name: each for name, each in parts.items() if 0 < each.sum() < values.sum()}
+
+
+def _skill(part: tuple[Array, Array], total: tuple[Array, Array]) -> tuple[str, str, str, str]:
+    """Each is observed and predicted. An amount can look well predicted because its total is."""
+    known = (total[0] > 0) & (total[1] > 0)
+    shares, guesses = (own[known] / whole[known] for own, whole in zip(part, total, strict=True))
+    mean = part[0].sum() / total[0].sum()
+    misses, spread = (total[0][known] @ (shares - guess) ** 2 for guess in (guesses, mean))
     r2 = 1 - misses / spread if spread else 0.0
     words = next(text for least, text in _SKILLS if r2 >= least)
-    return part.title, scores.rmse_pct, f"{scores.r2:.2f}", f"{r2:.2f}", words
+    return f"{100 * mean:.1f}", f"{score(*part).rmse_pct:.0f}", f"{r2:.2f}", words

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..errors import StandwiseError, listing
 
 SHAPEFILE_NAME_LENGTH = 10
+ANY_SPECIES = "*"
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -30,6 +31,12 @@ def words_of(name: object) -> tuple[str, ...]:
 def ending_of(label: str) -> str:
     """For the name of a column, such as volume_sitka_spruce."""
     return re.sub(r"\W+", "_", label).strip("_").lower()
+
+
+def species_key(species: str) -> str:
+    """Letter case, spaces and punctuation do not matter."""
+    plain = unicodedata.normalize("NFKC", species).strip()
+    return plain if plain == ANY_SPECIES else ending_of(plain).replace("_", "")
 
 
 def spellings(wanted: str, names: Iterable[str]) -> list[str]:

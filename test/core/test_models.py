@@ -372,7 +372,7 @@ def test_damaged_and_newer_files_stop(model):
         "rasters": write_raster("r.tif", {"a": GRID_A, "b": GRID_B}),
         "output": "map.tif",
     }
-    newer = rewritten(model, lambda _, content: content.replace(b'"format": 2', b'"format": 99'))
+    newer = rewritten(model, lambda _, content: content.replace(b'"format": 3', b'"format": 99'))
     refused(sw.predict_map, "from a newer Standwise", model=newer, **inputs)
     model.write_bytes(model.read_bytes()[:-40])
     refused(sw.predict_map, "is damaged", model=model, **inputs)

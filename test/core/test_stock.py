@@ -162,9 +162,13 @@ def test_raking_reaches_every_mix_and_nothing_else(seed):
 def test_responses_in_other_units_and_under_other_names(demo, compiled, measured):
     plots = measured.to_geopandas().rename(columns={"plot_id": "Nr", "basal_area": "G"}).iloc[::-1]
     plots["cuft"] = plots.pop("volume") * 14.29133
+    trees = compiled.tree_table.to_pandas().assign(volume_merch=lambda t: 0.9 * t["volume"])
+    trees = trees[trees.columns[::-1]].rename(columns=lambda name: name.replace("_", " ").title())
     model = sw.train_model(
-        plots, responses="cuft,G", units="cuft=ft3/ac", method="ols", trees=compiled
+        plots, responses="cuft,G", units="cuft=ft3/ac", method="ols", trees=trees
     )
+    added = [response.name for response in model.model.fitted.responses]
+    assert {"volume_sawlog", "volume_pulp"} < {*added} - {"volume_merch"} == {*added}
     done = sw.aoi_variance(model, demo / "metrics.tif", demo / "stands.gpkg")
     estate = done.stock["level"] == "estate"
     assert not {"volume_mean", "basal_area_mean"} & {*done.totals.columns}
@@ -182,7 +186,11 @@ def test_trees_of_other_plots_stop(demo, compiled, measured):
         ("trees of other plots, such as XP001", trees.assign(plot_id="X" + trees["plot_id"])),
         ("other plots with the same ids", trees.assign(plot_id=trees["plot_id"].map(shuffled))),
         ("no trees for 1 plot with timber: P002", trees[trees["plot_id"] != "P002"]),
-        ("other trees, or another equation", trees.assign(volume=0.8 * trees["volume"])),
+        (
+            "other trees, or another equation",
+            trees.assign(volume=0.8 * trees["volume"]).drop(columns="volume_residue"),
+        ),
+        ("do not sum to the volume", trees.assign(volume=0.8 * trees["volume"])),
         ("must be the tree table that Compile plots writes", demo / "trees.csv"),
         ("stems is empty or negative", trees.assign(stems=None)),
     ]:

@@ -143,8 +143,12 @@ def test_a_species_row_that_serves_no_tree_stops(compiled, trees):
         table = {"species": species, "f": [0.48, 0.32]}
         return compiled(trees, coefficients=None, coefficient_table=table).output["volume"]
 
-    refused(lambda: volume("SS", "*"), "no tree has the species 'SS', while 'Sitka spruce'")
-    np.testing.assert_allclose(volume(" sitka  Spruce", "*"), compiled(trees).output["volume"])
+    refused(lambda: volume("SS", "*"), "no tree has the species 'SS', while .*'Sitka spruce'")
+    same = compiled(trees).output
+    np.testing.assert_allclose(
+        volume(" sitka  Spruce", "*"), same["volume_sitka_spruce"] / 3 + same["volume"] * 2 / 3
+    )
+    trees = trees.assign(species="Sitka spruce")
     np.testing.assert_allclose(volume("Sitkaspruce", "Oak"), compiled(trees).output["volume"])
 
 

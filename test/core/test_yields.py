@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import standwise as sw
-from standwise.core.field.products import Product, cut
+from standwise.core.field.yields.products import Product, cut
 from standwise.test.helpers import refused
 
 TREES = {

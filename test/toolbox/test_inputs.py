@@ -68,7 +68,7 @@ def assert_same(clean, awkward, tolerance=1e-9):
         if np.asarray(values).dtype.kind in "fi":
             np.testing.assert_allclose(found, values, tolerance, tolerance, err_msg=name)
         else:
-            assert [text.lower() for text in found] == [text.lower() for text in values]
+            assert [str(text).lower() for text in found] == [str(text).lower() for text in values]
 
 
 def on_small_forest(name, lidar):

@@ -192,3 +192,48 @@ def test_a_point_is_ambiguous_beside_decimal_commas():
     assert Table("plots", stems | {"g": ["31.5", "28"]}, 2).numbers("stems").tolist() == [1.25, 850]
     with pytest.raises(StandwiseError, match=r"1\.250.*thousands separator, since g has decimal"):
         Table("plots", stems | {"g": ["31,5", "28"]}, 2).numbers("stems")
+
+
+def test_from_a_tree_list_to_a_stock_table(demo):
+    compiled = run(
+        "compileplots",
+        TREES=demo / "trees.csv",
+        PLOTS=demo / "plots.gpkg",
+        PLOT_ID="plot_id",
+        DBH="dbh_cm",
+        HEIGHT="height_m",
+        SPECIES="species",
+        RADIUS=11.28,
+        VOLUME="form-factor",
+        COEFFICIENTS="0.48",
+        SPECIES_GROUPS=demo / "species.csv",
+        PRODUCTS=demo / "products.csv",
+        OUTPUT="TEMPORARY_OUTPUT",
+        TREE_TABLE="TEMPORARY_OUTPUT",
+    )
+    outputs = {
+        "OUTPUT": Path("stands.gpkg"),
+        "TOTALS": Path("totals.csv"),
+        "STOCK": Path("stock.xlsx"),
+    }
+    run(
+        "inventory",
+        LIDAR=demo / "lidar",
+        PLOTS=compiled["OUTPUT"],
+        TREES=compiled["TREE_TABLE"],
+        RADIUS=11.28,
+        RESPONSES="volume",
+        STANDS=demo / "stands.gpkg",
+        STAND_PREDICTORS="species",
+        STAND_ID="stand_id",
+        DBH_CLASS=10,
+        **outputs,
+    )
+    stands, stock = read_table("stands.gpkg"), read_table("stock.xlsx")
+    richest = stands["volume_mean"].argmax()
+    rows = stock["name"] == stands["stand_id"][richest]
+    assert stock["volume_sawlog"][rows].sum() == pytest.approx(
+        stands["volume_sawlog_mean"][richest]
+    )
+    assert set(stock["dbh_to"] - stock["dbh_from"]) == {10}
+    assert stands["volume_mean"] == pytest.approx(stands["true_volume"], rel=0.15, abs=15)

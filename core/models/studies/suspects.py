@@ -1,6 +1,7 @@
 """Plots that look wrong."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -30,16 +31,17 @@ def suspects(plots: Plots, held_out: Sequence[Array]) -> list[tuple[str, str]]:
     top = heights.max(axis=1, initial=0)
     for response, predicted in zip(plots.asked, held_out, strict=False):
         observed = np.where(np.isfinite(predicted), response.values, np.nan)
-        # Errors may or may not grow with the prediction, so a plot must stand out either way.
+        # Errors may or may not grow with the prediction, so a plot must stand out in every way.
         roots = [np.sign(values) * np.sqrt(np.abs(values)) for values in (observed, predicted)]
+        scale = 0.1 * np.nanmean(np.abs(observed)) or 1
+        logs = [np.arcsinh(values / scale) for values in (observed, predicted)]
+        departures = (observed - predicted, roots[0] - roots[1], logs[0] - logs[1])
         reasons = {
             plot: (
                 f"{response.name} is {observed[plot]:.4g}, but the other plots suggest "
                 f"{predicted[plot]:.4g}"
             )
-            for plot in np.intersect1d(
-                _outlying(roots[0] - roots[1]), _outlying(observed - predicted)
-            )
+            for plot in reduce(np.intersect1d, map(_outlying, departures))
         }
         # A size that stays within 2 m of the lidar's top is a tree height.
         if (

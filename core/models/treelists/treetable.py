@@ -1,6 +1,7 @@
 """Reads the tree table of Compile plots, and makes sure that it is that of these plots."""
 
 from collections import Counter
+from itertools import combinations
 
 import numpy as np
 
@@ -8,8 +9,17 @@ from ... import limits
 from ...errors import StandwiseError, counted, listing
 from ...geo.arrays import Array, rank_correlation
 from ...tables import Table
-from ...tables.names import loose_id, text_of
-from ...tables.quantities import TREE_DBH, TREE_GROUP, TREE_PLOT, TREE_SPECIES, total_dimension
+from ...tables.names import ending_of, loose_id, species_key, text_of
+from ...tables.numbers import rounding_of
+from ...tables.quantities import (
+    RESIDUE,
+    TREE_COLUMNS,
+    TREE_DBH,
+    TREE_GROUP,
+    TREE_PLOT,
+    TREE_SPECIES,
+    total_dimension,
+)
 from ...tables.units import AREA, STEMS, VOLUME
 from .plottrees import PlotTrees
 
@@ -27,21 +37,16 @@ def read_trees(table: Table, plots: Table, id_field: str | None) -> PlotTrees:
         )
     table.require_rows()
     limits.PLOTS_WITH_TREES.check(plots.rows, f"{plots.name} has")
-    fields = list(table.columns)
-    rest = fields[fields.index(table.field("stems")) :]
-    quantities = {"stems": table.field("stems"), "basal_area": table.field("basal_area")}
-    quantities |= {
-        name.casefold(): name
-        for name in rest
-        if name not in quantities.values() and not table.holds_words(name)
-    }
+    quantities = _amount_fields(table)
     amounts = np.column_stack([table.numbers(field) for field in quantities.values()])
     dbh = table.numbers(TREE_DBH)
     for name, values in zip(quantities.values(), amounts.T, strict=True):
         table.refuse(~(values >= 0), f"{name} is empty or negative")
     table.refuse(~((dbh > 0) & (dbh < 1e4)), f"{TREE_DBH} is no diameter")
     labels = table.texts(TREE_SPECIES) if table.find(TREE_SPECIES) else [""] * table.rows
-    names, first, species = np.unique(labels, True, True)
+    spelt, each = np.unique(labels, return_inverse=True)
+    keys = np.array(list(map(species_key, spelt.tolist())))[each]
+    _, first, species = np.unique(keys, True, True)
     groups = np.array(table.texts(TREE_GROUP))[first].tolist() if table.find(TREE_GROUP) else []
     plot = _rows_of_plots(table, plots, id_field, amounts[:, 1])
     own = plot >= 0
@@ -51,9 +56,30 @@ def read_trees(table: Table, plots: Table, id_field: str | None) -> PlotTrees:
         dbh[own],
         amounts[own],
         tuple(quantities),
-        tuple(names.tolist()),
+        tuple(labels[row] for row in first),
         tuple(groups),
     )
+
+
+def _amount_fields(table: Table) -> dict[str, str]:
+    """By our names, with the products between the volume and its residue."""
+    fields = {ending_of(name): name for name in table.columns if not table.holds_words(name)}
+    fields = {key: name for key, name in fields.items() if key not in (*TREE_COLUMNS, "fid")}
+    fields |= {key: table.field(key) for key in TOTALS if table.find(key)}
+    residue, first = f"volume_{RESIDUE}", [key for key in TOTALS if key in fields]
+    if {"volume", residue} <= fields.keys():
+        volumes = {k: table.numbers(n) for k, n in fields.items() if k.startswith("volume_")}
+        logs = table.numbers("volume") - volumes.pop(residue)
+        # An equation of the user's may be named like a product.
+        choices = (
+            c for fewer in range(4) for c in combinations(volumes, max(len(volumes) - fewer, 0))
+        )
+        slack = 1e-3 * np.nanmean(logs) + len(volumes) * rounding_of(table.numbers("volume"))
+        fitting = (c for c in choices if (np.abs(sum(volumes[k] for k in c) - logs) <= slack).all())
+        if (products := next(fitting, None)) is None:
+            raise StandwiseError(f"In {table.name}, products and residue do not sum to the volume.")
+        first += [*products, residue]
+    return {key: fields[key] for key in (*first, *fields)}
 
 
 def _rows_of_plots(table: Table, plots: Table, id_field: str | None, basal_areas: Array) -> Array:

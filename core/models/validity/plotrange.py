@@ -102,9 +102,14 @@ class PlotRange:
             distance = np.maximum(distance, depth - UNLIKE)
         for trend in self.trends:
             distance = np.maximum(distance, trend.distance(x))
-        for column, floor in self.floors:
-            distance = np.maximum(distance, _BELOW_FLOOR * (1 - x[:, column] / floor))
+        distance = np.maximum(distance, _BELOW_FLOOR * self.shortfall(x))
         return np.maximum(distance, _UNKNOWN_CLASS * (x[:, self.classes] < 0).any(axis=1))
+
+    def shortfall(self, x: Array) -> Array:
+        """By how much a row's canopy is lower or more open than any plot's, as a share."""
+        return np.max(
+            [np.zeros(len(x)), *(1 - x[:, c] / floor for c, floor in self.floors)], axis=0
+        )
 
     def is_unlike(self, x: Array) -> Array:
         return self.distance(x) > UNLIKE

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
-from ..geo.arrays import Array
-from ..tables import Table
-from .species import ANY_SPECIES, key_of
+from ...errors import StandwiseError, listing
+from ...geo.arrays import Array
+from ...tables import Table
+from ...tables.names import ANY_SPECIES, species_key
 
 COEFFICIENT_NAMES = {
     "form-factor": ("f",),
@@ -47,26 +47,28 @@ def equations_by_species(
     known = {ANY_SPECIES: Equation(for_all, "COEFFICIENTS")} if for_all else {}
     if method == "tariff" and not for_all:
         known = {
-            key_of(name): Equation(values, f"built in, for {spellings[0]}")
+            species_key(name): Equation(values, f"built in, for {spellings[0]}")
             for spellings, values in TARIFFS.items()
             for name in spellings
         }
     rows = _rows_of(table, names) if table else {}
     if method == "tariff":  # A row for SS replaces the built-in Sitka spruce too.
         for spellings in TARIFFS:
-            given = next((rows[key_of(name)] for name in spellings if key_of(name) in rows), None)
-            known |= {key_of(name): given for name in spellings if given}
+            given = next(
+                (rows[species_key(name)] for name in spellings if species_key(name) in rows), None
+            )
+            known |= {species_key(name): given for name in spellings if given}
     known |= rows
     if not known:
         raise StandwiseError(
             f"The volume method {method} needs {listing(names)}: in COEFFICIENTS, or by species "
             "in COEFFICIENT_TABLE."
         )
-    found = {name: known.get(key_of(name), known.get(ANY_SPECIES)) for name in species}
+    found = {name: known.get(species_key(name), known.get(ANY_SPECIES)) for name in species}
     idle = [key for key, row in rows.items() if key != ANY_SPECIES and row not in found.values()]
-    others = [f"'{name}'" for name in species if key_of(name) not in known]
+    others = [f"'{name}'" for name in species if species_key(name) not in known]
     if table and idle and others and ANY_SPECIES in known:
-        unused = [f"'{label}'" for label in table.texts("species") if key_of(label) in idle]
+        unused = [f"'{label}'" for label in table.texts("species") if species_key(label) in idle]
         raise StandwiseError(
             f"In {table.name}, no tree has the species {listing(unused)}, while {listing(others)} "
             f"would get the equation for all others ({ANY_SPECIES}). Spell the species as the tree "
@@ -77,7 +79,7 @@ def equations_by_species(
 
 def _rows_of(table: Table, names: Sequence[str]) -> dict[str, Equation]:
     values, labels = np.column_stack(list(map(table.numbers, names))), table.texts("species")
-    keys = list(map(key_of, labels))
+    keys = list(map(species_key, labels))
     repeats = np.array([key in keys[:row] for row, key in enumerate(keys)], bool)
     table.refuse(np.isnan(values).any(axis=1), "a coefficient is missing")
     table.refuse(repeats, "a species stands again")

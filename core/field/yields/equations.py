@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
-from ..geo.arrays import Array
-from ..tables import Table
-from ..tables.names import ending_of
-from ..tables.units import MASS, VOLUME, Unit
+from ...errors import StandwiseError, listing
+from ...geo.arrays import Array
+from ...tables import Table
+from ...tables.names import ending_of
+from ...tables.units import MASS, VOLUME, Unit
+from ..treechecks import CountedTrees
 from .formulas import evaluate
 from .species import SpeciesList
-from .treechecks import CountedTrees
 
 FIELDS = ("name", "unit", "equation")
 _METRIC = {VOLUME: "m³", MASS: "t"}

@@ -6,18 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
-from ..geo.arrays import Array
-from ..runtime.run import Run
-from ..tables import Table
-from ..tables.names import ending_of
-
-ANY_SPECIES = "*"
-
-
-def key_of(species: str) -> str:
-    """Letter case, spaces and punctuation do not matter."""
-    return ANY_SPECIES if species.strip() == ANY_SPECIES else ending_of(species).replace("_", "")
+from ...errors import StandwiseError, listing
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ...tables import Table
+from ...tables.names import ANY_SPECIES, species_key
 
 
 @dataclass(frozen=True)
@@ -28,12 +21,12 @@ class SpeciesTable:
     @classmethod
     def of(cls, table: Table, species: Sequence[str], run: Run) -> "SpeciesTable":
         table.require_rows()
-        keys = list(map(key_of, table.texts("species")))
+        keys = list(map(species_key, table.texts("species")))
         table.refuse(
             np.array([k in keys[:row] for row, k in enumerate(keys)]), "a species stands again"
         )
         rows = {key: row for row, key in enumerate(keys)}
-        others = [f"'{name}'" for name in species if key_of(name) not in rows]
+        others = [f"'{name}'" for name in species if species_key(name) not in rows]
         if others and ANY_SPECIES not in rows:
             raise StandwiseError(
                 f"{table.name} has no row for the species {listing(others, 30)}. Add them, or a "
@@ -48,7 +41,9 @@ class SpeciesTable:
             run.note(
                 "trees", f"In {table.name}, the row {ANY_SPECIES} serves {listing(others, 30)}."
             )
-        return cls(table, np.array([rows.get(key_of(n), rows.get(ANY_SPECIES)) for n in species]))
+        return cls(
+            table, np.array([rows.get(species_key(n), rows.get(ANY_SPECIES)) for n in species])
+        )
 
     def groups(self) -> list[str]:
         """By species; none without the field."""
@@ -57,10 +52,10 @@ class SpeciesTable:
         texts = np.array(self.table.texts("group"))
         is_used = np.isin(np.arange(len(texts)), self.rows)
         self.table.refuse(
-            is_used & (np.array(list(map(key_of, texts))) == ""), "the group is empty"
+            is_used & (np.array(list(map(species_key, texts))) == ""), "the group is empty"
         )
-        spelt = {key_of(text): text for text in reversed(texts.tolist())}
-        return [spelt[key_of(text)] for text in texts[self.rows]]
+        spelt = {species_key(text): text for text in reversed(texts.tolist())}
+        return [spelt[species_key(text)] for text in texts[self.rows]]
 
     def numbers(self, field: str) -> Array:
         """By species; NaN where there is none."""
@@ -70,7 +65,7 @@ class SpeciesTable:
 
     def known_names(self) -> set[str]:
         fields = filter(self.table.find, ("species", "group"))
-        return {key_of(text) for field in fields for text in self.table.texts(field)}
+        return {species_key(text) for field in fields for text in self.table.texts(field)}
 
 
 @dataclass(frozen=True)
@@ -86,22 +81,22 @@ class SpeciesList:
 
     def named_in(self, table: Table) -> Array:
         """Of shape (rows, species): 3 where a row names the species, 2 its group, 1 all, else 0."""
-        own = np.array(list(map(key_of, self.names)))
-        groups = np.array(list(map(key_of, self.groups or self.names)))
+        own = np.array(list(map(species_key, self.names)))
+        groups = np.array(list(map(species_key, self.groups or self.names)))
         known = {*own, *groups, ANY_SPECIES, *(self.table.known_names() if self.table else ())}
         cells = table.texts("species") if table.find("species") else [""] * table.rows
         ranks = np.zeros((table.rows, len(own)), np.int64)
         for row, cell in enumerate(cells):
-            words = [cell] if key_of(cell) in known else re.split("[,;]", cell)
+            words = [cell] if species_key(cell) in known else re.split("[,;]", cell)
             words = [word for word in words if word.strip()] or [ANY_SPECIES]
-            if unknown := [f"'{word.strip()}'" for word in words if key_of(word) not in known]:
+            if unknown := [f"'{word.strip()}'" for word in words if species_key(word) not in known]:
                 raise StandwiseError(
                     f"In {table.name}, {table.where([row])} names the unknown species "
                     f"{listing(unknown)}. The trees have "
                     f"{listing(filter(None, self.names), 30) or 'no SPECIES'}. Spell it as they "
                     "do, or list it in SPECIES_GROUPS."
                 )
-            keys = list(map(key_of, words))
+            keys = list(map(species_key, words))
             ranks[row] = np.select(
                 [np.isin(own, keys), np.isin(groups, keys)], [3, 2], ANY_SPECIES in keys
             )

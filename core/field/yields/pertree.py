@@ -5,23 +5,24 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
-from ..geo.arrays import Array
-from ..tables import Table
-from ..tables.quantities import (
+from ...errors import StandwiseError, listing
+from ...geo.arrays import Array
+from ...tables import Table
+from ...tables.names import ANY_SPECIES
+from ...tables.quantities import (
     CARBON_QUANTITIES,
     QUANTITIES,
     TREE_COLUMNS,
     TREE_ROWS,
     TREES_COUNTED,
 )
+from ..expansion import PlotDesign
+from ..heights import Heights
+from ..treechecks import CountedTrees
 from .carbon import FACTORS, Factor, carbon_of_trees
 from .equations import apply_equations, equation_names
-from .expansion import PlotDesign
-from .heights import Heights
 from .products import Product, cut, read_products
-from .species import ANY_SPECIES, SpeciesList
-from .treechecks import CountedTrees
+from .species import SpeciesList
 from .volumes import Equation, basal_areas, equations_by_species, volumes
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import StandwiseError, listing
-from ..geo.arrays import Array
+from ...errors import StandwiseError, listing
+from ...geo.arrays import Array
 from .species import SpeciesList
 
 CO2_PER_CARBON = 44 / 12  # their molar masses

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from ..errors import counted, listing
-from ..geo.arrays import Array
-from ..models.plots import PART
-from ..models.treelists.raking import Raking, widened
-from ..runtime.run import Run
-from .estate import Estate
+from ...errors import counted, listing
+from ...geo.arrays import Array
+from ...models.plots import PART
+from ...models.treelists.raking import Raking, widened
+from ...runtime.run import Run
+from ..estate import Estate
 
 _BATCH = 250_000  # weights at a time
 _TRACE = 0.01  # of the heaviest plot's weight

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import listing
-from ..geo.arrays import Array
+from ...errors import listing
+from ...geo.arrays import Array
 
 _LONGEST = 500
 _OPERATORS: dict[type, Callable[..., Any]] = {

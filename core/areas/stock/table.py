@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from .. import limits
-from ..errors import StandwiseError
-from ..geo.arrays import Array
-from ..models.treelists.plottrees import PlotTrees
-from ..models.treelists.responses import products_of
-from ..tables.quantities import (
+from ... import limits
+from ...errors import StandwiseError
+from ...geo.arrays import Array
+from ...models.treelists.plottrees import PlotTrees
+from ...models.treelists.responses import products_of
+from ...tables.quantities import (
     CARBON_QUANTITIES,
     QUANTITIES,
     TREE_GROUP,
@@ -20,7 +20,7 @@ from ..tables.quantities import (
     part_label,
     titled,
 )
-from .estate import Estate
+from ..estate import Estate
 from .mixes import Mixes
 
 STAND = "stand"

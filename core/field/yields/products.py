@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import StandwiseError
-from ..geo.arrays import Array
-from ..tables import Table
-from ..tables.names import ending_of, words_of
-from ..tables.quantities import RESIDUE
-from ..tables.units import LENGTH, Unit, is_unit
-from .heights import BREAST_HEIGHT
+from ...errors import StandwiseError
+from ...geo.arrays import Array
+from ...tables import Table
+from ...tables.names import ending_of, words_of
+from ...tables.quantities import RESIDUE
+from ...tables.units import LENGTH, Unit, is_unit
+from ..heights import BREAST_HEIGHT
 from .species import SpeciesList
 from .volumes import basal_areas
 

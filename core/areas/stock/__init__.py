@@ -1,0 +1,1 @@
+"""The stock table, and the mixes of plots behind it."""

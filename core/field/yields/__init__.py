@@ -1,0 +1,1 @@
+"""What a tree yields: volume, logs, biomass and carbon."""
