@@ -5,9 +5,9 @@ There is a function for each algorithm, whose keywords are its parameters in low
 Start here
     inventory, demo_data
 Lidar
-    check_lidar, classify_ground, normalize, surfaces, grid_metrics, plot_metrics
+    check_lidar, classify_ground, normalize, surfaces, grid_metrics, plot_metrics, treetops
 Plots and predictors
-    compile_plots, design_plots, stack_predictors, sample_predictors
+    compile_plots, register_plots, plan_plots, design_plots, stack_predictors, sample_predictors
 Models and maps
     select_predictors, compare_models, train_model, predict_map, sample_size
 Stand estimates
@@ -28,9 +28,13 @@ _OLDEST_PYTHON = (3, 10)  # QGIS 3.40 for macOS has 3.9.
 _MODULES = {
     "core": "__version__",
     "core.api.start": "inventory demo_data",
-    "core.api.lidar": "check_lidar classify_ground normalize surfaces grid_metrics plot_metrics",
+    "core.api.lidar": (
+        "check_lidar classify_ground normalize surfaces grid_metrics plot_metrics treetops"
+    ),
+    "core.api.registration": "register_plots",
     "core.api.trees": "compile_plots",
-    "core.api.predictors": "design_plots stack_predictors sample_predictors",
+    "core.api.predictors": "stack_predictors sample_predictors",
+    "core.api.planning": "plan_plots design_plots",
     "core.api.models": "select_predictors compare_models train_model predict_map sample_size",
     "core.api.stands": "aoi_variance k_study validate_areas",
     "core.api.sites": "krige site_index site_index_from_height",
@@ -57,8 +61,10 @@ __all__ = [
     "k_study",
     "krige",
     "normalize",
+    "plan_plots",
     "plot_metrics",
     "predict_map",
+    "register_plots",
     "sample_predictors",
     "sample_size",
     "select_predictors",
@@ -67,6 +73,7 @@ __all__ = [
     "stack_predictors",
     "surfaces",
     "train_model",
+    "treetops",
     "validate_areas",
 ]
 
@@ -79,6 +86,7 @@ if TYPE_CHECKING:
         normalize,
         plot_metrics,
         surfaces,
+        treetops,
     )
     from .core.api.models import (
         compare_models,
@@ -87,7 +95,9 @@ if TYPE_CHECKING:
         select_predictors,
         train_model,
     )
-    from .core.api.predictors import design_plots, sample_predictors, stack_predictors
+    from .core.api.planning import design_plots, plan_plots
+    from .core.api.predictors import sample_predictors, stack_predictors
+    from .core.api.registration import register_plots
     from .core.api.sites import krige, site_index, site_index_from_height
     from .core.api.stands import aoi_variance, k_study, validate_areas
     from .core.api.start import demo_data, inventory

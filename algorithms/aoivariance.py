@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..core.api import allowed
+from ..core.api.support import allowed
 from ..processing_provider import area_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
@@ -51,5 +51,5 @@ class Algorithm(StandwiseAlgorithm):
         from ..core.api.stands import aoi_variance
 
         done = aoi_variance(**area_inputs.with_not_forest(arguments))
-        area_inputs.show_estimates(done, outputs)
+        area_inputs.show_estimates(done, outputs, float(arguments["confidence"]))
         return done

@@ -90,7 +90,7 @@ class Algorithm(StandwiseAlgorithm):
         from ..core.api.start import inventory
 
         done = inventory(**area_inputs.with_not_forest(arguments))
-        area_inputs.show_estimates(done, outputs)
+        area_inputs.show_estimates(done, outputs, float(arguments["confidence"]))
         outputs.show("MAP", tr("Inventory map"), styles.bands)
         outputs.show("METRIC_GRID", tr("Lidar metrics"), styles.bands)
         return done

@@ -85,11 +85,17 @@ def _stands(seed: int, methods: Sequence[str]) -> Iterator[tuple[str, Layer]]:
         for method in methods:
             model = train_model(plots.only(rows), responses="volume", method=method)
             yield name, aoi_variance(model, grid, stands).stands
-    models = [train_model(plots, responses="volume", method=method) for method in methods]
+    # Thinned lidar has no metrics of the canopy.
+    standard = plot_metrics(lidar, folder / "plots.gpkg", radius=PLOT_RADIUS, metrics="standard")
+    models = {
+        has_canopy: [train_model(own, responses="volume", method=method) for method in methods]
+        for has_canopy, own in ((True, plots), (False, standard))
+    }
     for name, change in FLIGHTS.items():
         with tempfile.TemporaryDirectory() as scratch:
             grid = grid_metrics(reflown(lidar, Path(scratch, "lidar"), change), stands=stands)
-        yield from ((name, aoi_variance(model, grid, stands).stands) for model in models)
+        for model in models["rumple" in grid.output.bands]:
+            yield name, aoi_variance(model, grid, stands).stands
 
 
 def main(methods: Sequence[str], seeds: Sequence[int]) -> None:

@@ -19,7 +19,7 @@ from ..core.geo.arrays import Array
 from ..core.models.method import Method
 from ..core.models.training import train
 from ..core.runtime.run import Run
-from . import flights
+from . import cruises, flights
 from .harness import SHARED, print_table
 from .landscapes import Landscape, romeo_malette, simulated
 
@@ -173,5 +173,8 @@ def main(arguments: list[str]) -> None:
                 if is_biased:
                     title, header = "Plots that miss a part of the range, in percent", _BIASED
                 print_table(title, header, pool.map(partial(_row, draws), numbers))
+    if word in "cruises":
+        cruises.main(draws)
+        cruises.plans(1 + draws // 8)
     if word in "another flight":
         flights.main(METHODS, range(1, 2 + draws // 6))

@@ -134,6 +134,11 @@ def jobs(scale: float, output: Path) -> dict[str, dict[str, Any]]:
         "plotmetrics": {**lidar, "PLOTS": forest / "many.gpkg", "RADIUS": 11.28, **table},
         "compileplots": {"TREES": estate / "trees.csv", **plots, "PLOT_ID": "plot", "DBH": "dbh"}
         | {"HEIGHT": "height", "SPECIES": "species", "RADIUS": 11.28, "VOLUME": "tariff", **table},
+        "treetops": lidar | table,
+        "registerplots": {**lidar, "PLOTS": forest / "plots.gpkg", "TREES": forest / "trees.csv"}
+        | {"PLOT_ID": "plot_id", "DBH": "dbh_cm", "AZIMUTH": "azimuth_deg"}
+        | {"DISTANCE": "distance_m", "RADIUS": 11.28, **table, **report},
+        "planplots": {**model, "AREAS": stands, "TARGET": 10, **table},
         "designplots": {**cells, "COUNT": round(500 * scale), **table},
         "stackpredictors": {"RASTERS": [estate / "grid.tif", estate / "scene.tif"], **raster}
         | {"POLYGONS": stands, "FIELDS": "age"},

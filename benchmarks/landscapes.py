@@ -49,6 +49,11 @@ class Landscape:
 
     def draw(self, count: int, seed: int, clustered: bool = False, located: bool = True) -> Plots:
         """Random cells as plots; clustered ones are the corners of 60 m squares."""
+        size = 4 if clustered else 1
+        return self.plots_at(self.random_cells(count, seed, clustered), size, located)
+
+    def random_cells(self, count: int, seed: int, clustered: bool = False) -> Array:
+        """Their rows and columns."""
         allowed = self.forest
         steps = np.array([[0, 0], [0, 3], [3, 0], [3, 3]] if clustered else [[0, 0]])
         if clustered:
@@ -56,10 +61,21 @@ class Landscape:
         corners = np.random.default_rng(seed).choice(
             np.argwhere(allowed), count // len(steps), False
         )
-        rows, columns = (corners[:, None] + steps).reshape(-1, 2).T
+        return (corners[:, None] + steps).reshape(-1, 2)
+
+    def cells_in(self, stand: int, count: int, random: np.random.Generator) -> Array:
+        """Random ones of those that lie mostly in the stand."""
+        polygon = valid_polygon(Shapes([self.stands.wkb[stand]]).geometries()[0])[0]
+        whole = (0, 0, self.grid.columns, self.grid.rows)
+        cells, shares = covered_cells(in_cells(edges(polygon), self.grid), whole)
+        cells = cells[(shares > 0.51) & np.isfinite(self.truth.ravel()[cells])]
+        return np.column_stack(np.divmod(random.permutation(cells)[:count], self.grid.columns))
+
+    def plots_at(self, cells: Array, cluster_size: int = 1, located: bool = True) -> Plots:
+        rows, columns = cells.T
         table = {name: band[rows, columns].tolist() for name, band in self.predictors.items()}
         table |= {"v": self.truth[rows, columns].tolist()}
-        table |= {"cluster": (np.arange(len(rows)) // len(steps)).tolist()}
+        table |= {"cluster": (np.arange(len(rows)) // cluster_size).tolist()}
         x = self.grid.left + (columns + 0.5) * self.grid.cell_width
         y = self.grid.top - (rows + 0.5) * self.grid.cell_height
         shapes = Shapes.of_points(np.column_stack([x, y]), self.grid.crs) if located else None

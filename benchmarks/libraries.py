@@ -11,9 +11,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.stats import mannwhitneyu
 
-from ..core.api.files import ModelOutput
 from ..core.api.models import predict_map, sample_size
 from ..core.api.stands import aoi_variance
+from ..core.api.support.files import ModelOutput
 from ..core.areas.land import polygons as land
 from ..core.geo.arrays import Array, touching
 from ..core.models.kernels import plotindex, radial

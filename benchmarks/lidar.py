@@ -65,6 +65,12 @@ def _jobs(output: Path) -> dict[str, tuple[str, Path, dict[str, Any]]]:
             {**raster, "METRICS": "extended"},
         ),
         "gridmetrics from elevations": ("gridmetrics", raw, raster),
+        "gridmetrics from elevations, standard": (
+            "gridmetrics",
+            raw,
+            {**raster, "METRICS": "standard"},
+        ),
+        "treetops from heights": ("treetops", heights, {"OUTPUT": output / "tops.gpkg"}),
         "surfaces": ("surfaces", raw, models),
         "normalize": ("normalize", raw, {"OUTPUT": output / "normalised"}),
         "classifyground": ("classifyground", raw, {"OUTPUT": output / "classified"}),

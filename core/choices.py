@@ -87,6 +87,7 @@ INTERPOLATIONS = {
 DBH_UNITS = {"cm": 1.0, "mm": 0.1, "in": 2.54}
 HEIGHT_UNITS = {"m": 1.0, "dm": 0.1, "ft": 0.3048}
 EXPANSION_UNITS = {"ha": 1.0, "acre": 0.40468564224}  # in hectares
+ANGLE_UNITS = {"degrees": 360.0, "grads": 400.0}  # in a circle
 SLOPE_UNITS = ("degrees", "percent", "grads")
 HEIGHT_MODELS = {"log": "ln H = b0 + b1 / dbh", "naslund": "Näslund's curve"}
 VOLUME_METHODS = {
@@ -101,6 +102,9 @@ DESIGNS = {
     "spread": "One plot in each of as many equal parts of the predictors' range as there are plots",
     "stratified": "Random plots in a few strata of equal area",
 }
+
+DEFAULT_METRICS = "canopy"
+SCOPES = {"stand": "Each stand reaches the target", "estate": "The whole estate reaches it"}
 
 PROTOCOLS = {
     "undrawn": "Draw without replacement, and score on the plots that were not drawn",

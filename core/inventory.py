@@ -32,7 +32,7 @@ from .models.treelists.plottrees import PlotTrees
 from .models.treelists.responses import with_tree_responses
 from .plotchecks.repeats import refuse_stands_as_plots
 from .plotchecks.shift import suggest_shift
-from .plotcolumns import sampled_columns
+from .plotcolumns import PredictorColumns, sampled_columns
 from .plotoutlines import refuse_area_as_radius
 from .rasters.aligning import write_fields
 from .rasters.mask import ForestMask, Mask, MaskSource
@@ -68,6 +68,7 @@ class Inventory:
     not_forest: Array | None = None  # a flag for each stand
     trees: PlotTrees | None = None
     stand_fields: Table | None = None  # to predict from, with a row for each stand
+    confidence: float = 95
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,8 @@ def run_inventory(
             sampled = _sampled(job, rasters[1:], [], run.silent())
         measured = added_predictors(Table("the plots' metrics", columns | sampled, len(job.plots)))
         # A predictor that some cells lack would drop those cells from their stands.
-        measured = replace(measured, defaults=[n for n in measured.defaults if n not in grid.gaps])
+        unfit = [*grid.gaps, *_of_another_density(measured, metrics_path, run)]
+        measured = replace(measured, defaults=[n for n in measured.defaults if n not in unfit])
         training = training_set(
             job.plot_table, job.roles, job.plots, measured, run, job.probability_sample, job.trees
         )
@@ -161,7 +163,7 @@ def run_inventory(
             is_all_land=borders is None,
             fields=job.stand_fields,
         )
-    estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1))
+    estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1), job.confidence)
     cell_size = lattice.cell / TICKS
     return InventoryRun(
         delivery, cell_size, stands, model, estimates, run.findings, columns | sampled
@@ -200,3 +202,21 @@ def _map_mask(job: Inventory) -> MaskSource | ForestMask | None:
         return job.mask
     others = [job.stands.wkb[row] for row in np.flatnonzero(job.not_forest).tolist()]
     return ForestMask(job.mask, replace(job.stands, wkb=others))
+
+
+def _of_another_density(measured: PredictorColumns, metrics: str | Path, run: Run) -> list[str]:
+    """The canopy's metrics, if the plots lie where the lidar is unlike most of it."""
+    names = [
+        band.name
+        for band in Stack([metrics]).bands
+        if band.recipe
+        and (own := measured.recipes.get(band.name))
+        and own.pulses
+        and own.conflict(band.recipe)
+    ]
+    if names:
+        run.info(
+            "The lidar's density on the plots is unlike that elsewhere, so the canopy's metrics "
+            "are not used."
+        )
+    return names

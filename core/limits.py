@@ -28,9 +28,11 @@ POINTS_IN_FILE = Limit(2**32 - 1, "points")
 POINTS_IN_BLOCK = Limit(
     100_000_000, "points", "Thin the lidar with Point cloud data management ▸ Thin."
 )
+TREETOP_LAND = Limit(30_000, "hectares of lidar", "Find the treetops of some tiles at a time.")
 TEXT_BYTES = Limit(1_000_000_000, "bytes", "Save it as GeoPackage.")
 FEATURES = Limit(5_000_000, "features")
 PLOTS = Limit(1_000_000, "plots")
+PLOTS_TO_MOVE = Limit(20_000, "plots", "Register the plots of one region at a time.")
 TRAINING_PLOTS = Limit(500_000, "plots")
 PLOTS_WITH_TREES = Limit(20_000, "plots", "Leave TREES empty, or train on the plots of one region.")
 POINTS = Limit(500_000, "points")

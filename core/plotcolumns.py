@@ -32,7 +32,14 @@ def sampled_columns(sampled: "Sampled", earlier: Table | None = None) -> dict[st
     recipes = _sampled_recipes(earlier) if earlier else {}
     recipes |= {band.name: band.recipe or Recipe("") for band in sampled.bands}
     entries: dict[str, Any] = {
-        name: [r.metric, r.min_height, r.area, r.role, r.open_at]
+        name: [
+            r.metric,
+            r.min_height,
+            r.area,
+            r.role,
+            r.open_at,
+            *([[], r.pulses] if r.pulses else []),
+        ]
         if r.metric
         else int(r.role == CLASS)
         for name, r in recipes.items()

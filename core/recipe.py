@@ -9,10 +9,14 @@ from typing import Any
 from .errors import StandwiseError
 from .tables.names import text_of
 
-FORMAT = 1
-_STORED_NAMES = ("metric", "min_height", "area", "role", "open_at", "labels")
+FORMAT = 2
+_STORED_NAMES = ("metric", "min_height", "area", "role", "open_at", "labels", "pulses")
 HEIGHT, COVER, COUNT, CLASS, OTHER = "height", "cover", "count", "class", "other"
+CANOPY = "canopy"
 FLAG = "flag"  # a band that describes the lidar, and predicts nothing
+_PULSE_RATIO = 2.0
+ENOUGH_PULSES = 12.0  # per square metre; more hardly change the canopy's metrics
+USE_STANDARD = "To use a model on such lidar, train it on plot metrics with METRICS=standard"
 _AREA_RATIO = 4.1  # between cells and plots: four, with room for rounded sizes
 
 
@@ -24,10 +28,11 @@ class Recipe:
     role: str = OTHER
     open_at: float | None = None  # at or below this value, the place is open ground
     labels: tuple[str, ...] = ()  # of a class raster: what the values 1, 2, 3 … stand for
+    pulses: float | None = None  # per square metre, for a metric of the canopy
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(str(label) for label in self.labels))
-        numbers = (self.min_height, self.area, self.open_at)
+        numbers = (self.min_height, self.area, self.open_at, self.pulses)
         if not isinstance(self.metric, str) or not isinstance(self.role, str):
             raise TypeError("a name is not text")
         if not all(number is None or math.isfinite(number) for number in numbers):
@@ -57,6 +62,11 @@ class Recipe:
                 for height in (self.min_height, other.min_height)
             )
             return f"it was made with {theirs}, not {ours}"
+        if self.pulses and other.pulses:
+            fewer, more = sorted([self.pulses, other.pulses])
+            if min(more, ENOUGH_PULSES) > _PULSE_RATIO * fewer:
+                unlike = f"it is from {other.pulses:g} pulses per m², not {self.pulses:g}"
+                return f"{unlike}. {USE_STANDARD}"
         if self.role == COUNT and self.area and other.area:
             if abs(other.area / self.area - 1) > 0.05:
                 return f"it grows with area, and is for {other.area:.0f} m², not {self.area:.0f} m²"

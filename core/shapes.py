@@ -25,9 +25,9 @@ class Shapes:
     @classmethod
     def of_points(cls, xy: Array, crs: str = "") -> "Shapes":
         """A row with NaN has no geometry."""
-        rows = zip(xy.tolist(), np.isfinite(xy).all(axis=1).flat, strict=True)
+        rows = zip(*np.asarray(xy, float).T, np.isfinite(xy).all(axis=1).flat, strict=True)
         pack = struct.Struct("<BIdd").pack
-        return cls([pack(1, ogr.wkbPoint, *place) if known else None for place, known in rows], crs)
+        return cls([pack(1, ogr.wkbPoint, x, y) if known else None for x, y, known in rows], crs)
 
     @classmethod
     def of_rings(cls, rings: Sequence[Array], crs: str = "") -> "Shapes":

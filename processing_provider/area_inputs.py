@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from ..core.api.results import StandResult
 
 
-def model_and_areas() -> list[Any]:
+def model_and_areas(optional: bool = False) -> list[Any]:
     return [
-        p.model_input(),
-        p.rasters(),
-        p.features("AREAS", "Stands or other areas", p.POLYGONS, limit=limits.AREAS),
+        p.model_input(optional),
+        p.rasters(optional=optional),
+        p.features(
+            "AREAS", "Stands or other areas", p.POLYGONS, optional=optional, limit=limits.AREAS
+        ),
         p.features(
             "PARTS",
             "Cell parts",
@@ -40,6 +42,10 @@ def with_not_forest(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
+def confidence() -> Any:
+    return p.number("CONFIDENCE", "Confidence of the intervals (%)", 95)
+
+
 def level_options(layer: str) -> list[Any]:
     levels = (
         "Fields such as compartment or property. Each of their values gets a row in the totals."
@@ -49,6 +55,7 @@ def level_options(layer: str) -> list[Any]:
     )
     return [
         p.field("LEVELS", "Fields that group the stands", layer, several=True, hint=levels),
+        confidence(),
         *p.advanced(
             p.flag("PROBABILITY_SAMPLE", "The plots are a probability sample", hint=sample)
         ),
@@ -71,11 +78,11 @@ def stock_output() -> Any:
 def responses_in(columns: Sequence[str]) -> list[str]:
     """Those whose estimates stand in an area table, after the user's own fields."""
     ours = columns[list(columns).index("status") :]
-    return [name.removesuffix("_hi") for name in ours if name.endswith("_hi")]
+    return [name.removesuffix("_pm_pct") for name in ours if name.endswith("_pm_pct")]
 
 
-def show_estimates(done: "StandResult", outputs: Destinations) -> None:
+def show_estimates(done: "StandResult", outputs: Destinations, percent: float) -> None:
     responses = responses_in(done.stands.columns)
-    outputs.show("OUTPUT", tr("Stand estimates"), styles.stands(responses))
+    outputs.show("OUTPUT", tr("Stand estimates"), styles.stands(responses, percent))
     outputs.show("TOTALS", tr("Totals"))
     outputs.show("STOCK", tr("Stock table"))

@@ -9,7 +9,7 @@ from qgis.core import (
     QgsProcessingUtils,
 )
 
-from ..core.choices import GROUND_FILTERS, HEIGHTS
+from ..core.choices import DEFAULT_METRICS, GROUND_FILTERS, HEIGHTS
 from . import parameters as p
 from .inputs import listed
 from .text import tr
@@ -80,14 +80,12 @@ def lidar_options(ground_filter: bool = True) -> list[Any]:
 
 def metric_options() -> list[Any]:
     presets = (
-        "Presets (standard, lidr, plantation, extended) and metrics such as zq97, with commas "
-        "between."
+        "Presets (canopy, standard, lidr, plantation, extended) and metrics such as zq97, with "
+        "commas between."
     )
-    cut_off = (
-        "Height metrics use the returns above this. By default the preset's: 2 m for standard."
-    )
+    cut_off = "Height metrics use the returns above this. By default the preset's, such as 2 m."
     return [
-        p.text("METRICS", "Metrics", "standard", presets),
+        p.text("METRICS", "Metrics", DEFAULT_METRICS, presets),
         p.number("MIN_HEIGHT", "Height cut-off (m)", hint=cut_off),
     ]
 

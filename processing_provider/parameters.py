@@ -25,7 +25,7 @@ from qgis.core import (
 )
 
 from ..core import limits
-from ..core.api import allowed
+from ..core.api.support import allowed
 from .inputs import is_file
 from .text import tr
 
@@ -166,9 +166,9 @@ def mask() -> Any:
     )
 
 
-def model_input() -> Any:
+def model_input(optional: bool = False) -> Any:
     return QgsProcessingParameterFile(
-        "MODEL", tr("Model"), fileFilter=tr("Standwise models (*.swm)")
+        "MODEL", tr("Model"), fileFilter=tr("Standwise models (*.swm)"), optional=optional
     )
 
 

@@ -11,7 +11,9 @@ from .text import PLUGIN_FOLDER, icon, tr
 ALGORITHMS = (
     *("inventory", "demodata", "installpackages"),
     *("checklidar", "classifyground", "normalize", "surfaces", "gridmetrics", "plotmetrics"),
-    *("compileplots", "designplots", "stackpredictors", "samplepredictors"),
+    "treetops",
+    *("compileplots", "registerplots", "planplots", "designplots"),
+    *("stackpredictors", "samplepredictors"),
     *("selectpredictors", "comparemodels", "trainmodel", "predictmap", "samplesize"),
     *("aoivariance", "kstudy", "validateareas"),
     *("krige", "siteindex", "siteindexfromheight"),

@@ -14,6 +14,7 @@ from qgis.core import (
     QgsGradientStop,
     QgsGraduatedSymbolRenderer,
     QgsHillshadeRenderer,
+    QgsMarkerSymbol,
     QgsPalettedRasterRenderer,
     QgsProcessingLayerPostProcessorInterface,
     QgsRasterShader,
@@ -127,9 +128,13 @@ def _fill(colour: str = "white") -> Any:
     )
 
 
+def _dot() -> Any:
+    return QgsMarkerSymbol.createSimple({"size": "1.6", "outline_style": "no"})
+
+
 def graduated(layer: Any, field: str) -> Any:
     renderer = QgsGraduatedSymbolRenderer(field)
-    renderer.setSourceSymbol(_fill())
+    renderer.setSourceSymbol(_dot() if layer.geometryType() == Qgis.GeometryType.Point else _fill())
     renderer.setSourceColorRamp(_ramp(_VIRIDIS))
     method = QgsClassificationPrettyBreaks()
     method.setLabelFormat("%1 – %2")
@@ -152,7 +157,7 @@ def _uncertainty(response: str) -> Any:
     )
 
 
-def stands(responses: Sequence[str]) -> Style:
+def stands(responses: Sequence[str], confidence: float = 95) -> Style:
     """For each response its mean, and a second style for the width of its interval."""
 
     def style(layer: Any) -> None:
@@ -160,7 +165,9 @@ def stands(responses: Sequence[str]) -> Style:
         for name in responses:
             if layer.isSpatial() and layer.fields().lookupField(f"{name}_hi") >= 0:
                 renderers[tr("{}: mean").format(name)] = partial(graduated, layer, f"{name}_mean")
-                renderers[tr("{}: 95% interval").format(name)] = partial(_uncertainty, name)
+                renderers[tr("{}: {:g}% interval").format(name, confidence)] = partial(
+                    _uncertainty, name
+                )
         if renderers:
             _several(layer, renderers)
 

@@ -11,7 +11,7 @@ from typing import Any
 from qgis.core import Qgis, QgsApplication
 
 from .. import __all__ as public_names
-from ..core.lidar.metrics.definitions import FAMILIES, PRESETS, MetricSet
+from ..core.lidar.metrics.definitions import CANOPY_FAMILIES, FAMILIES, PRESETS, MetricSet
 from ..processing_provider.base import GROUPS
 from ..processing_provider.provider import ALGORITHMS, CHAINS
 from ..processing_provider.text import CONTEXT, PLUGIN_FOLDER
@@ -68,7 +68,8 @@ def metric_page() -> Iterator[str]:
         "# Metrics",
         "",
         "`METRICS` takes presets and names, with commas between. The first preset sets the "
-        "cut-off, and `MIN_HEIGHT` overrides it.",
+        "cut-off, and `MIN_HEIGHT` overrides it. The default is `canopy`, whose own metrics need "
+        "[dense enough lidar](crowns.md#metrics-of-the-canopy).",
     )
     yield "\n| Preset | Cut-off | Metrics |\n|---|---|---|"
     for name, preset in PRESETS.items():
@@ -90,7 +91,7 @@ def metric_page() -> Iterator[str]:
         "Sub-cells start at the north-west corner of the returns.\n"
     )
     yield "| Name | Unit | Meaning | Uses the cut-off | Default predictor |\n|---|---|---|---|---|"
-    for family in FAMILIES:
+    for family in (*FAMILIES, *CANOPY_FAMILIES.values()):
         flags = (family.cut, MetricSet(family.stem.replace("#", "2")).metrics[0].predicts)
         yield (
             f"| `{family.stem}` | {family.unit} | {family.meaning} | "

@@ -55,6 +55,8 @@ def demo(tmp_path_factory):
     sw.grid_metrics(lidar, output=folder / "metrics.tif")
     measured = sw.plot_metrics(lidar, plots, radius=11.28, output=folder / "metrics.gpkg")
     sw.train_model(measured, responses="volume", sizes="qmd", model=folder / "model.swm")
+    standard = sw.plot_metrics(lidar, plots, radius=11.28, metrics="standard")
+    sw.train_model(standard, responses="volume", sizes="qmd", model=folder / "standard.swm")
     sites = str(folder / "region/site_plots.gpkg")
     gdal.VectorTranslate(str(folder / "sites.gpkg"), sites, where="fid <= 60")
     moved = ["-ct", "+proj=affine +xoff=3", "-t_srs", "EPSG:2157"]

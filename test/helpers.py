@@ -255,3 +255,10 @@ def grid_metrics(lidar, name="metrics.tif", **arguments):
     bands = read_raster(name)
     bands.log = log
     return bands
+
+
+def stem_map(ids):
+    """Five trees on each of these plots."""
+    random, plots = np.random.default_rng(1), np.repeat(list(ids), 5)
+    limits = {"dbh_cm": (10, 50), "azimuth_deg": (0, 360), "distance_m": (1, 11)}
+    return {"plot_id": plots} | {n: random.uniform(*span, len(plots)) for n, span in limits.items()}

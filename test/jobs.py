@@ -43,6 +43,12 @@ def jobs(demo):
         "plotmetrics": lidar | plots | table,
         "compileplots": plots
         | {"TREES": demo / "trees.csv", "PLOT_ID": "plot_id", "DBH": "dbh_cm", **table},
+        "treetops": lidar | table,
+        "registerplots": lidar
+        | plots
+        | {"TREES": demo / "trees.csv", "PLOT_ID": "plot_id", "DBH": "dbh_cm"}
+        | {"AZIMUTH": "azimuth_deg", "DISTANCE": "distance_m", **table},
+        "planplots": {**areas, "TARGET": 10, **table},
         "validateareas": {**areas, "PLOTS": demo / "checks.gpkg", "MIN_PLOTS": 2, **table},
         "siteindexfromheight": {"PLOTS": demo / "stands.gpkg", "AGE": "age", "B": 0.045, "C": 1.6}
         | {"HEIGHT_RASTER": demo / "metrics.tif", "HEIGHT_BAND": "zmax", **table},

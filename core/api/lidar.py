@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
-from ..errors import StandwiseError, listing
+from ..choices import DEFAULT_METRICS
+from ..errors import StandwiseError, counted, listing
+from ..lidar.canopy.treetops import find_treetops
 from ..lidar.check import check_delivery
 from ..lidar.classify import write_classified
 from ..lidar.metrics.columns import metric_columns
@@ -22,12 +25,8 @@ from ..runtime.outputs import refuse_to_replace
 from ..runtime.publishing import require_replaceable
 from ..runtime.run import Run
 from ..shapes import Shapes
-from ..tables.layer import Layer
-from . import allowed
-from .call import Call
-from .function import public
-from .inputs import Lidar, MaskInput, Names, PathLike, RasterInput, TableInput, radii
-from .places import Footprint, PlotReader
+from ..tables import Table
+from ..tables.layer import REAL, Layer
 from .results import (
     CheckResult,
     FolderResult,
@@ -35,7 +34,12 @@ from .results import (
     SurfacesResult,
     TableResult,
 )
-from .shared import LIDAR_OPTIONS, PLACE_OPTIONS
+from .support import allowed
+from .support.call import Call
+from .support.function import public
+from .support.inputs import Lidar, MaskInput, Names, PathLike, RasterInput, TableInput, radii
+from .support.places import Footprint, PlotReader
+from .support.shared import LIDAR_OPTIONS, PLACE_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page
@@ -160,7 +164,7 @@ def grid_metrics(
     lidar: Lidar,
     *,
     cell_size: float | None = None,
-    metrics: Names = "standard",
+    metrics: Names = DEFAULT_METRICS,
     min_height: float | None = None,
     snap: RasterInput | None = None,
     stands: TableInput | None = None,
@@ -206,7 +210,7 @@ def plot_metrics(
     *,
     radius: float | None = None,
     radius_field: str | None = None,
-    metrics: Names = "standard",
+    metrics: Names = DEFAULT_METRICS,
     min_height: float | None = None,
     output: PathLike | None = None,
     run: Run | None = None,
@@ -231,3 +235,30 @@ def plot_metrics(
             cause = f"These plots will be kept out of models: {named}."
             call.run.warn("plots", cause, "Check their positions, and the lidar there.", flawed)
         return call.done(TableResult(layer.with_columns(metric_columns(found), call.run)))
+
+
+@public(LIDAR_OPTIONS)
+def treetops(
+    lidar: Lidar, *, output: PathLike | None = None, run: Run | None = None, **options: Any
+) -> TableResult:
+    """Find the tops of the trees over 5 m that can be seen from above.
+
+    The result's `output` has a point for each, with its `height` (m) and `crown_area` (m²). Trees
+    under or close beside taller ones are missed, so their number is not the number of stems.
+    """
+    with Call(run, tables={"output": output}) as call:
+        delivery, lidar_options = call.lidar(lidar, options)
+        tops = find_treetops(delivery, lidar_options, call.run.part(0, 0.9))
+        call.run.info(
+            f"Found {counted(len(tops.xy), 'treetop')}. Hidden trees are missed, so the forest "
+            "has more stems than that."
+        )
+        # Plain arrays, because an estate has millions of trees.
+        columns = {
+            "height": array("d", tops.heights.data),
+            "crown_area": array("d", tops.crown_areas.data),
+        }
+        table = Table("the treetops", dict(columns), len(tops.xy))
+        labels = {"height": "Height (m)", "crown_area": "Crown area (m²)"}
+        shapes, kinds = Shapes.of_points(tops.xy, delivery.crs), dict.fromkeys(columns, REAL)
+        return call.done(TableResult(Layer(table, shapes, kinds, labels)))

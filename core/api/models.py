@@ -14,11 +14,19 @@ from ..runtime.run import Run
 from ..tables.layer import Layer
 from ..tables.quantities import TREE_DBH, TREE_PLOT
 from ..trainingtable import Roles, TrainingSet, training_set
-from . import allowed
-from .call import Call
-from .files import ModelOutput
-from .function import public
-from .inputs import (
+from .results import (
+    ComparisonResult,
+    CompiledResult,
+    RasterResult,
+    SampleSizeResult,
+    SelectionResult,
+    TrainingResult,
+)
+from .support import allowed
+from .support.call import Call
+from .support.files import ModelOutput
+from .support.function import public
+from .support.inputs import (
     MaskInput,
     ModelInput,
     Names,
@@ -29,16 +37,8 @@ from .inputs import (
     names,
     wanted,
 )
-from .places import Footprint, PlotReader
-from .results import (
-    ComparisonResult,
-    CompiledResult,
-    RasterResult,
-    SampleSizeResult,
-    SelectionResult,
-    TrainingResult,
-)
-from .shared import METHOD_OPTIONS, PLOT_OPTIONS
+from .support.places import Footprint, PlotReader
+from .support.shared import METHOD_OPTIONS, PLOT_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page

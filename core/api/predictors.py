@@ -1,4 +1,4 @@
-"""Rasters of predictors: stacking them, sampling them, and placing new plots by them."""
+"""Rasters of predictors: stacking them, and sampling them."""
 
 from __future__ import annotations
 
@@ -9,61 +9,13 @@ from ..rasters.aligning import write_stack
 from ..rasters.reading import Raster
 from ..rasters.stack import Stack
 from ..runtime.run import Run
-from ..tables.layer import Layer
-from . import allowed, inputs
-from .call import Call
-from .function import public
-from .inputs import MaskInput, Names, PathLike, RasterInput, Rasters, TableInput
-from .places import Footprint, PlotReader
 from .results import RasterResult, TableResult
-from .shared import PLACE_OPTIONS
-
-
-@public(PLACE_OPTIONS, count=allowed.NEW_PLOTS, method=allowed.DESIGN)
-def design_plots(
-    rasters: Rasters,
-    count: int,
-    *,
-    method: str = "spread",
-    mask: MaskInput | None = None,
-    edge: float = 15,
-    existing: TableInput | None = None,
-    strata: int = 5,
-    categories: Names = (),
-    seed: int = 1,
-    output: PathLike | None = None,
-    run: Run | None = None,
-    **options: Any,
-) -> TableResult:
-    """Draw places for new field plots, so that they cover every kind of forest in the rasters.
-
-    The result's `output` has a point for each plot, with the hectares that it stands for.
-
-    Args:
-        count: The number of new plots.
-        method: The design.
-        edge: The least distance from the mask's edge, open ground and land without data (m).
-        existing: Plots that you have. The kinds of forest that they cover get fewer new ones.
-        strata: The number of strata, if `method` is "stratified".
-    """
-    from ..field.design import draw_plots
-
-    with Call(run, tables={"output": output}) as call:
-        files, reader = call.rasters(rasters), PlotReader.taking(options, call)
-        on = Footprint.of_rasters(files)
-        old = None if existing is None else reader.read(existing, on=on, name="EXISTING")
-        points, columns = draw_plots(
-            Stack(files),
-            count,
-            strata if method == "stratified" else None,
-            call.mask(mask),
-            edge,
-            None if old is None else old.shapes,
-            inputs.names(categories),
-            seed,
-            call.run,
-        )
-        return call.done(TableResult(Layer.of("the new plots", columns, points)))
+from .support import inputs
+from .support.call import Call
+from .support.function import public
+from .support.inputs import Names, PathLike, RasterInput, Rasters, TableInput
+from .support.places import Footprint, PlotReader
+from .support.shared import PLACE_OPTIONS
 
 
 @public()

@@ -15,7 +15,7 @@ from ..findings import Finding, gravest_first
 from ..geo.gdal import raising
 from ..runtime.outputs import Outputs
 from ..tables.layer import Layer
-from .files import ModelOutput, RasterOutput
+from .support.files import ModelOutput, RasterOutput
 
 if TYPE_CHECKING:
     from ..areas.estate import Estate
@@ -120,6 +120,11 @@ class SurfacesResult(Result):
     dtm: RasterOutput | None
     dsm: RasterOutput | None
     chm: RasterOutput | None
+
+
+@dataclass(eq=False, repr=False)
+class PlanResult(TableResult):
+    count: int
 
 
 @dataclass(eq=False, repr=False)

@@ -14,10 +14,11 @@ from ..rasters.stack import Stack
 from ..runtime.run import Run
 from ..tables.layer import Layer
 from ..tables.rows import one_number_each
-from . import allowed
-from .call import Call
-from .function import public
-from .inputs import (
+from .results import HeightSiteIndexResult, KrigingResult, SiteIndexResult
+from .support import allowed
+from .support.call import Call
+from .support.function import public
+from .support.inputs import (
     MaskInput,
     Names,
     PathLike,
@@ -27,9 +28,8 @@ from .inputs import (
     names,
     require_function,
 )
-from .places import Footprint, PlotReader
-from .results import HeightSiteIndexResult, KrigingResult, SiteIndexResult
-from .shared import PLACE_OPTIONS
+from .support.places import Footprint, PlotReader
+from .support.shared import PLACE_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page

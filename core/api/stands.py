@@ -15,20 +15,29 @@ from ..rasters.parts import CellParts
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting
 from ..tables.layer import Layer
-from . import allowed
-from .call import Call
-from .files import ModelOutput
-from .function import public
-from .inputs import MaskInput, ModelInput, Names, PathLike, Rasters, TableInput, level_labels, names
-from .places import Footprint, PlotReader
 from .results import GridResult, KStudyResult, StandResult, TableResult
-from .shared import PLACE_OPTIONS
+from .support import allowed
+from .support.call import Call
+from .support.files import ModelOutput
+from .support.function import public
+from .support.inputs import (
+    MaskInput,
+    ModelInput,
+    Names,
+    PathLike,
+    Rasters,
+    TableInput,
+    level_labels,
+    names,
+)
+from .support.places import Footprint, PlotReader
+from .support.shared import PLACE_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page
 
 
-def _estate(
+def estate_of(
     call: Call,
     model: ModelInput,
     rasters: Rasters,
@@ -61,7 +70,7 @@ def estimate_tables(
     areas: Layer, found: Estimates, stand_names: list[str], dbh_class: float, run: Run
 ) -> tuple[Layer, Layer, Layer | None]:
     """The areas, the totals and the stock table."""
-    labels, stock = column_labels(found.estate.model.responses), None
+    labels, stock = column_labels(found.estate.model.responses, found.confidence), None
     totals = replace(Layer.of("the totals", found.totals), aliases=labels)
     if found.mixes and (trees := found.estate.model.plots.trees):
         columns = stock_table(found.estate, found.mixes, stand_names, dbh_class)
@@ -77,6 +86,7 @@ def aoi_variance(
     *,
     parts: TableInput | None = None,
     levels: Names = (),
+    confidence: float = 95,
     probability_sample: bool = False,
     mask: MaskInput | None = None,
     not_forest: Condition | None = None,
@@ -103,10 +113,10 @@ def aoi_variance(
         labels = layer.table.labels(stand_id)
         if stock:
             require_trees(fitted.plots.trees)
-        estate = _estate(
+        estate = estate_of(
             call, ModelOutput(fitted), rasters, layer, parts, mask, k, levels, not_forest
         )
-        found = estimate(estate, k, probability_sample, call.run.part(0.8, 0.95))
+        found = estimate(estate, k, probability_sample, call.run.part(0.8, 0.95), confidence)
 
         def page() -> Page:
             from ..reports.areas import area_report
@@ -143,7 +153,7 @@ def k_study(
     """
     with Call(run, tables={"output": output}, files={"report": report}) as call:
         layer = call.layer(areas, "AREAS", limits.AREAS)
-        estate = _estate(call, model, rasters, layer, parts, mask, k_max, levels)
+        estate = estate_of(call, model, rasters, layer, parts, mask, k_max, levels)
         studies = k_studies(estate, range(k_min, k_max + 1), call.run.part(0.8, 0.95))
         for study in studies:
             call.run.info(study.reason())
@@ -191,7 +201,7 @@ def validate_areas(
         layer = call.layer(areas, "AREAS", limits.AREAS)
         on = Footprint.of_rasters(call.rasters(rasters))
         checks = PlotReader.taking(options, call).read(plots, [responses, group], on)
-        estate = _estate(call, model, rasters, layer, parts, mask, DEFAULT_K)
+        estate = estate_of(call, model, rasters, layer, parts, mask, DEFAULT_K)
         found, fields = (
             estimate(estate, run=call.run.part(0.8, 0.9)),
             names(responses, checks.table),

@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from .. import limits
 from ..areas.stock.table import require_trees
+from ..choices import DEFAULT_METRICS
 from ..errors import StandwiseError
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting
 from ..tables.layer import Layer
-from .call import Call
-from .files import ModelOutput
-from .function import public
-from .inputs import (
+from .models import plot_trees, read_plots
+from .results import FolderResult, InventoryResult
+from .stands import estimate_tables
+from .support.call import Call
+from .support.files import ModelOutput
+from .support.function import public
+from .support.inputs import (
     Lidar,
     MaskInput,
     Names,
@@ -25,11 +29,8 @@ from .inputs import (
     names,
     radii,
 )
-from .models import plot_trees, read_plots
-from .places import Footprint
-from .results import FolderResult, InventoryResult
-from .shared import LIDAR_OPTIONS, PLOT_OPTIONS
-from .stands import estimate_tables
+from .support.places import Footprint
+from .support.shared import LIDAR_OPTIONS, PLOT_OPTIONS
 
 if TYPE_CHECKING:
     from ..reports.page import Page
@@ -47,6 +48,7 @@ def inventory(
     radius_field: str | None = None,
     group: str | None = None,
     levels: Names = (),
+    confidence: float = 95,
     probability_sample: bool = False,
     mask: MaskInput | None = None,
     not_forest: Condition | None = None,
@@ -55,7 +57,7 @@ def inventory(
     categories: Names = (),
     weight: str | None = None,
     cell_size: float | None = None,
-    metrics: Names = "standard",
+    metrics: Names = DEFAULT_METRICS,
     min_height: float | None = None,
     seed: int = 1,
     trees: TableInput | None = None,
@@ -134,6 +136,7 @@ def inventory(
             else None,
             probability_sample=probability_sample,
             trees=own_trees,
+            confidence=confidence,
             stand_fields=given.table.with_only(names(stand_predictors, given.table))
             if given
             else None,

@@ -13,7 +13,6 @@ from ..choices import EXPANSION_UNITS
 from ..errors import StandwiseError
 from ..field.compilation import Compilation, compile_trees
 from ..field.expansion import PlotDesign
-from ..field.matching import is_among
 from ..field.treelist import TreeList
 from ..field.yields import equations as named_equations
 from ..field.yields import products as log_products
@@ -28,12 +27,22 @@ from ..tables.layer import Layer
 from ..tables.names import words_of
 from ..tables.quantities import TREE_COLUMNS, TREE_ROWS, TREES_COUNTED, quantity_of, titled
 from ..tables.rows import Rows, one_number_each
-from .call import Call
-from .function import public
-from .inputs import Names, PathLike, TableInput, names, radii, require_function, several, wanted
-from .places import PlotReader, holds_number, without_summaries
 from .results import CompiledResult
-from .shared import PLACE_OPTIONS
+from .support.call import Call
+from .support.function import public
+from .support.inputs import (
+    Names,
+    PathLike,
+    TableInput,
+    names,
+    radii,
+    require_function,
+    several,
+    wanted,
+)
+from .support.places import PlotReader
+from .support.shared import PLACE_OPTIONS
+from .support.treelists import trees_and_plots
 
 if TYPE_CHECKING:
     from ..reports.page import Page
@@ -134,19 +143,13 @@ def compile_plots(
         run, tables={"output": output, "tree_table": tree_table}, files={"report": report}
     ) as call:
         tree_plot = tree_plot_id or plot_id
-        of_trees = wanted(tree_plot, dbh, height, species, count, expansion)
-        tree_layer = call.layer(trees, "TREES", wanted=of_trees)
-        layer = PlotReader.taking(options, call).read(
+        tree_rows, layer = trees_and_plots(
+            PlotReader.taking(options, call),
+            trees,
+            [tree_plot, dbh, height, species, count, expansion],
             plots,
-            [radius_field, area_field, slope_field, stand_field],
-            needs_places=False,
-            id_field=plot_id,
-            rivals=[dbh],
-            has_trees=lambda table: is_among(table, plot_id, tree_layer.table, tree_plot),
+            [plot_id, radius_field, area_field, slope_field, stand_field],
         )
-        is_tree = is_among(tree_layer.table, tree_plot, layer.table, plot_id)
-        has_dbh = holds_number(tree_layer.table, dbh)
-        tree_rows = without_summaries(tree_layer, is_tree, call.run, has_dbh, tree_plot).table
         passing, fields = flags_and_fields(filter, tree_rows, "FILTER") if filter else (None, [])
         tree_list = TreeList(
             tree_rows,

@@ -19,26 +19,34 @@ RESPONSE_COLUMNS = {
     "mean": "mean",
     "total": "total",
     "se": "standard error",
-    "lo": "95% from",
-    "hi": "95% to",
+    "lo": "{}% from",
+    "hi": "{}% to",
     "knn_var": "k-NN variance",
     "knn_rsd": "k-NN RSD",
     "knn_spvar": "k-NN variance, correlated plots",
+    "pm_pct": "± at {}%",
+    "total_lo": "total, {}% from",
+    "total_hi": "total, {}% to",
+    "map_mean": "mean of the map",
 }
 DESIGN_COLUMNS = ("plots", "field_mean", "field_se", "assisted_mean", "assisted_se")
 
 
 def response_columns(response: Observed) -> dict[str, str]:
     """Column names by ending. A size has no total."""
-    endings = [end for end in RESPONSE_COLUMNS if end != "total" or not response.is_size]
+    endings = [
+        end for end in RESPONSE_COLUMNS if not (end.startswith("total") and response.is_size)
+    ]
     return {ending: f"{response.name}_{ending}" for ending in endings}
 
 
-def column_labels(responses: Sequence[Observed]) -> dict[str, str]:
+def column_labels(responses: Sequence[Observed], confidence: float = 95) -> dict[str, str]:
     labels = dict(AREA_COLUMNS)
     for response in responses:
-        units = {"total": response.total_unit, "knn_rsd": "%", "knn_var": "", "knn_spvar": ""}
+        units = {"knn_rsd": "%", "pm_pct": "%", "knn_var": "", "knn_spvar": ""}
+        units |= dict.fromkeys(("total", "total_lo", "total_hi"), response.total_unit)
         for ending, name in response_columns(response).items():
-            label = f"{response.label or response.name}: {RESPONSE_COLUMNS[ending]}"
+            what = RESPONSE_COLUMNS[ending].format(f"{confidence:g}")
+            label = f"{response.label or response.name}: {what}"
             labels[name] = titled(label, units.get(ending, response.unit))
     return labels

@@ -13,6 +13,7 @@ from ..geo import crs as crs_tools
 from ..geo.arrays import Array
 from ..models.cells import PredictorCells
 from ..models.model import Model
+from ..models.plots import lowest_possible
 from ..rasters.mask import MaskSource
 from ..rasters.parts import CellParts
 from ..rasters.reading import RasterFile
@@ -21,12 +22,12 @@ from ..runtime.lazy import lazy
 from ..runtime.run import Run
 from ..shapes import Shapes
 from ..tables import Table
+from .intervals.references import References
+from .intervals.residuals import RANGES
+from .intervals.sums import DISTANCES, mean_correlations, neighbour_sigmas, shared_plot_variance
 from .land.areacells import AreaCells
 from .land.polygons import Land
 from .predictions import CellPredictor
-from .references import References
-from .residuals import RANGES
-from .sums import DISTANCES, mean_correlations, neighbour_sigmas, shared_plot_variance
 
 DEFAULT_K = 5
 MAX_K = 50
@@ -190,17 +191,32 @@ class Estate:
             found[mean.size] = Weighted(self.area_cells, weights, totals, mean.power)
         return found
 
-    @lazy
-    def group_shares(self) -> Any:
-        """Each polygon's share of each group's land, sparse of shape (groups, polygons)."""
-        groups, land = self.land.groups, self.everywhere.totals
+    def shares_in_groups(self, weighted: Weighted) -> Any:
+        """Each polygon's share of each group's weight, sparse of shape (groups, polygons)."""
+        groups = self.land.groups
         rows = np.repeat(np.arange(len(groups)), [len(group.pieces) for group in groups])
         pieces = np.concatenate([group.pieces for group in groups])
-        sums = np.bincount(rows, land[pieces])
-        shares = land[pieces] / np.where(sums > 0, sums, 1)[rows]
+        sums = np.bincount(rows, weighted.totals[pieces])
+        shares = weighted.totals[pieces] / np.where(sums > 0, sums, 1)[rows]
         return csr_matrix((shares, (rows, pieces)), (len(groups), len(self.land.polygons)))
 
-    def group_means(self, by_polygon: Array) -> Array:
+    @lazy
+    def group_shares(self) -> Any:
+        return self.shares_in_groups(self.everywhere)
+
+    def agreeing(self, means: Array) -> Array:
+        """Of shape (responses, rows), changed so that the relations hold and the groups add up."""
+        means, polygons, model = means.copy(), len(self.land.polygons), self.model
+        lowest = [[lowest_possible(response.values)] for response in model.responses]
+        np.maximum(means, lowest, out=means)
+        model.relations.impose_on_means(means[:, :polygons])
+        amounts = [
+            number for number, response in enumerate(model.responses) if not response.is_size
+        ]
+        means[amounts, polygons:] = self._group_means(means[amounts, :polygons])
+        return model.relations.impose_on_means(means)
+
+    def _group_means(self, by_polygon: Array) -> Array:
         """Of amounts, from shape (amounts, polygons) to (amounts, groups)."""
         has_land = self.everywhere.totals[len(self.land.polygons) :] > 0
         return np.where(has_land, (self.group_shares @ np.nan_to_num(by_polygon).T).T, np.nan)

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from ..errors import StandwiseError, listing
+from ..geo.arrays import Array
 from ..models.plots import lowest_possible
 from ..runtime.run import Run
 from .columns import AREA_COLUMNS, response_columns
 from .designbased import design_based
 from .estate import DEFAULT_K, Estate, relative_sd
-from .interval import Interval, interval
-from .mcroberts import SpatialTest, spatial_test
+from .intervals.interval import Interval, interval
+from .intervals.mcroberts import SpatialTest, spatial_test
+from .intervals.sums import DISTANCES
 from .statuses import NOT_FOREST, Statuses
 from .stock.mixes import Mixes, plot_mixes, report_out_of_reach
-from .sums import DISTANCES
 
 _HECTARE = 10_000
 
@@ -31,10 +32,16 @@ class Estimates:
     intervals: list[Interval]
     tests: list[SpatialTest]
     mixes: Mixes | None  # if the model has trees
+    confidence: float  # percent
+    means: Array  # of shape (responses, rows of the estate)
 
 
 def estimate(
-    estate: Estate, k: int = DEFAULT_K, probability_sample: bool = False, run: Run | None = None
+    estate: Estate,
+    k: int = DEFAULT_K,
+    probability_sample: bool = False,
+    run: Run | None = None,
+    confidence: float = 95,
 ) -> Estimates:
     run = run or Run()
     land, predictions = estate.land, estate.predictions
@@ -43,18 +50,29 @@ def estimate(
     hectares = (estate.square_metres / _HECTARE, estate.covered / _HECTARE)
     common = [*hectares, statuses.covered_pct, *shares, statuses.doubtful_pct, statuses.texts()]
     columns: dict[str, Any] = dict(zip(AREA_COLUMNS, common, strict=True))
-    intervals, tests = [], []
-    means = mapped = np.array([estate.mean(number) for number in range(len(estate.references))])
-    if mixes := plot_mixes(estate, mapped, run.silent()) if estate.model.plots.trees else None:
-        means = estate.model.relations.impose_on_means(mixes.means)
+    numbers, tests = range(len(estate.references)), []
+    mapped = np.array([estate.mean(number) for number in numbers])
+    intervals = [interval(estate, number, run.silent()) for number in numbers]
+    means = corrected = estate.agreeing(mapped + [each.shift for each in intervals])
+    if mixes := plot_mixes(estate, corrected, run.silent()) if estate.model.plots.trees else None:
+        means = mixes.means
+        intervals = [
+            each.off_by(gap) for each, gap in zip(intervals, means - corrected, strict=True)
+        ]
     for number, reference in enumerate(estate.references):
         run.advance(number / len(estate.references))
         response, mean = reference.response, means[number]
-        intervals.append(interval(estate, number).off_by(mean - mapped[number]))
-        se = np.where(statuses.lack_interval(number), np.nan, intervals[-1].se)
+        map_mean = mapped[number]
+        se = np.where(statuses.lack_interval(number), np.nan, intervals[number].se)
         if not response.is_size:
-            mean, se = (np.where(statuses.flags[NOT_FOREST], 0, each) for each in (mean, se))
-        half_width = intervals[-1].multiplier * se
+            mean, map_mean, se = (
+                np.where(statuses.flags[NOT_FOREST], 0, each) for each in (mean, map_mean, se)
+            )
+        half_width = intervals[number].multiplier(confidence) * se
+        low, land_units = (
+            np.maximum(mean - half_width, lowest_possible(response.values)),
+            estate.covered / _HECTARE / response.hectares,
+        )
         variance, others = estate.knn_variance(number, k), reference.nearest_others(k)
         tests.append(
             spatial_test(reference.y, reference.held_out, others, reference.places, run.silent())
@@ -64,12 +82,16 @@ def estimate(
             correlated = estate.knn_variance(number, k, tests[-1].correlation(DISTANCES))
         values = {
             "mean": mean,
-            "total": mean * estate.covered / _HECTARE / response.hectares,
+            "total": mean * land_units,
             "se": se,
-            "lo": np.maximum(mean - half_width, lowest_possible(response.values)),
+            "lo": low,
             "hi": mean + half_width,
+            "pm_pct": 100 * half_width / np.where(mean != 0, np.abs(mean), np.nan),
+            "total_lo": low * land_units,
+            "total_hi": (mean + half_width) * land_units,
+            "map_mean": map_mean,
             "knn_var": variance,
-            "knn_rsd": relative_sd(variance, mean),
+            "knn_rsd": relative_sd(variance, map_mean),
             "knn_spvar": correlated,
         }
         columns |= {name: values[key] for key, name in response_columns(response).items()}
@@ -89,14 +111,14 @@ def estimate(
             )
         totals |= design_based(estate, run)
     areas = {name: values[: land.count] for name, values in columns.items()}
-    _report_blunders(estate, run)
+    _report_blunders(estate, means[:, -1], run)
     statuses.report(run)
     if mixes:
         report_out_of_reach(estate, mixes, run)
-    return Estimates(estate, k, areas, totals, intervals, tests, mixes)
+    return Estimates(estate, k, areas, totals, intervals, tests, mixes, confidence, means)
 
 
-def _report_blunders(estate: Estate, run: Run) -> None:
+def _report_blunders(estate: Estate, of_estate: Array, run: Run) -> None:
     """Leaving out a true plot biases the total, so the user sees how much is at stake."""
     effects = []
     for number, predicted in enumerate(
@@ -104,11 +126,13 @@ def _report_blunders(estate: Estate, run: Run) -> None:
     ):
         response = estate.model.responses[number]
         land = 1 if response.is_size else estate.covered[-1] / _HECTARE / response.hectares
-        means = (estate.mean(number)[-1], estate.weighted(number).estimate(predicted)[-1])
+        change = estate.weighted(number).estimate(predicted)[-1] - estate.mean(number)[-1]
+        means = (of_estate[number], of_estate[number] + change)
         without, with_them = (f"{mean * land:,.{int(mean * land < 100)}f}" for mean in means)
         effects.append(
             f"The estate's {'mean' if response.is_size else 'total'} {response.name} is "
-            f"{f'{without} {response.total_unit}'.strip()} without them, and {with_them} with them."
+            f"{f'{without} {response.total_unit}'.strip()} without them, and about {with_them} "
+            "with them."
         )
     if effects:
         blunders = estate.model.plots.blunders

@@ -19,10 +19,10 @@ from ..models.validity.plotrange import UNLIKE
 from ..rasters.coverage import WHOLE, covered_cells, in_cells
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
+from .intervals.references import References
 from .land.areacells import AreaCells
 from .land.borders import Entries, PartFinder
 from .land.polygons import Land
-from .references import References
 
 _SAMPLE_STEP, _SAMPLED_WHOLE, _MOSTLY = 7, 20_000, 0.5
 _LEAST_CANOPY = 0.05  # of a stand, for its trees to have sizes

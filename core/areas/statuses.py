@@ -8,8 +8,8 @@ from ..models.validity.flight import ADVICE
 from ..models.validity.skill import WEAK
 from ..rasters.flags import DOUBTFUL, names_of
 from ..runtime.run import Run
-from .beyond import other_flight
 from .estate import Estate
+from .intervals.beyond import other_flight
 
 NOT_FOREST, EXTRAPOLATED = "not forest", "extrapolated"
 _MOST_UNLIKE = 40.0  # percent

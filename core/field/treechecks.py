@@ -43,7 +43,7 @@ class CountedTrees:
 
 
 def check_trees(trees: CountedTrees) -> None:
-    _check_units(trees)
+    check_units(trees)
     source, dbh, height = trees.source, trees.dbh, trees.height
     trees.refuse(dbh > _THICKEST, f"{source.dbh_as_read}, is impossible", False)
     impossible = (height < 0) | (height > _TALLEST)
@@ -54,7 +54,7 @@ def check_trees(trees: CountedTrees) -> None:
     _check_visits(trees)
 
 
-def _check_units(trees: CountedTrees) -> None:
+def check_units(trees: CountedTrees) -> None:
     source, dbh, height = trees.source, trees.dbh, trees.height
     if trees.vouched.all():
         return

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import StandwiseError
+from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
 from ..geo.grid import Grid, Window
 from ..rasters.flags import COVERED_BAND, DOUBT_BAND, FLIGHT_BANDS
@@ -14,7 +14,7 @@ from ..rasters.mask import ForestMask, Mask, MaskSource
 from ..rasters.parts import CellParts
 from ..rasters.reading import RasterFile
 from ..rasters.stack import Stack, StackBand
-from ..recipe import COVER, open_ground_indicator, require_like_sizes
+from ..recipe import CANOPY, COVER, USE_STANDARD, open_ground_indicator, require_like_sizes
 from .plots import Plots, Predictor, all_zero
 from .validity.flight import Flight
 
@@ -41,6 +41,7 @@ class PredictorCells:
     ) -> None:
         self._plots, self._stack = plots, Stack(rasters)
         predictors = plots.predictors
+        _require_canopy_metrics(predictors, self._stack)
         self._bands = self._stack.find([predictor.name for predictor in predictors])
         self._stack.take_grid_of(self._bands)
         self.grid = self._stack.grid = grid or self._stack.grid
@@ -52,6 +53,8 @@ class PredictorCells:
             and band.recipe
             and (reason := predictor.recipe.conflict(band.recipe))
         ]
+        if dense := [conflict for conflict in conflicts if conflict.endswith(USE_STANDARD)]:
+            raise StandwiseError(f"The lidar's density is unlike the model's. {dense[0]}.")
         if conflicts:
             more = f"; and {len(conflicts) - 5} more" if len(conflicts) > 5 else ""
             raise StandwiseError(
@@ -174,6 +177,17 @@ class PredictorCells:
     @property
     def knows_cover(self) -> bool:
         return self._cover is not None
+
+
+def _require_canopy_metrics(predictors: Sequence[Predictor], stack: Stack) -> None:
+    names = {band.name.casefold() for band in stack.bands}
+    lacking = [p.name for p in predictors if p.name.casefold() not in names]
+    if lacking and all(p.role == CANOPY for p in predictors if p.name in lacking):
+        raise StandwiseError(
+            f"The model uses metrics of the canopy, which the rasters lack: {listing(lacking, 3)}. "
+            "Grid metrics gives those with METRICS=canopy, unless the lidar is too sparse. "
+            f"{USE_STANDARD}."
+        )
 
 
 def _class_positions(values: Array, predictor: Predictor, band: StackBand) -> Array:

@@ -22,6 +22,8 @@ class FittedResponse:
     summary: str
     # The same fitted to the blunders too, which tells what leaving them out has changed
     with_blunders: FittedFunction | None = None
+    # For clustered plots with places: each by a fit that lacks it, but has the rest of its cluster
+    held_out_alone: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from .model import Model
 from .modelrecords import RECORD_NAMES, RECORDS
 from .plots import PART
 
-FORMAT = 3
+FORMAT = 4
 MAX_BYTES = 4 * 2**30
 _LARGEST = 1e60  # so that fourth powers stay finite
 _INDEX = "model.json"
@@ -162,6 +162,7 @@ def _check_trees(model: Model) -> None:
 def _is_sound(model: Model) -> bool:
     plots, count = model.plots, len(model.plots)
     amounts = [plots.weights, *(fit.held_out for fit in model.fits)]
+    amounts += [fit.held_out_alone for fit in model.fits if fit.held_out_alone is not None]
     amounts += [response.values for response in model.responses]
     tables = [plots.x, plots.xy, plots.flight, *amounts]
     classes = [(v, len(p.classes)) for p, v in zip(plots.predictors, plots.x.T, strict=True)]

@@ -27,7 +27,9 @@ def _record(kind: type, names: str, **renamed: str) -> Record:
 
 RECORDS = {
     "Model": _record(Model, "plots fits settings relations likeness"),
-    "Fitted": _record(FittedResponse, "form held_out summary with_blunders", form="function"),
+    "Fitted": _record(
+        FittedResponse, "form held_out summary with_blunders held_out_alone", form="function"
+    ),
     "Plots": _record(
         Plots,
         "predictors x responses labels groups weights xy crs is_open zero_is_open left_out flight "
@@ -35,7 +37,7 @@ RECORDS = {
     ),
     "Observed": _record(Observed, "name is_size values unit label of_trees is_added"),
     "Predictor": _record(Predictor, "name recipe classes"),
-    "Recipe": _record(Recipe, "metric min_height area role open_at labels"),
+    "Recipe": _record(Recipe, "metric min_height area role open_at labels pulses"),
     "Relations": _record(kinds.Relations, "sums ratios tree_means"),
     "Sum": _record(kinds.Sum, "total parts factor shares is_whole"),
     "Ratio": _record(

@@ -83,6 +83,15 @@ class Plots:
         return len(self.x)
 
     @property
+    def area(self) -> float:
+        """Of one plot in square metres, as far as the recipes tell."""
+        return next((p.recipe.area for p in self.predictors if p.recipe and p.recipe.area), 400.0)
+
+    @property
+    def has_clusters(self) -> bool:
+        return len(np.unique(self.groups)) < len(self)
+
+    @property
     def asked(self) -> tuple[Observed, ...]:
         return tuple(response for response in self.responses if not response.is_added)
 

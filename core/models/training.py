@@ -13,7 +13,7 @@ from .plots import Plots
 from .relations.finding import described, find_relations
 from .studies.suspects import report_suspects
 from .treelists.likeness import grow_likeness
-from .validation import Validation, validate
+from .validation import Validation, held_out_alone, validate
 from .validity.skill import report_weak
 
 
@@ -41,17 +41,22 @@ def train(
     for number, response in enumerate(plots.responses):
         step = run.share(number, len(plots.responses))
         (held,) = validate(plots, response, learner, method.name, validation, method.seed, step)
-        fit = learner.build(plots.sample(response), step.silent())
+        fit, alone = learner.build(plots.sample(response), step.silent()), None
+        if plots.has_clusters and np.isfinite(plots.xy).any():
+            alone = held_out_alone(plots, response, learner, method.seed, step.silent())
         other = None
         if with_blunders:
             sample = with_blunders.sample(with_blunders.responses[number])
             other = learner.build(sample, step.silent()).function
-        fits.append(FittedResponse(fit.function, held, fit.summary, other))
+        fits.append(FittedResponse(fit.function, held, fit.summary, other, alone))
         dropped.append(fit.dropped)
     held_out = np.array([fit.held_out for fit in fits])
     relations = find_relations(plots.responses, held_out)
     relations.impose(held_out)
     fits = [replace(fit, held_out=held) for fit, held in zip(fits, held_out, strict=True)]
+    if all(fit.held_out_alone is not None for fit in fits):
+        each = relations.impose(np.array([fit.held_out_alone for fit in fits]))
+        fits = [replace(fit, held_out_alone=own) for fit, own in zip(fits, each, strict=True)]
     settings = {name: getattr(method, name) for name in SETTING_NAMES}
     settings |= {"stratum": stratum, "validation": validation.describe(plots)}
     likeness = grow_likeness(plots, plots.trees, method.seed, run) if plots.trees else None

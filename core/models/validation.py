@@ -43,7 +43,7 @@ class Validation:
         return [folds(groups, self.folds, seed + repeat) for repeat in range(self.repeats)]
 
     def describe(self, plots: Plots) -> str:
-        unit = "groups of plots" if len(set(plots.groups.tolist())) < len(plots) else "plots"
+        unit = "groups of plots" if plots.has_clusters else "plots"
         if self.kind == "loo":
             return f"leaving out {unit} one at a time"
         repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
@@ -93,4 +93,20 @@ def validate(
     for repeat, splits in enumerate(repeats):
         values = held_out(learner, sample, splits, run.share(repeat, len(repeats)))
         predicted[repeat, rows] = plausible(values, plots.is_open[rows], response)
+    return predicted
+
+
+def held_out_alone(
+    plots: Plots, response: Observed, learner: Learner, seed: int, run: Run
+) -> Array:
+    """Each cluster is spread over the folds, so a plot's fit has seen the rest of its cluster."""
+    rows, predicted = plots.rows_for(response), np.full(len(plots), np.nan)
+    sample, count = plots.sample(response), min(Validation.folds, len(rows))
+    order = np.lexsort([np.random.default_rng(seed).random(len(rows)), sample.groups])
+    fold = np.empty(len(rows), np.int64)
+    fold[order] = np.arange(len(rows)) % count
+    splits = [(np.flatnonzero(fold != f), np.flatnonzero(fold == f)) for f in range(count)]
+    predicted[rows] = plausible(
+        held_out(learner, sample, splits, run), plots.is_open[rows], response
+    )
     return predicted

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..areas.estimates import Estimates
 from ..areas.statuses import EXTRAPOLATED
@@ -16,15 +17,39 @@ from .page import Page, number
 from .stock import stock_section
 
 
+def _assisted_verdicts(page: Page, found: Estimates, estate: dict[str, Any]) -> None:
+    """From random plots, this is the estate's best estimate, and needs no trust in the model."""
+    plots = found.estate.model.plots
+    placed = [bool(areas) for areas in found.estate.areas_of_plots]
+    units = len(np.unique(plots.groups[placed] if any(placed) else plots.groups))
+    for response in plots.asked:
+        mean, se = (estate.get(f"{response.name}_assisted_{end}", np.nan) for end in ("mean", "se"))
+        if response.is_size or not np.isfinite(mean + se):
+            continue
+        half, land = (
+            stdtrit(units - 1, 0.5 + found.confidence / 200) * se,
+            estate["net_ha"] / response.hectares,
+        )
+        page.verdict(
+            f"{response.label or response.name}, model-assisted from the random plots: "
+            f"{number(mean)} ± {number(half, mean)} {response.unit or 'per hectare'} at "
+            f"{found.confidence:g}%; in all {number(mean * land)} ± "
+            f"{number(half * land, mean * land)} "
+            f"{response.total_unit}".rstrip()
+            + ". Quote this for the estate. The sum of its stands follows."
+        )
+
+
 def estate_verdicts(page: Page, found: Estimates) -> None:
     estate = {name: values[-1] for name, values in found.totals.items()}
-    hectares = estate["net_ha"]
+    hectares, level = estate["net_ha"], f"{found.confidence:g}%"
+    _assisted_verdicts(page, found, estate)
     for response in (r for r in found.estate.model.responses if not r.is_added_part):
         mean, low, high = (estate[f"{response.name}_{end}"] for end in ("mean", "lo", "hi"))
         unit = response.unit or ("" if response.is_size else "per hectare")
         text = f"{response.label or response.name}: {number(mean)} {unit}".strip()
         if has_interval := np.isfinite(high):
-            text += f" (95% interval {number(low, mean)} to {number(high, mean)})"
+            text += f" ({level} interval {number(low, mean)} to {number(high, mean)})"
         if not response.is_size:
             land = hectares / response.hectares
             total, least, most = (number(value * land) for value in (mean, low, high))
@@ -50,8 +75,11 @@ def estate_verdicts(page: Page, found: Estimates) -> None:
         )
 
 
-def _estimate_columns(table: dict[str, Any], response: Observed) -> dict[str, Any]:
-    titles = {"mean": "Mean", "lo": "95% from", "hi": "95% to", "total": "Total"}
+def _estimate_columns(
+    table: dict[str, Any], response: Observed, confidence: float
+) -> dict[str, Any]:
+    titles = {"mean": "Mean", "lo": f"{confidence:g}% from", "hi": f"{confidence:g}% to"}
+    titles |= {"pm_pct": "± %", "total": "Total"}
     names = {title: f"{response.name}_{ending}" for ending, title in titles.items()}
     columns = {"Area (ha)": table["area_ha"], "Net (ha)": table["net_ha"]} | {
         t: table[n] for t, n in names.items() if n in table
@@ -77,7 +105,7 @@ def table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None:
     for response in responses:
         columns = {
             "Stand": labels,
-            **_estimate_columns(found.areas, response),
+            **_estimate_columns(found.areas, response, found.confidence),
             "Status": found.areas["status"],
         }
         page.table(columns, _caption(response))
@@ -85,9 +113,16 @@ def table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None:
     page.text("Land that several stands share counts once, and so do the plots that they rest on.")
     names = {"Level": totals["level"], "Name": totals["name"]}
     for response in responses:
-        page.table(names | _estimate_columns(totals, response), _caption(response))
+        page.table(
+            names | _estimate_columns(totals, response, found.confidence), _caption(response)
+        )
         if f"{response.name}_plots" in totals:
-            titles = {"mean": "Map", "se": "its SE", "plots": "Plots", "field_mean": "Field only"}
+            titles = {
+                "mean": "Sum of stands",
+                "se": "its SE",
+                "plots": "Plots",
+                "field_mean": "Field only",
+            }
             titles |= {
                 "field_se": "its SE ",
                 "assisted_mean": "Model-assisted",
@@ -98,7 +133,7 @@ def table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None:
             }
             columns["Plots"] = columns["Plots"].astype(np.int64)
             page.table(
-                names | columns, f"{response.name}: the map beside the sample's own estimates"
+                names | columns, f"{response.name}: the stands beside the sample's own estimates"
             )
 
 
@@ -108,7 +143,8 @@ def uncertainty_section(page: Page, found: Estimates) -> None:
     page.text(
         "An interval is for the stand's true mean. Model error would shrink with more plots. The "
         "stand's own variation is what the predictors cannot see, and only measuring in that stand "
-        "would remove it. Along the border, crowns lean across it."
+        "would remove it. Plots in and near a stand have already corrected its mean. Along the "
+        "border, crowns lean across it."
     )
     rows = []
     for response, parts in zip(estate.model.responses, found.intervals, strict=True):
@@ -161,7 +197,7 @@ def uncertainty_section(page: Page, found: Estimates) -> None:
     page.text(
         "The columns knn_var and knn_rsd hold the k-NN variance of McRoberts et al. (k = "
         f"{found.k}), and knn_spvar the same with any correlation found between plots. They "
-        "describe model error only, and must not be used as a stand's 95% interval."
+        "describe model error only, and must not be used as a stand's interval."
     )
 
 

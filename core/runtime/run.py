@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, wait
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -118,7 +119,10 @@ class Run:
         total = len(items) if isinstance(items, Sized) else 0
         if self.threads == 1 or total == 1:
             for number, item in enumerate(items, 1):
-                yield task(item)
+                # BLAS rounds differently on several threads.
+                with fit_for_threads() if total != 1 else nullcontext():
+                    result = task(item)
+                yield result
                 self.advance(number / total if total else 0)
             return
         running: deque[Future[Result]] = deque()

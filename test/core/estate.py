@@ -46,7 +46,9 @@ class DemoEstate:
         lidar = self.write(lidar) if isinstance(lidar, dict) else lidar
         stands = self.stands if stands is None else stands
         grid = sw.grid_metrics(lidar, stands=stands, **options)
-        done = sw.aoi_variance(self.folder / "model.swm", grid, stands)
+        # Thinned lidar has no metrics of the canopy.
+        model = "model.swm" if "rumple" in grid.output.bands else "standard.swm"
+        done = sw.aoi_variance(self.folder / model, grid, stands)
         table = done.stands.to_pandas()
         table.attrs["findings"] = " ".join(map(str, grid.findings + done.findings))
         table.attrs["warnings"] = [f for f in grid.findings if f.severity == "warning"]

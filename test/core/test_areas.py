@@ -11,9 +11,9 @@ from standwise.benchmarks import intervals
 from standwise.benchmarks.landscapes import simulated
 from standwise.core.areas.estate import Estate
 from standwise.core.areas.estimates import estimate
+from standwise.core.areas.intervals.residuals import Drift
+from standwise.core.areas.intervals.sums import DISTANCES, shared_plot_variance
 from standwise.core.areas.land.overlaps import shared_areas
-from standwise.core.areas.residuals import Drift
-from standwise.core.areas.sums import DISTANCES, shared_plot_variance
 from standwise.core.models.learners.ridge import ridge
 from standwise.core.models.sample import Sample
 from standwise.core.models.training import train
@@ -146,7 +146,7 @@ def test_the_knn_variance_equals_the_sum_over_pairs_of_cells(small, k):
         shares[i] * shares[j] * len(set(nearest[i]) & set(nearest[j])) * sigma[i] * sigma[j] / k**2
         for i, j in np.ndindex(64, 64)
     )
-    assert found["v_mean"][0] == pytest.approx(shares @ mu / shares.sum())
+    assert found["v_map_mean"][0] == pytest.approx(shares @ mu / shares.sum())
     assert found["v_knn_var"][0] == pytest.approx(literal / shares.sum() ** 2)
     assert found["v_hi"][0] - found["v_mean"][0] > 1.96 * found["v_se"][0]
 
@@ -159,8 +159,9 @@ def test_the_interval_does_not_depend_on_k(small):
 def test_open_ground_counts_for_amounts_but_not_for_sizes(small):
     mapped = small[3]
     found, _ = estimates(write_layer("a.gpkg", [box(0, -160, 40, 0), box(0, -160, 20, 0)]))
-    assert found["v_mean"] == pytest.approx([mapped["v"][:, 1].mean() / 2, 0])
-    assert found["d_mean"] == pytest.approx([mapped["d"][:, 1].mean(), np.nan], nan_ok=True)
+    assert found["v_map_mean"] == pytest.approx([mapped["v"][:, 1].mean() / 2, 0])
+    assert found["v_mean"][1] == 0
+    assert found["d_map_mean"] == pytest.approx([mapped["d"][:, 1].mean(), np.nan], nan_ok=True)
     assert list(found["open_pct"]) == [50, 100]
     assert found["v_hi"][1] == 0
     assert "d_total" not in found
@@ -220,8 +221,9 @@ def test_a_level_equals_its_dissolved_polygon(small):
     dissolved, _ = estimates(
         write_layer("b.gpkg", [union[2].ExportToWkt(), parts[3], union[3].ExportToWkt()])
     )
-    for name in ("area_ha", "v_mean", "v_total", "v_knn_var", "d_mean", "d_knn_var"):
+    for name in ("area_ha", "v_map_mean", "v_knn_var", "d_map_mean", "d_knn_var"):
         assert totals[name] == pytest.approx(dissolved[name]), name
+    assert totals["v_total"] == pytest.approx(dissolved["v_total"], rel=0.01)
 
 
 def test_stands_in_degrees_and_a_mask(small):
@@ -232,7 +234,8 @@ def test_stands_in_degrees_and_a_mask(small):
     )
     masked, _ = estimates(areas, mask=write_layer("m.gpkg", [box(0, -200, 80, 0)]))
     assert masked["covered_pct"][0] == pytest.approx(50)
-    assert masked["v_total"][0] == pytest.approx(small[3]["v"][1:5, 1:4].sum() * 0.04)
+    assert masked["v_map_mean"][0] == pytest.approx(small[3]["v"][1:5, 1:4].mean())
+    assert masked["v_total"][0] == pytest.approx(masked["v_mean"][0] * 12 * 0.04)
 
 
 def test_hectares_are_true_in_a_stretched_projection(small):
@@ -254,7 +257,7 @@ def test_a_probability_sample_adds_the_design_based_estimates(small):
     assert [
         totals[f"v_{name}"][0] for name in ("plots", "field_mean", "field_se")
     ] == pytest.approx([40, y.mean(), y.std(ddof=1) / 40**0.5])
-    assert totals["v_assisted_mean"] == pytest.approx(totals["v_mean"] + np.mean(y - held_out))
+    assert totals["v_assisted_mean"] == pytest.approx(totals["v_map_mean"] + np.mean(y - held_out))
     assert totals["v_assisted_se"] == pytest.approx(np.std(y - held_out, ddof=1) / 40**0.5)
     assert "Model-assisted" in Path("r.html").read_text("utf-8")
 

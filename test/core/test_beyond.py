@@ -93,7 +93,9 @@ def test_another_flight_is_flagged(demo, name, tmp_path):
 @pytest.mark.parametrize("name", ["a quarter of the pulses", "5% pass the crowns"])
 def test_a_flight_that_differs_little_still_holds(demo, name, tmp_path):
     lidar = flights.reflown(demo / "lidar", tmp_path / "lidar", flights.FLIGHTS[name])
-    table = estimates(demo, demo / "model.swm", lidar)
+    if "quarter" in name:
+        refused(estimates, "METRICS=standard", demo=demo, model=demo / "model.swm", lidar=lidar)
+    table = estimates(demo, demo / ("standard.swm" if "quarter" in name else "model.swm"), lidar)
     assert set(table.status) == {"ok"}
     assert_vouched_stands_hold(table)
 

@@ -12,7 +12,7 @@ import pytest
 
 import standwise as sw
 from standwise.core.choices import GROUND_FILTERS
-from standwise.test.helpers import X0, Y0, box, points, write_las, write_layer
+from standwise.test.helpers import X0, Y0, box, points, stem_map, write_las, write_layer
 from standwise.test.jobs import call, jobs, taking
 
 LAYOUTS = {
@@ -59,6 +59,8 @@ def test_lidar(name):
         cloud["classification"] = random.choice(random.choice([1, 2, 9], 2), len(z))
         cloud["return_number"], cloud["number_of_returns"] = random.integers(0, 3, (2, len(z)))
         job = jobs(Path())[name] | {"LIDAR": write_las("a.laz", cloud)}
+        if name == "registerplots":
+            job |= {"TREES": stem_map(range(12)), "PLOT_ID": "volume", "TREE_PLOT_ID": "plot_id"}
         method = str(random.choice(list(GROUND_FILTERS)))
         job["METHOD" if name == "classifyground" else "GROUND_FILTER"] = method
         if name in ("checklidar", "inventory") and random.random() < 0.1:
@@ -68,7 +70,8 @@ def test_lidar(name):
                 call(name, job)
             continue
         # Level ground at zero is sound, however its points lie. No model can be fitted to it.
-        is_sound = values == "zero" and layout != "one far out" and name != "inventory"
+        is_sound = values == "zero" and layout != "one far out"
+        is_sound &= name not in ("inventory", "treetops", "registerplots")
         done = attempt(name, job, is_sound)
         if done and name == "gridmetrics":
             counted = np.nansum(done.read("n"))
@@ -102,6 +105,8 @@ def test_plots_and_points(name, layer, demo):
         job |= {"KEEP": "*"} if name == "inventory" and layout == "sound" else {}
         if name == "compileplots":
             job |= {"TREES": {"plot_id": ["P000"], "dbh_cm": [20]}}
+        if name == "registerplots":
+            job |= {"TREES": stem_map(fields["plot_id"])}
         if name == "siteindexfromheight":
             job |= {"HEIGHT_RASTER": None, "HEIGHT_BAND": None, "HEIGHT": "qmd"}
         done = attempt(name, job, layout == "sound")
@@ -115,12 +120,12 @@ def test_plots_and_points(name, layer, demo):
 def test_outlines_spoil_no_other_area(name, demo):
     sound = "POLYGON((625100 702100, 625300 702100, 625300 702300, 625100 702100))"
     alone = jobs(demo)["aoivariance"] | {"AREAS": write_layer("a.gpkg", [sound], "EPSG:2157")}
-    expected = call("aoivariance", alone).stands["volume_mean"][0]
+    expected = call("aoivariance", alone).stands["volume_map_mean"][0]
     for _, _, xy, _, _ in list(cases())[::2]:
         corners = xy[:40] + np.array([625_100, 702_100])
         ring = ", ".join(f"{x} {y}" for x, y in [*corners, *corners[:1]])
         Path("some.gpkg").unlink(missing_ok=True)
         wkts = [f"POLYGON(({ring}))" if ring else "POLYGON EMPTY"] * 2 + [sound]
         done = call(name, jobs(demo)[name] | {"AREAS": write_layer("some.gpkg", wkts, "EPSG:2157")})
-        means = done.output["volume_mean" if name == "aoivariance" else "mean"]
+        means = done.output["volume_map_mean" if name == "aoivariance" else "mean"]
         assert np.isclose(means, expected).any()

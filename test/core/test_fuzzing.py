@@ -21,7 +21,6 @@ from standwise.core.areas.estate import Estate
 from standwise.core.areas.estimates import estimate
 from standwise.core.choices import METHODS
 from standwise.core.errors import StandwiseError
-from standwise.core.field.design import draw_plots
 from standwise.core.lidar.delivery import Delivery
 from standwise.core.lidar.metrics.columns import added_predictors
 from standwise.core.lidar.metrics.definitions import FAMILIES, KINDS, PRESETS, MetricSet
@@ -30,7 +29,6 @@ from standwise.core.models.method import Method
 from standwise.core.models.modelfile import load_model, save_model
 from standwise.core.models.prediction import write_map
 from standwise.core.models.training import train
-from standwise.core.rasters.stack import Stack
 from standwise.core.rasters.writing import RECIPE_KEY
 from standwise.core.recipe import CLASS, Recipe
 from standwise.core.runtime.run import Run
@@ -185,7 +183,7 @@ def test_recipes(fuzz):
         model = train(plots_with({name: texts[name] for name in PLOT_RECIPES}), "ols", run=ALONE)
         save_model(model, "model.swm")
         applied(load_model("model.swm"), rasters)
-        draw_plots(Stack(rasters), 2, run=ALONE)
+        sw.design_plots(rasters, 2, run=ALONE)
 
     fuzz(attempt, 100)
 

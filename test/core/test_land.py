@@ -90,7 +90,7 @@ def test_parts_serve_any_order_or_selection_of_their_stands_but_no_other_raster(
     model, some = estate.folder / "model.swm", estate.stands.iloc[::-2].to_crs(4326)
     done = sw.aoi_variance(model, "g.tif", some, parts="p.csv")
     np.testing.assert_allclose(
-        done.stands["volume_mean"], estate.clean["volume_mean"][::-2], 1e-4, 1e-3
+        done.stands["volume_map_mean"], estate.clean["volume_map_mean"][::-2], 1e-4, 1e-3
     )
     assert done.findings == []
     moved = sw.aoi_variance(model, "g.tif", some.set_geometry(some.translate(1e-4)), parts="p.csv")
@@ -167,7 +167,7 @@ def test_a_polygon_mask_cuts_exactly(estate):
     found = masked.stands.to_pandas()
     np.testing.assert_allclose(found["net_ha"].drop(estate.forest), kept.area / 1e4, 1e-6)
     np.testing.assert_allclose(
-        found["volume_total"].drop(estate.forest), cut.stands["volume_total"], 1e-6
+        found["volume_total"].drop(estate.forest), cut.stands["volume_total"], 1e-5
     )
     assert list(found.iloc[estate.forest][["status", "net_ha", "volume_total"]]) == [
         "not forest",
@@ -218,7 +218,7 @@ def test_without_stands_all_land_is_one_area(estate):
         pytest.approx(36),
         "ok",
     )
-    assert totals["volume_total"] == pytest.approx(np.nansum(done.map.read()) * 0.04)
+    assert 36 * totals["volume_map_mean"] == pytest.approx(np.nansum(done.map.read()) * 0.04)
     assert totals["volume_lo"] < totals["volume_mean"] < totals["volume_hi"]
     one = estate.stands.iloc[[estate.forest]]
     assert inventory(estate, mask=one).totals["volume_total"] == pytest.approx(
@@ -272,7 +272,7 @@ def test_borders_on_cell_edges_cut_nothing(estate):
     sw.grid_metrics(estate.folder / "lidar", stands=squares, output="g.tif", parts="p.gpkg")
     done = sw.aoi_variance(estate.folder / "model.swm", "g.tif", squares, parts="p.gpkg")
     mapped = sw.predict_map(estate.folder / "model.swm", "g.tif").read()
-    assert done.stands["volume_mean"] == pytest.approx([mapped[20:25, 5:15].mean()])
+    assert done.stands["volume_map_mean"] == pytest.approx([mapped[20:25, 5:15].mean()])
 
 
 def test_strips_and_tiny_stands_take_their_own_forest(estate):

@@ -140,7 +140,7 @@ def test_height_statistics_equal_numpy_and_scipy(centimetres):
 
 
 def test_presets_have_their_published_sizes():
-    assert [len(MetricSet(name).names) for name in PRESETS] == [28, 56, 26, 90]
+    assert [len(MetricSet(name).names) for name in PRESETS] == [28, 56, 26, 90, 45]
 
 
 @pytest.mark.parametrize(

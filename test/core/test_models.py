@@ -372,7 +372,7 @@ def test_damaged_and_newer_files_stop(model):
         "rasters": write_raster("r.tif", {"a": GRID_A, "b": GRID_B}),
         "output": "map.tif",
     }
-    newer = rewritten(model, lambda _, content: content.replace(b'"format": 3', b'"format": 99'))
+    newer = rewritten(model, lambda _, content: content.replace(b'"format": 4', b'"format": 99'))
     refused(sw.predict_map, "from a newer Standwise", model=newer, **inputs)
     model.write_bytes(model.read_bytes()[:-40])
     refused(sw.predict_map, "is damaged", model=model, **inputs)
@@ -487,8 +487,14 @@ def test_a_model_of_format_3_keeps_its_relations_and_gives_the_same_stock():
         f"POLYGON(({west} {south}, {east} {south}, {east} {north}, {west} {north}, {west} {south}))"
     )
     areas = write_layer("s.gpkg", [land], "EPSG:2157")
-    stock = sw.aoi_variance(stored / "format3-ols.swm", stored / "recipe1-metrics.tif", areas).stock
-    np.testing.assert_allclose(stock["volume"], expected["stock"], rtol=1e-4, atol=1e-4)
+    done = sw.aoi_variance(stored / "format3-ols.swm", stored / "recipe1-metrics.tif", areas)
+    before, now = (
+        np.array(rows[: len(rows) // 2]) for rows in (expected["stock"], done.stock["volume"])
+    )
+    assert done.stands["volume_map_mean"][0] == pytest.approx(before.sum(), rel=1e-4)
+    # The stock follows the mean, which the plots in the stand correct.
+    assert now.sum() == pytest.approx(done.stands["volume_mean"][0])
+    assert len(now) == len(before)
 
 
 def test_a_model_of_format_2_keeps_its_units_its_flight_and_its_blunders():
@@ -496,3 +502,15 @@ def test_a_model_of_format_2_keeps_its_units_its_flight_and_its_blunders():
     assert [r.title for r in model.responses] == ["Volume (m³/ha)", "Quadratic mean diameter (cm)"]
     assert (model.plots.blunders, model.plots.flight.shape) == (("P003",), (39, 3))
     assert model.with_blunders.predict(model.plots.x)[0].mean() > model.responses[0].values.mean()
+
+
+def test_a_model_of_format_4_and_recipes_of_format_2_keep_the_pulses():
+    stored = ROOT / "test/stored"
+    model, grid = stored / "format4-ols.swm", stored / "recipe2-metrics.tif"
+    expected = json.loads((stored / "format4-ols.json").read_text("utf-8"))
+    again = sw.train_model(stored / "recipe2-plots.csv", responses="volume", method="ols")
+    for each in (model, again):
+        np.testing.assert_allclose(sw.predict_map(each, grid).read(), expected["map"], 1e-4, 1e-2)
+    loaded = load_model(model)
+    assert {p.recipe.pulses for p in loaded.plots.predictors} == {None, 3.0}
+    assert np.isfinite(loaded.fits[0].held_out_alone).all()

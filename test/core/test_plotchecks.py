@@ -1,5 +1,6 @@
 """Plots' values: their units, and blunders planted in the demo's."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -149,9 +150,10 @@ def test_a_blunder_is_named_with_the_total_with_and_without_it(demo):
     without, kept = (inventory(demo, wrong, **{key: "P005"}) for key in ("exclude", "keep"))
     np.testing.assert_equal(done.stands["volume_mean"], without.stands["volume_mean"])
     assert (left_out(done), left_out(kept)) == (("P005",), ())
-    totals = [f"{each.totals['volume_total'][0]:,.0f}" for each in (done, kept)]
+    totals = [each.totals["volume_total"][0] for each in (done, kept)]
     top = Path("r.html").read_text("utf-8").partition("<h2>")[0]
-    assert "{} m³ without them, and {} with them".format(*totals) in top
+    said = re.search(r"([\d,]+) m³ without them, and about ([\d,]+) with them", top).groups()
+    assert [float(text.replace(",", "")) for text in said] == pytest.approx(totals, rel=0.04)
     assert f"P005: volume is {wrong.volume[4]:,.5g}, but a canopy of" in top
     refused(inventory, "probability sample. P005", demo=demo, plots=wrong, probability_sample=True)
     step = {"model": done.model, "rasters": done.metric_grid, "areas": demo / "stands.gpkg"}

@@ -22,6 +22,7 @@ from qgis.core import (
 )
 
 from standwise.core.models.modelfile import load_model
+from standwise.core.tables.layer import Layer
 from standwise.test.helpers import (
     X0,
     Y0,
@@ -31,6 +32,7 @@ from standwise.test.helpers import (
     points,
     read_raster,
     read_table,
+    stem_map,
     with_points,
     write_las,
     write_layer,
@@ -82,6 +84,12 @@ def on_small_forest(name, lidar):
     if not layers["PLOTS"].exists():
         write_layer(layers["PLOTS"], points(x.flat, y.flat), volume=(x - X0).ravel())
         write_layer(layers["STANDS"], [box(10, 10, 150, 100), box(150, 10, 250, 100)])
+    if name == "registerplots":
+        trees = Layer.of("trees", stem_map((x[0] - X0).round())).write("layers/trees.csv")
+        layers |= {"TREES": trees, "PLOTS": Path("layers/some.gpkg")}
+        Layer.of("plots", {"plot_id": (x[0] - X0).round(), "x": x[0], "y": y[0]}).write(
+            layers["PLOTS"]
+        )
     job = {key: layers.get(key, value) for key, value in jobs(Path())[name].items()}
     return {"REPORT": Path("out.html"), **job} if name == "checklidar" else job
 
@@ -213,7 +221,9 @@ def test_a_loaded_vector_layers_crs_and_filter_are_honoured(demo):
     layer.setCrs(QgsCoordinateReferenceSystem("EPSG:2157"))
     layer.setSubsetString("age > 20")
     found = outcome("aoivariance", parameters | {"AREAS": layer})
-    np.testing.assert_allclose(found["volume_mean"], clean["volume_mean"][clean["age"] > 20])
+    np.testing.assert_allclose(
+        found["volume_map_mean"], clean["volume_map_mean"][clean["age"] > 20]
+    )
 
 
 def test_a_loaded_rasters_crs_and_unticked_nodata_are_honoured():

@@ -45,9 +45,7 @@ def plot_mixes(estate: Estate, means: Array, run: Run) -> Mixes:
     parts = numbers[is_part]
     given = (weights @ raking.on_plots[:, is_part]).T
     means[parts, :polygons] = np.where(is_reached, given, means[parts, :polygons])
-    estate.model.relations.impose_on_means(means[:, :polygons])
-    amounts = [n for n, response in enumerate(estate.model.responses) if not response.is_size]
-    means[amounts, polygons:] = estate.group_means(means[amounts, :polygons])
+    means = estate.agreeing(means)
 
     # Where a stand has no mix, its level still has all of its timber.
     of_groups = (estate.group_shares @ weights).toarray()

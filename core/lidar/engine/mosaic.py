@@ -97,11 +97,18 @@ class Mosaic:
         run: Run,
         double: bool = False,
         ends_in_doubts: bool = False,
+        rows: list[int] | None = None,
     ) -> None:
-        """Doubts are known only after the pass, so they are added to the last band here."""
-        write_raster(path, self.grid, bands, self._pieces(name, ends_in_doubts, run), double)
+        """Doubts are known only after the pass, so they are added to the last band here.
 
-    def _pieces(self, name: str, ends_in_doubts: bool, run: Run) -> Iterator[tuple[Window, Array]]:
+        `rows` picks the bands from the blocks' results.
+        """
+        pieces = self._pieces(name, rows or list(range(len(bands))), ends_in_doubts, run)
+        write_raster(path, self.grid, bands, pieces, double)
+
+    def _pieces(
+        self, name: str, rows: list[int], ends_in_doubts: bool, run: Run
+    ) -> Iterator[tuple[Window, Array]]:
         """Whole tiles of the file, each as soon as its last block is in: none is written twice."""
         last_block: dict[Key, int] = {}
         for number, extent in enumerate(self._extents):
@@ -109,9 +116,9 @@ class Mosaic:
         started: dict[Key, tuple[Window, Array]] = {}
         for number, (key, extent) in enumerate(zip(self._keys, self._extents, strict=True)):
             run.advance(number / len(self._keys))
-            values = self._found.results.take(name, key)
+            values = self._found.results.take(name, key)[rows]
             if ends_in_doubts:
-                values, (west, north, east, south) = values.copy(), self._in_blocks[number]
+                west, north, east, south = self._in_blocks[number]
                 edges = self._found.settings.lattice.cell_edges(key)
                 values[-1] += self._found.doubts.in_cells(key, *edges)[north:south, west:east]
             for tile in _tiles_under(extent):

@@ -29,7 +29,7 @@ def metric_columns(plots: "PlotMetrics") -> dict[str, Sequence[Any]]:
         **dict(zip(FLIGHT_BANDS, plots.flight.T.tolist(), strict=True)),
         COVERED: plots.covered_pct.tolist(),
         STATUS: plots.status,
-        METRIC_RECIPE: [plots.metrics.to_text(area) for area in plots.areas],
+        METRIC_RECIPE: [plots.metrics.to_text(area, plots.pulses) for area in plots.areas],
     }
 
 
@@ -39,7 +39,9 @@ def added_predictors(table: Table) -> PredictorColumns:
         return predictor_columns(table)
     from .definitions import MetricSet
 
-    sets, areas = zip(*(MetricSet.from_text(text, table.name) for text in texts), strict=True)
+    sets, areas, densities = zip(
+        *(MetricSet.from_text(text, table.name) for text in texts), strict=True
+    )
     if len(cut_offs := {str(metrics.min_height) for metrics in sets}) > 1 or any(
         metrics.metrics != sets[0].metrics for metrics in sets
     ):
@@ -48,7 +50,8 @@ def added_predictors(table: Table) -> PredictorColumns:
             f"{listing(cut_offs)}). Compute the metrics of all plots with the same settings."
         )
     area = float(np.median([area for area in areas if area] or [0])) or None
-    recipes = {metric.name: metric.recipe(area) for metric in sets[0].metrics}
+    pulses = float(np.median([own for own in densities if own] or [0]))
+    recipes = {metric.name: metric.recipe(area, pulses) for metric in sets[0].metrics}
     found = predictor_columns(table, recipes, [m.name for m in sets[0].metrics if m.predicts])
     if not table.find(STATUS):
         return found

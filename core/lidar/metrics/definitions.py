@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ...choices import DEFAULT_METRICS
 from ...errors import StandwiseError, listing
 from ...geo.arrays import Array
 from ...recipe import (
+    CANOPY,
     COUNT,
     COVER,
     HEIGHT,
@@ -21,6 +23,8 @@ from ...recipe import (
     recipe_text,
 )
 from ...runtime.run import Run
+from ..canopy.density import FEWEST_PULSES, PulseDensity
+from ..canopy.sums import MARGIN, WINDOWS, canopy_metrics
 from ..points import ticks
 from .sorting import FIRST, HIGHEST_HEIGHT, LAST, LOWEST_HEIGHT, NOT_GROUND, grouped_keys
 from .statistics import PLAN, Statistic, compute
@@ -107,6 +111,28 @@ FAMILIES = (
     Family("n", S.COUNT, "", "Number of returns", COUNT, cut=False),
     Family("area", S.BOX_AREA, "m²", "Area of the returns' bounding box", COUNT, cut=False),
 )
+# In the order in which canopy_metrics gives them
+_OF_CANOPY = {
+    "chm_mean": ("m", "Mean height of the canopy model"),
+    "chm_rms": ("m", "Its root mean square"),
+    "chm_sd": ("m", "Its standard deviation"),
+    "rumple": ("", "Its surface over the land's"),
+    "chm_rough": ("m", "Its mean departure from the four pixels around"),
+    **{
+        f"tops{10 * window:.0f}{ending}": (unit, f"{meaning} in a window of {window} m")
+        for window in WINDOWS
+        for ending, unit, meaning in (
+            ("", "1/ha", "Number of treetops"),
+            ("_h", "m", "Mean height of the treetops"),
+            ("_sh", "m/ha", "Summed heights of the treetops"),
+            ("_sh2", "m²/ha", "Summed squared heights of the treetops"),
+        )
+    },
+}
+CANOPY_FAMILIES = {
+    name: Family(name, S.CANOPY, *about, parameter=number, cut=False)
+    for number, (name, about) in enumerate(_OF_CANOPY.items())
+}
 KINDS = {"first": FIRST, "last": LAST, "veg": NOT_GROUND}
 
 
@@ -158,6 +184,8 @@ PRESETS = {
     ),
 }
 
+PRESETS["canopy"] = Preset(DEFAULT_CUT_OFF, " ".join([PRESETS["standard"].names, *CANOPY_FAMILIES]))
+
 _NUMBER = r"(\d{1,3}(?:p\d{1,3})?)"
 _ENDINGS = rf"(?:_({'|'.join(KINDS)}))?(?:_{_NUMBER}to{_NUMBER})?"
 
@@ -180,7 +208,13 @@ class Metric:
     def needs_return_numbers(self) -> bool:
         return self.kind in (FIRST, LAST) or self.family.statistic == Statistic.RETURN_SHARE
 
-    def recipe(self, area: float | None) -> Recipe:
+    @property
+    def is_of_canopy(self) -> bool:
+        return self.family.statistic == Statistic.CANOPY
+
+    def recipe(self, area: float | None, pulses: float | None = None) -> Recipe:
+        if self.is_of_canopy:
+            return Recipe(self.name, area=area, role=CANOPY, pulses=pulses or None)
         role, open_at = self.family.role, None
         partial = self.layer or self.kind == LAST
         if role == HEIGHT and self.min_height is not None and self.min_height >= 1 and not partial:
@@ -203,6 +237,8 @@ class Metric:
 
 
 def _parse(name: str, min_height: float | None, cut_everything: bool) -> Metric:
+    if family := CANOPY_FAMILIES.get(name):
+        return Metric(name, family, family.parameter, 0, None, None)
     for family in FAMILIES:
         stem = family.stem.replace("#", _NUMBER) if "#" in family.stem else family.stem + "()"
         if match := re.fullmatch(stem + _ENDINGS, name, re.ASCII):
@@ -210,8 +246,9 @@ def _parse(name: str, min_height: float | None, cut_everything: bool) -> Metric:
     else:
         raise StandwiseError(
             f"There is no metric or preset named '{name}'. The presets are {listing(PRESETS)}. "
-            f"The metrics are {listing((family.stem for family in FAMILIES), 99)}, where # is a "
-            "number. Add _first, _last or _veg for those returns, and _5to10 for a layer."
+            "The metrics are "
+            f"{listing((f.stem for f in (*FAMILIES, *CANOPY_FAMILIES.values())), 99)}, where # is "
+            "a number. Add _first, _last or _veg for those returns, and _5to10 for a layer."
         )
     number, low, high = (
         float(text.replace("p", ".")) if text else None for text in match.group(1, 3, 4)
@@ -238,10 +275,10 @@ class MetricSet:
     """
 
     def __init__(
-        self, asked: str | Sequence[str] = "standard", min_height: float | None = None
+        self, asked: str | Sequence[str] = DEFAULT_METRICS, min_height: float | None = None
     ) -> None:
         text = asked if isinstance(asked, str) else ",".join(map(str, asked))
-        self._asked = re.findall(r"[^,;\s]+", text.lower().replace(".", "p")) or ["standard"]
+        self._asked = re.findall(r"[^,;\s]+", text.lower().replace(".", "p")) or [DEFAULT_METRICS]
         if min_height is not None and not 0 <= min_height <= 100:
             raise StandwiseError(f"The cut-off is {min_height:g} m. It must be from 0 to 100 m.")
         preset = next((word for word in self._asked if word in PRESETS), "standard")
@@ -262,8 +299,30 @@ class MetricSet:
                 m.parameter,
             )
             for row, m in enumerate(self.metrics)
+            if not m.is_of_canopy
         ]
         self._plan = np.array(sorted(steps), PLAN)
+        self.canopy_rows = [row for row, m in enumerate(self.metrics) if m.is_of_canopy]
+        self.margin = MARGIN if self.canopy_rows else 0
+
+    def add_canopy(self, values: Array, sums: Array, has_points: Array) -> None:
+        """Fill in those rows of `values`, from the sums of each group's pixels."""
+        numbers = [int(self.metrics[row].parameter) for row in self.canopy_rows]
+        values[self.canopy_rows] = np.where(has_points, canopy_metrics(sums)[numbers], np.nan)
+
+    def for_density(
+        self, density: PulseDensity, run: Run, least: float = FEWEST_PULSES
+    ) -> "MetricSet":
+        """Without the canopy's metrics, if the lidar does not suit them."""
+        if not self.canopy_rows or not (cause := density.too_sparse(least) or density.too_uneven()):
+            return self
+        if named := [word for word in self._asked if word in CANOPY_FAMILIES]:
+            raise StandwiseError(f"{cause} Do without {listing(named)}.")
+        run.info(f"{cause} The metrics of the canopy and its treetops are left out.")
+        return MetricSet(["standard" if w == "canopy" else w for w in self._asked], self.min_height)
+
+    def rows_of(self, fewer: "MetricSet") -> list[int]:
+        return [self.names.index(name) for name in fewer.names]
 
     def compute(self, points: Array, heights: Array, groups: Array, count: int) -> Array:
         """Metrics of shape (metrics, count), for points in groups numbered from 0; -1 is none."""
@@ -271,7 +330,7 @@ class MetricSet:
 
     def of_keys(self, points: Array, keys: Array, starts: Array) -> Array:
         """The same for keys that are grouped already. It leaves each group's keys sorted."""
-        return compute(points, keys, starts, self._plan)
+        return compute(points, keys, starts, self._plan, len(self.names))
 
     def explain_gaps(self, counts: Any, places: str, run: Run) -> list[str]:
         """Say why some places with lidar lack metrics, given how many do for each metric."""
@@ -287,17 +346,19 @@ class MetricSet:
             )
         return [m.name for m in lacking]
 
-    def to_text(self, area: float | None) -> str:
+    def to_text(self, area: float | None, pulses: float | None = None) -> str:
         """The recipe of a table's row, short enough for a shapefile's text field."""
         rounded = round(area, 1) if area else None
         asked = ",".join(self._asked)
-        return recipe_text({"metrics": asked, "min_height": self.min_height, "area": rounded})
+        fields = {"metrics": asked, "min_height": self.min_height, "area": rounded}
+        return recipe_text(fields | ({"pulses": pulses} if self.canopy_rows else {}))
 
     @classmethod
-    def from_text(cls, text: str, source: str) -> tuple["MetricSet", float | None]:
+    def from_text(cls, text: str, source: str) -> tuple["MetricSet", float | None, float | None]:
+        """With the area, and the pulses per square metre."""
         fields = recipe_fields(text, source)
         try:
-            area = Recipe("", area=fields["area"]).area
-            return cls(str(fields["metrics"]), fields["min_height"]), area
+            area, pulses = (Recipe("", area=n).area for n in (fields["area"], fields.get("pulses")))
+            return cls(str(fields["metrics"]), fields["min_height"]), area, pulses
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise damaged_recipe(source) from error

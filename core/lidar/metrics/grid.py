@@ -13,6 +13,8 @@ from ...rasters.reading import RasterFile
 from ...rasters.writing import Band
 from ...recipe import FLAG, Recipe
 from ...runtime.run import Run
+from ..canopy.density import FEWEST_PULSES, PulseDensity
+from ..canopy.sums import CanopyPixels
 from ..delivery import Delivery
 from ..engine.block import Block
 from ..engine.job import Job
@@ -26,6 +28,7 @@ from .pulses import pulse_traits
 from .sorting import cells_of, grouped_keys
 
 DEFAULT_CELL_SIZE = 20.0
+_NEARLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,19 +42,30 @@ class GridJob(Job[Block]):
     metrics: MetricSet
     borders: Borders | None = None
 
+    @property
+    def margin(self) -> int:  # type: ignore[override]
+        return self.metrics.margin
+
     def measure(self, block: Block) -> dict[str, Array]:
         lattice, points, coverage = block.settings.lattice, block.points, block.coverage()
         side = lattice.cells_per_block
         cells = cells_of(points, block.counted, lattice.overhang(block.key), lattice.cell, side)
         keys, starts = grouped_keys(points, block.canopy_heights, cells, side * side)
         values = self.metrics.of_keys(points, keys, starts)
+        results, pixels = {}, None
+        if self.metrics.canopy_rows:
+            pixels = CanopyPixels.of(block)
+            self.metrics.add_canopy(
+                values, pixels.in_cells(*lattice.cell_edges(block.key)), np.diff(starts) > 0
+            )
+            results["density"] = pixels.canopy.density
         gaps = np.isnan(values)
-        results = {"unknown": (gaps & ~gaps.all(axis=0)).sum(axis=1)}
+        results["unknown"] = (gaps & ~gaps.all(axis=0)).sum(axis=1)
         results["checksum"] = np.array([zlib.crc32(np.nan_to_num(values).tobytes())], np.int64)
         covered = coverage.shares(*lattice.cell_edges(block.key)).ravel()
         if self.borders:
             results["parts"] = self.borders.measure(
-                block, keys, starts, coverage, covered, self.metrics
+                block, keys, starts, coverage, covered, self.metrics, pixels
             )
         flags = np.where(np.diff(starts) > 0, [100 * covered, 0 * covered], np.nan)
         offset = lattice.overhang(block.key)
@@ -65,17 +79,29 @@ class GridJob(Job[Block]):
         lattice, results = found.settings.lattice, found.results
         area = round((lattice.cell / TICKS) ** 2, 1) or None
         checksum = f"grid-{int(np.sum(list(results.take_all('checksum')))):x}"
-        bands = [Band(m.name, m.family.unit, m.recipe(area)) for m in self.metrics.metrics]
+        density = PulseDensity.of(results.take_all("density"))
+        # A grid keeps them a little below the plots' limit, so that a model from those can use it.
+        metrics = self.metrics.for_density(density, run, _NEARLY * FEWEST_PULSES)
+        kept, every = self.metrics.rows_of(metrics), len(self.metrics.names)
+        bands = [
+            Band(m.name, m.family.unit, m.recipe(area, density.typical)) for m in metrics.metrics
+        ]
         bands += [Band(name, unit, Recipe(name, role=FLAG)) for name, unit in FLIGHT_BANDS.items()]
         bands.append(Band(COVERED_BAND, "%", Recipe(COVERED_BAND, role=FLAG, labels=(checksum,))))
         bands.append(Band(DOUBT_BAND, "", Recipe(DOUBT_BAND, role=FLAG)))
         # Double precision, so that a cell and a plot with the same points have the same values.
-        Mosaic(found).write("metrics", path, bands, run, double=True, ends_in_doubts=True)
-        gaps = self.metrics.explain_gaps(sum(results.take_all("unknown")), "cells", run)
+        rows = [*kept, *range(every, every + len(bands) - len(kept))]
+        Mosaic(found).write(
+            "metrics", path, bands, run, double=True, ends_in_doubts=True, rows=rows
+        )
+        gaps = metrics.explain_gaps(
+            np.sum(list(results.take_all("unknown")), axis=0)[kept], "cells", run
+        )
+        gaps += [name for name in self.metrics.names if name not in metrics.names]
         if self.borders is None:
             return MetricGrid(gaps, None)
-        rows, names = np.concatenate(list(results.take_all("parts"))), self.metrics.names
-        parts = self.borders.parts(rows, names, lattice, found.delivery.unit, checksum)
+        table = np.concatenate(list(results.take_all("parts")))[:, np.r_[:5, np.add(kept, 5)]]
+        parts = self.borders.parts(table, metrics.names, lattice, found.delivery.unit, checksum)
         return MetricGrid(gaps, parts)
 
 

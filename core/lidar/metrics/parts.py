@@ -11,6 +11,7 @@ from ...rasters.coverage import WHOLE, covered_cells
 from ...rasters.parts import CellParts
 from ...runtime.jit import kernel
 from ...shapes import boxes, edges
+from ..canopy.sums import CanopyPixels
 from ..engine.block import Block
 from ..points import TICKS, Lattice, boxes_to_ticks, to_ticks
 from ..screening.coverage import Coverage, rounded_up
@@ -21,6 +22,8 @@ from .sorting import ROW_BITS
 _PROBES = 20  # across a cell
 # Crowns lean across a border, but a tree belongs to the stand that holds its stem.
 OVERHANG = 5 * TICKS // 4
+# Beside a border on whole metres, pixels' centres lie at just that distance.
+_PIXEL_OVERHANG = OVERHANG + TICKS // 100
 _LEAST_KEPT = 0.4  # of a part's points; a narrower part keeps those along its border too
 
 
@@ -45,6 +48,7 @@ class Borders:
         coverage: Coverage,
         covered: Array,
         metrics: MetricSet,
+        pixels: CanopyPixels | None,
     ) -> Array:
         """A row for each part, from the points' keys and the covered share, both by cell.
 
@@ -52,6 +56,7 @@ class Borders:
         then the metrics.
         """
         lattice, rows, part_keys, sizes = block.settings.lattice, [], [], []
+        sums: list[Array] = []
         side, (across, down) = lattice.cells_per_block, lattice.cell_edges(block.key)
         for stand in np.flatnonzero(touching(self.boxes, lattice.box(block.key))).tolist():
             outline = self.edges[stand] - block.corner * 2
@@ -71,10 +76,13 @@ class Borders:
             rows.append(np.column_stack([np.full(len(cells), stand), *places, shares, seen]))
             part_keys.append(inside)
             sizes.append(counts)
+            sums += [_canopy_inside(pixels, outline, span) for span in spans] if pixels else []
         if not rows:
             return np.empty((0, 5 + len(metrics.names)))
         part_starts = np.append(0, np.cumsum(np.concatenate(sizes)))
         values = metrics.of_keys(block.points, np.concatenate(part_keys), part_starts)
+        if sums:
+            metrics.add_canopy(values, np.array(sums), np.diff(part_starts) > 0)
         return np.hstack([np.concatenate(rows), values.T])
 
     def parts(
@@ -86,6 +94,16 @@ class Borders:
         )
         metrics = dict(zip(names, rows[:, 5:].T, strict=True))
         return CellParts(places, rows[:, 3], rows[:, 4], metrics, grid)
+
+
+def _canopy_inside(pixels: CanopyPixels, outline: Array, span: Array) -> Array:
+    """A sliver that holds no pixel's centre takes the whole cell's."""
+    sums = pixels.of_chosen(
+        span, lambda east, south: _of_stand(outline, span, east, south, _PIXEL_OVERHANG)
+    )
+    return (
+        sums if sums[0] else pixels.of_chosen(span, lambda east, _south: np.ones(len(east), bool))
+    )
 
 
 def _covered_share(
@@ -126,6 +144,14 @@ def _clear_of(outline: Array, east: Array, south: Array, distance: int) -> Array
 
 
 @kernel
+def _of_stand(outline: Array, span: Array, east: Array, south: Array, overhang: int) -> Array:
+    """Which of the places in a cell count for the stand."""
+    inside = in_polygon(_near(outline, span, 1, True), east, south)
+    clear = _clear_of(_near(outline, span, overhang, False), east, south, overhang) & inside
+    return clear if clear.sum() >= _LEAST_KEPT * inside.sum() else inside
+
+
+@kernel
 def _keys_inside(
     points: Array,
     keys: Array,
@@ -146,10 +172,7 @@ def _keys_inside(
                 points[key & ROW_BITS]["east"],
                 points[key & ROW_BITS]["south"],
             )
-        inside = in_polygon(_near(outline, spans[part], 1, True), east, south)
-        clear = _clear_of(_near(outline, spans[part], overhang, False), east, south, overhang)
-        clear &= inside
-        chosen = clear if clear.sum() >= _LEAST_KEPT * inside.sum() else inside
+        chosen = _of_stand(outline, spans[part], east, south, overhang)
         for slot in range(len(own)):
             found[total] = own[slot]
             total += chosen[slot]

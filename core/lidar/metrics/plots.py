@@ -15,6 +15,9 @@ from ...rasters.flags import DOUBTFUL, FLIGHT_BANDS
 from ...runtime.run import Run
 from ...runtime.spill import SpillStore
 from ...shapes import Shapes, boxes
+from ..canopy.density import PulseDensity
+from ..canopy.model import METRES
+from ..canopy.sums import SUMS, CanopyPixels
 from ..delivery import Delivery
 from ..engine.block import Block
 from ..engine.job import Job
@@ -42,6 +45,7 @@ class PlotMetrics:
     ]  # "ok", "partial", "outside", "doubtful lidar", or why the plot has no footprint
     areas: list[float | None]
     flight: Array  # of shape (plots, FLIGHT_BANDS)
+    pulses: float  # per square metre, if there are metrics of the canopy
 
 
 class PlotJob(Job[Block]):
@@ -57,7 +61,7 @@ class PlotJob(Job[Block]):
     ) -> None:
         """Afterwards use `self.delivery`, which has taken the plots' CRS if it had none."""
         limits.PLOTS.check(len(plots))
-        self._plots, self.metrics = plots, metrics
+        self._plots, self.metrics, self.margin = plots, metrics, metrics.margin
         declared = boxes(plots.geometries())
         if np.isnan(declared).all():
             raise StandwiseError("No plot has a geometry. Give a layer of points or polygons.")
@@ -101,11 +105,14 @@ class PlotJob(Job[Block]):
         side = max(block.size) // _INDEX_CELL + 1
         cells = cells_of(block.points, block.counted, (0.0, 0.0), float(_INDEX_CELL), side)
         keys, starts = grouped_keys(block.points, block.canopy_heights, cells, side * side)
-        pieces = []
-        for number in numbers:
+        pieces, sums = [], np.zeros((len(numbers), SUMS), np.int64)
+        pixels = CanopyPixels.of(block) if self.metrics.canopy_rows else None
+        for position, number in enumerate(numbers):
             plot = self.clips[number]
             if isinstance(plot, str):
                 continue
+            if pixels:
+                sums[position] = _canopy_inside(pixels, plot, block.corner)
             in_cells = np.clip((plot.box - block.corner * 2) // _INDEX_CELL, 0, side - 1)
             west, north, east, south = in_cells.astype(np.int64)
             strips = np.arange(north, south + 1) * side
@@ -118,17 +125,21 @@ class PlotJob(Job[Block]):
             pieces.append(
                 rows_of(points, np.flatnonzero(plot.holds(points["east"], points["south"])))
             )
-        sizes = np.column_stack([numbers, [len(piece) for piece in pieces]])
+        sizes = np.column_stack([numbers, [len(piece) for piece in pieces], sums])
         return {"plot points": joined(pieces, sizes[:, 1].sum()), "plot sizes": sizes}
 
     def finish(self, found: LidarPass, run: Run) -> PlotMetrics:
         values = np.full((len(self.clips), len(self.metrics.names)), np.nan)
         covered, flight = np.zeros(len(values)), np.full((len(values), len(FLIGHT_BANDS)), np.nan)
         counts: defaultdict[int, int] = defaultdict(int)
+        sums, pulses = np.zeros((len(values), SUMS), np.int64), np.zeros(len(values))
         with closing(SpillStore(MEMORY_BUDGET)) as store:
             taken = (found.results.take_all(name) for name in ("plot points", "plot sizes"))
             for points, sizes in zip(*taken, strict=True):
-                for (number, size), end in zip(sizes.tolist(), np.cumsum(sizes[:, 1]), strict=True):
+                sums[sizes[:, 0]] += sizes[:, 2:]
+                for (number, size), end in zip(
+                    sizes[:, :2].tolist(), np.cumsum(sizes[:, 1]), strict=True
+                ):
                     store.add(number, points[end - size : end])
                     counts[number] += size
 
@@ -137,6 +148,7 @@ class PlotJob(Job[Block]):
                 if len(points) and isinstance(plot, PlotClip):
                     heights, one_group = points["z"].copy(), np.zeros(len(points), np.int32)
                     values[number] = self.metrics.compute(points, heights, one_group, 1)[:, 0]
+                    pulses[number] = np.count_nonzero(points["returns"] & 15 <= 1)
                     covered[number] = round(100 * plot.covered_share(points), 1)
                     reach, every = float(plot.radius), np.ones(len(points), bool)
                     traits = pulse_traits(points, heights, every, (reach, reach), 2 * reach, 1)
@@ -146,14 +158,25 @@ class PlotJob(Job[Block]):
         if not any(counts.values()):
             raise self._no_overlap()
         has_points = np.array([counts[number] > 0 for number in range(len(values))])
-        self.metrics.explain_gaps(np.isnan(values[has_points]).sum(axis=0), "plots", run)
+        self.metrics.add_canopy(values.T, sums, has_points)
+        density = PulseDensity.of(np.column_stack([pulses, sums[:, 0] * METRES**2]))
+        metrics = self.metrics.for_density(density, run)
+        values = values[:, self.metrics.rows_of(metrics)]
+        metrics.explain_gaps(np.isnan(values[has_points]).sum(axis=0), "plots", run)
         states = np.select([covered >= COVERED_ENOUGH, has_points], ["ok", "partial"], "outside")
         status = [
             f if isinstance(f, str) else DOUBTFUL if found.doubts.in_box(f.box) else str(s)
             for f, s in zip(self.clips, states, strict=True)
         ]
         areas = [None if isinstance(plot, str) else plot.area for plot in self.clips]
-        return PlotMetrics(self.metrics, values, covered, status, areas, flight)
+        return PlotMetrics(metrics, values, covered, status, areas, flight, density.typical)
+
+
+def _canopy_inside(pixels: CanopyPixels, plot: PlotClip, corner: tuple[int, int]) -> Array:
+    x, y = plot.centre[0] - corner[0], plot.centre[1] - corner[1]
+    return pixels.of_chosen(
+        plot.box - corner * 2, lambda east, south: plot.holds(east - x, south - y)
+    )
 
 
 def measure_plots(

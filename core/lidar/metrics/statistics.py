@@ -53,6 +53,8 @@ class Statistic(IntEnum):
     # Of sub-cells
     DOMINANT = auto()
     AREA_COVER = auto()
+    # Of the canopy's pixels, which this kernel does not see
+    CANOPY = auto()
 
 
 # One row per metric. Rows that pick the same returns should follow one another.
@@ -70,9 +72,9 @@ PLAN = np.dtype(
 
 
 @kernel
-def compute(points: Array, keys: Array, starts: Array, plan: Array) -> Array:
+def compute(points: Array, keys: Array, starts: Array, plan: Array, rows: int) -> Array:
     """Metrics of shape (metrics, groups). A group without points is NaN."""
-    results = np.full((len(plan), len(starts) - 1), np.nan)
+    results = np.full((rows, len(starts) - 1), np.nan)
     largest = 0
     for group in range(len(starts) - 1):
         largest = max(largest, starts[group + 1] - starts[group])

@@ -19,7 +19,9 @@ _SHAPEFILES, _WITHOUT_GEOMETRY = (".shp", ".dbf"), (".csv", ".xlsx", ".ods", ".d
 # Endings that several drivers claim
 _DRIVERS = {".json": "GeoJSON", ".geojson": "GeoJSON", ".kml": "KML", ".sqlite": "SQLite"}
 _LAYER_OPTIONS = {"ESRI Shapefile": ["ENCODING=UTF-8"], "SQLite": ["LAUNDER=NO"]}
-_ENDING = re.compile(r"_(knn_|field_|assisted_)?(mean|total|se|lo|hi|var|rsd|spvar|plots|in)$")
+_ENDING = re.compile(
+    r"_(knn_|field_|assisted_|map_|total_|pm_)?(mean|total|se|lo|hi|var|rsd|spvar|plots|in|(?<=pm_)pct)$"
+)
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*(e[+-]?\d+)?\s*$))", re.I)
 
 
@@ -83,10 +85,7 @@ def write_layer(
 def _fill(dataset: Any, layer: Layer, path: Path, title: str, options: list[str], run: Run) -> None:
     suffix = path.suffix.lower()
     is_flat = suffix in _WITHOUT_GEOMETRY or not layer.has_geometry
-    geometries = (
-        [] if is_flat else [wkb and ogr.CreateGeometryFromWkb(wkb) for wkb in layer.shapes.wkb]
-    )
-    shape = ogr.wkbNone if is_flat else _common_type(geometries)
+    shape = ogr.wkbNone if is_flat else _common_type(layer.shapes.wkb)
     system = crs_tools.reference(layer.shapes.crs) if layer.shapes.crs and not is_flat else None
     target = dataset.CreateLayer(title, system, shape, options)
     # A GeoPackage takes each label once, and an earlier result's field may have one of ours.
@@ -117,16 +116,18 @@ def _fill(dataset: Any, layer: Layer, path: Path, title: str, options: list[str]
         for setter, number, cells in columns:
             if cells[row] is not None:
                 setter(feature, number, cells[row])
-        if geometries and (geometry := geometries[row]):
+        if not is_flat and (wkb := layer.shapes.wkb[row]):
+            geometry = ogr.CreateGeometryFromWkb(wkb)
             is_same = shape in (ogr.wkbUnknown, geometry.GetGeometryType())
             feature.SetGeometry(geometry if is_same else ogr.ForceTo(geometry, shape))
         target.CreateFeature(feature)
     target.CommitTransaction()
 
 
-def _common_type(geometries: Sequence[Any]) -> int:
+def _common_type(geometries: Sequence[bytes | None]) -> int:
     """Single parts among multi-parts, as a shapefile has them, become multi-parts."""
-    types = {geometry.GetGeometryType() for geometry in geometries if geometry}
+    samples = {wkb[:5]: wkb for wkb in geometries if wkb}  # by byte order and type
+    types = {ogr.CreateGeometryFromWkb(wkb).GetGeometryType() for wkb in samples.values()}
     if len(types) > 1:
         types = {
             k if ogr.GT_GetCollection(k) == ogr.wkbUnknown else ogr.GT_GetCollection(k)

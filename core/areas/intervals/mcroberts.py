@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geo.arrays import Array
-from ..runtime.run import Run
-from ..variograms.fitting import SampleVariogram, Variogram
-from ..variograms.pairs import sample_variograms
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ...variograms.fitting import SampleVariogram, Variogram
+from ...variograms.pairs import sample_variograms
 
 _SHUFFLES = 499
 _FEWEST_PLOTS = 20

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..geo import crs as crs_tools
-from ..geo.arrays import Array
-from ..models.functions import FittedFunction, Neighbours, Projected, Space, Subset
-from ..models.model import Model
-from ..runtime.lazy import lazy
+from ...geo import crs as crs_tools
+from ...geo.arrays import Array
+from ...models.functions import FittedFunction, Neighbours, Projected, Space, Subset
+from ...models.model import Model
+from ...runtime.lazy import lazy
 from .residuals import Drift, Spread
 
 
@@ -31,6 +31,13 @@ class References:
         spreads = self.spread(predicted)
         self.standardised = np.ones(len(self.y))
         self.standardised[self.wooded] = self.drift.left / np.where(spreads > 0, spreads, 1)
+        self.departures = np.full(len(self.y), np.nan)  # from the map, in standard deviations
+        # A fit that lacks a plot's whole cluster misses what the map has learnt from that cluster.
+        alone = fit.held_out_alone if plots.has_clusters else fit.held_out
+        if alone is not None and spreads.all():
+            own = alone[self.rows]
+            is_canopy = ~plots.is_open[self.rows]
+            self.departures[is_canopy] = ((self.y - own) / self.spread(own))[is_canopy]
 
     @lazy
     def residuals(self) -> Array:

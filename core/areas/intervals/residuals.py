@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from ..geo.arrays import Array, compact_groups
-from ..models.functions import FittedFunction, Linear, Subset
-from ..models.learners.ridge import ridge, significant, with_partners
-from ..models.sample import Sample
+from ...geo.arrays import Array, compact_groups
+from ...models.functions import FittedFunction, Linear, Subset
+from ...models.learners.ridge import ridge, significant, with_partners
+from ...models.sample import Sample
 
 RANGES = np.array([50.0, 110, 200, 350, 700])  # metres, of exponential correlation
 # Rows of (share shared within a stand, spatial share, range): all that the plots may support.
@@ -93,6 +94,7 @@ class Correlation:
 
     stand: float
     spatial: Array  # by range
+    support: float = 0.0  # how sure the plots make it that there is any, from 0 to 1
 
     @property
     def independent(self) -> float:
@@ -125,5 +127,8 @@ class Correlation:
             determinants += np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
         evidence = -determinants - len(z) / 2 * np.log(np.maximum(squares, 1e-300))
         weights = np.exp(evidence - evidence.max())
+        without = -len(z) / 2 * np.log(max(float(z @ z), 1e-300)) - evidence.max()
+        support = expit(np.log(weights.mean()) - without) if z.any() else 0.0
         weights /= weights.sum()
-        return cls(float(weights @ stand), np.bincount(ranges.astype(np.int64), weights * spatial))
+        by_range = np.bincount(ranges.astype(np.int64), weights * spatial)
+        return cls(float(weights @ stand), by_range, float(support))

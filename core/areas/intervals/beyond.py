@@ -5,9 +5,9 @@ A model errs there in the same way in every cell, so these errors do not average
 
 import numpy as np
 
-from ..geo.arrays import Array
-from ..models.validity.flight import FEWEST_FOR_ALL, is_other_flight
-from .estate import Estate
+from ...geo.arrays import Array
+from ...models.validity.flight import FEWEST_FOR_ALL, is_other_flight
+from ..estate import Estate
 
 _BEYOND_ERROR = 0.6  # of the response's range, for a cell that lies a whole range beyond the plots
 _END = 0.1  # the share of the plots that is an end of their range

@@ -10,30 +10,30 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .. import limits
-from ..errors import StandwiseError
-from ..geo import crs as crs_tools
-from ..rasters.reading import Raster, RasterFile
-from ..rasters.writing import require_geotiff
-from ..runtime.folders import ScratchFolder, close_files_in
-from ..runtime.outputs import Outputs, refuse_to_replace
-from ..runtime.run import Run
-from ..shapes import Shapes
-from ..tables.files.frames import is_frame, layer_of_frame
-from ..tables.files.reading import layer_names, read_layer, with_header_found
-from ..tables.files.targets import TableTarget
-from ..tables.files.wanted import Wanted
-from ..tables.files.writing import write_layer
-from ..tables.layer import Layer
+from ... import limits
+from ...errors import StandwiseError
+from ...geo import crs as crs_tools
+from ...rasters.reading import Raster, RasterFile
+from ...rasters.writing import require_geotiff
+from ...runtime.folders import ScratchFolder, close_files_in
+from ...runtime.outputs import Outputs, refuse_to_replace
+from ...runtime.run import Run
+from ...shapes import Shapes
+from ...tables.files.frames import is_frame, layer_of_frame
+from ...tables.files.reading import layer_names, read_layer, with_header_found
+from ...tables.files.targets import TableTarget
+from ...tables.files.wanted import Wanted
+from ...tables.files.writing import write_layer
+from ...tables.layer import Layer
+from ..results import Result
 from .files import ModelOutput, RasterOutput
 from .inputs import PathLike, crs_text, first_output, several
-from .results import Result
 
 if TYPE_CHECKING:
-    from ..lidar.delivery import Delivery
-    from ..lidar.options import LidarOptions
-    from ..models.model import Model
-    from ..reports.page import Page
+    from ...lidar.delivery import Delivery
+    from ...lidar.options import LidarOptions
+    from ...models.model import Model
+    from ...reports.page import Page
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 Paths = Mapping[str, PathLike | None]
@@ -146,7 +146,7 @@ class Call:
         return self.layer(value, "MASK").shapes
 
     def model(self, value: Any) -> Model:
-        from ..models.modelfile import load_model
+        from ...models.modelfile import load_model
 
         value = getattr(value, "model", value) if isinstance(value, Result) else value
         if isinstance(value, ModelOutput):
@@ -157,10 +157,10 @@ class Call:
         return load_model(Path(value))
 
     def lidar(self, value: Any, options: Mapping[str, Any]) -> tuple[Delivery, LidarOptions]:
-        from ..lidar.delivery import Delivery
-        from ..lidar.io.listing import LidarSource
-        from ..lidar.io.sources import TileSource
-        from ..lidar.options import LidarOptions, class_codes
+        from ...lidar.delivery import Delivery
+        from ...lidar.io.listing import LidarSource
+        from ...lidar.io.sources import TileSource
+        from ...lidar.options import LidarOptions, class_codes
 
         settings = {name: option for name, option in options.items() if option is not None}
         crs = crs_text(settings.pop("lidar_crs", ""))
@@ -209,7 +209,7 @@ class Call:
             if name in self._staged and isinstance(output, Layer):
                 write_layer(output, self._staged[name], self.run, self._tables[name].layer)
             elif name in self._staged and isinstance(output, ModelOutput):
-                from ..models.modelfile import save_model
+                from ...models.modelfile import save_model
 
                 save_model(output.fitted, self._staged[name])
         if "report" in self._staged:

@@ -8,14 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..geo.arrays import Array
-from ..rasters.reading import Raster
-from ..rasters.stack import Stack
-from ..runtime.folders import ScratchFolder
-from ..runtime.outputs import Outputs
+from ...geo.arrays import Array
+from ...rasters.reading import Raster
+from ...rasters.stack import Stack
+from ...runtime.folders import ScratchFolder
+from ...runtime.outputs import Outputs
 
 if TYPE_CHECKING:
-    from ..models.model import Model
+    from ...models.model import Model
 
 
 @dataclass(eq=False, repr=False)
@@ -37,7 +37,7 @@ class RasterOutput:
 
     def write(self, path: str | PathLike[str]) -> Path:
         """Save a copy, whose name must end in .tif."""
-        from ..rasters.writing import require_geotiff
+        from ...rasters.writing import require_geotiff
 
         with Outputs() as outputs:
             shutil.copyfile(self.path, outputs.file(require_geotiff(Path(path))))
@@ -59,7 +59,7 @@ class ModelOutput:
 
     def write(self, path: str | PathLike[str]) -> Path:
         """Save it as a model file (.swm). The file holds the plots, with their coordinates."""
-        from ..models.modelfile import save_model
+        from ...models.modelfile import save_model
 
         with Outputs() as outputs:
             save_model(self.fitted, outputs.file(Path(path)))

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import limits
-from ..errors import StandwiseError, listing
-from ..geo import crs as crs_tools
-from ..geo.arrays import Array, touching
-from ..rasters.reading import Raster, RasterFile
-from ..runtime.run import Run
-from ..shapes import Shapes
-from ..tables import Table
-from ..tables.coordinates import CoordinateFields, coordinate_pairs
-from ..tables.layer import Layer
-from ..tables.names import text_of
-from ..tables.numbers import looks_numeric
-from ..tables.summaries import labelled_rows, summary_rows
+from ... import limits
+from ...errors import StandwiseError, listing
+from ...geo import crs as crs_tools
+from ...geo.arrays import Array, touching
+from ...rasters.reading import Raster, RasterFile
+from ...runtime.run import Run
+from ...shapes import Shapes
+from ...tables import Table
+from ...tables.coordinates import CoordinateFields, coordinate_pairs
+from ...tables.layer import Layer
+from ...tables.names import text_of
+from ...tables.numbers import looks_numeric
+from ...tables.summaries import labelled_rows, summary_rows
 from .call import Call
 from .inputs import crs_text, wanted
 
 if TYPE_CHECKING:
-    from ..lidar.delivery import Delivery
+    from ...lidar.delivery import Delivery
 
 _GPS_CRS = "EPSG:4326"
 

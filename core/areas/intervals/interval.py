@@ -1,13 +1,15 @@
-"""The 95% interval for an area's true mean."""
+"""How nearby plots correct an area's mean, and the error that is left."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
-from ..geo.arrays import Array
+from ...geo.arrays import Array
+from ...runtime.run import Run
+from ..estate import DEFAULT_K, Estate
 from .beyond import error_beyond, flight_error
-from .estate import DEFAULT_K, Estate
+from .nearplots import near_plots
 from .residuals import Correlation
 from .sums import DISTANCES
 
@@ -16,31 +18,38 @@ LARGEST_STAND = 300_000.0
 _SPREAD_PRIOR = 5  # plots' worth
 # Of the border's effect, where parts are measured by themselves: crowns still lean across it.
 _OWN_PARTS_ERROR = 0.5
-_USUAL_PLOT = 400.0  # m²
+_LEAST_LEFT = 0.02  # of an area's own variance, however many plots it has
 # A species that the predictors cannot see is taken to come in whole stands and districts.
 _UNSEEN = Correlation(0.7, np.array([0, 0, 0, 0, 0.3]))
 
 
 @dataclass(frozen=True)
 class Interval:
-    """Variances of each row's mean, by source."""
+    """By row of the estate: the correction to the map's mean, and variances by source."""
 
+    shift: Array
     model: Array  # what other plots would have changed, and what the model is seen to miss
     own: Array  # the area's own departure from the model
     edge: Array  # from the cells on its border
+    lasting: Array  # the part of `model` and `own` that no plot in the area would remove
+    of_plot: Array  # how one plot would vary about the area's mean
+    plots: Array  # how many lie in it
     correlation: Correlation
-    multiplier: float
+    freedom: float
 
     @property
     def se(self) -> Array:
         return np.sqrt(self.model + self.own + self.edge)
 
+    def multiplier(self, confidence: float) -> float:
+        return float(stdtrit(self.freedom, 0.5 + confidence / 200))
+
     def off_by(self, gap: Array) -> "Interval":
-        """For an estimate that differs so much from the mean of the cells."""
+        """For an estimate that differs so much from the corrected mean of the cells."""
         return replace(self, model=self.model + gap**2)
 
 
-def interval(estate: Estate, number: int) -> Interval:
+def interval(estate: Estate, number: int, run: Run) -> Interval:
     reference, predictions, weighted = (
         estate.references[number],
         estate.predictions,
@@ -53,11 +62,12 @@ def interval(estate: Estate, number: int) -> Interval:
     wooded, standardised = reference.wooded, reference.standardised
     correlation = Correlation.of(standardised[wooded], reference.places[wooded], stands[wooded])
     if reference.response.is_added_part and estate.model.is_weak[number]:
-        correlation = _UNSEEN
+        correlation = replace(_UNSEEN, support=correlation.support)
 
     predicted = predictions.predicted[number]
     sigmas = reference.spread(predicted)
     sigmas[predictions.is_open] = 0
+    usual_sigma = weighted.mean(sigmas)
     k = min(DEFAULT_K, len(reference.y))
     # Errors are larger in some kinds of forest than the prediction alone tells.
     nearby = sum((standardised**2)[plots] for plots in predictions.neighbours[number].T[:k])
@@ -68,16 +78,36 @@ def interval(estate: Estate, number: int) -> Interval:
     model = estate.shared_plot_variance(number, sigmas, k, between_plots, stands, correlation.stand)
     model += weighted.mean(predictions.drift[number]) ** 2
     model += weighted.mean(error_beyond(estate, number)) ** 2
-    model += (flight_error(estate) * weighted.mean(predicted)) ** 2
+    of_flight = (flight_error(estate) * weighted.mean(predicted)) ** 2
 
     sigma, canopy = weighted.mean(sigmas), estate.on_canopy.totals * estate.cell_areas
-    recipes = [p.recipe.area for p in estate.model.plots.predictors if p.recipe and p.recipe.area]
-    support = np.maximum(estate.cell_areas, recipes[0] if recipes else _USUAL_PLOT)
+    support = np.maximum(estate.cell_areas, estate.model.plots.area)
     shares = estate.mean_correlations @ correlation.spatial
-    shares += correlation.independent * support / np.maximum(canopy, support)
-    own = sigma**2 * shares + correlation.stand * _stand_effects(
-        estate, sigma, weighted.totals, canopy
+    of_area = support / np.maximum(canopy, support)
+    shares += correlation.independent * of_area
+    polygons, one_stand = (
+        len(estate.land.polygons),
+        LARGEST_STAND / np.maximum(canopy, LARGEST_STAND),
     )
+    in_group = estate.shares_in_groups(weighted)
+    of_stands = np.nan_to_num(sigma**2 * one_stand)[:polygons]
+    own = sigma**2 * shares + correlation.stand * np.append(
+        of_stands, in_group.power(2) @ of_stands
+    )
+    of_plot = np.maximum(sigma**2 - own, 0)
+
+    shared = (one_stand[:polygons] * small)[: estate.land.count]
+    near = near_plots(estate, number, stands, shared, of_area, correlation, run)
+    shift = np.nan_to_num(near.shift * usual_sigma[:polygons])
+    before = np.nan_to_num(own[:polygons])
+    after = np.clip(
+        before - np.nan_to_num(near.gain * sigma[:polygons] ** 2), _LEAST_LEFT * before, before
+    )
+    # A group keeps as much of its variance as its areas do of theirs.
+    left, whole = (np.append(each, in_group.power(2) @ each) for each in (after, before))
+    own *= np.divide(left, whole, out=np.ones(len(own)), where=whole > 0)
+    seen = near.own_weight.clip(0, 1)
+    model *= (1 - np.append(seen, in_group @ seen)) ** 2
 
     # The shares are as uncertain as a variance from ten plots, and real errors have long tails.
     freedom = 1 / (1 / max(len(set(reference.sample.groups[wooded].tolist())) - 1, 1) + 1 / 9)
@@ -86,16 +116,18 @@ def interval(estate: Estate, number: int) -> Interval:
     edge = (border * np.where(is_blended, 1, _OWN_PARTS_ERROR)) ** 2
     # A little land in doubt leaves the status as it is, but may be wrong by a whole forest.
     doubtful = estate.in_doubt / np.where(estate.covered > 0, estate.covered, np.nan)
-    own += (doubtful * np.abs(reference.y).mean() / 2) ** 2
-    return Interval(model, own, edge, correlation, float(stdtrit(freedom, 0.975)))
-
-
-def _stand_effects(estate: Estate, sigma: Array, weights: Array, canopy: Array) -> Array:
-    """The variance of each row's mean if each stand's whole residual were one effect."""
-    polygons = len(estate.land.polygons)
-    one_stand = LARGEST_STAND / np.maximum(canopy, LARGEST_STAND)
-    of_sums = estate.with_groups(np.nan_to_num((sigma * weights) ** 2 * one_stand)[:polygons])
-    return of_sums / np.where(weights > 0, weights, np.nan) ** 2
+    of_doubt = (doubtful * np.abs(reference.y).mean() / 2) ** 2
+    return Interval(
+        np.append(shift, in_group @ shift),
+        model + of_flight,
+        own + of_doubt,
+        edge,
+        of_flight + of_doubt,
+        of_plot,
+        estate.with_groups(near.inside),
+        correlation,
+        freedom,
+    )
 
 
 def _interior_mean(estate: Estate, number: int) -> Array:

@@ -5,8 +5,8 @@ Area a has the cells cells[starts[a]:starts[a + 1]], with a weight for each.
 
 import numpy as np
 
-from ..geo.arrays import Array
-from ..runtime.jit import i32, inline, kernel, u32, u64
+from ...geo.arrays import Array
+from ...runtime.jit import i32, inline, kernel, u32, u64
 
 # Distances fall in bins whose width grows from a few metres, out to where nothing is correlated.
 _BINS = 512
@@ -17,7 +17,7 @@ _NEGLIGIBLE = 1e-5  # a correlation
 
 
 @inline
-def _bin(distance: float) -> int:
+def distance_bin(distance: float) -> int:
     position = 4 * np.sqrt(distance)
     return int(position) if position < _BINS else _BINS - 1  # NaN too goes to the last.
 
@@ -27,7 +27,7 @@ def _between(places: Array, first: int, second: int) -> int:
     squared = 0.0
     for axis in range(places.shape[1]):
         squared += (places[first, axis] - places[second, axis]) ** 2
-    return _bin(np.sqrt(squared))
+    return distance_bin(np.sqrt(squared))
 
 
 @kernel
@@ -149,7 +149,9 @@ def mean_correlations(
                 second -= count * (second >= count)
                 across = (places[cell, 0] - places[cells[start + second], 0]) * sizes[area, 0]
                 down = (places[cell, 1] - places[cells[start + second], 1]) * sizes[area, 1]
-                histogram[_bin(np.sqrt(across**2 + down**2))] += weight * weights[start + second]
+                histogram[distance_bin(np.sqrt(across**2 + down**2))] += (
+                    weight * weights[start + second]
+                )
         total, paired = weights[start : start + count].sum(), histogram.sum()
         if total > 0:
             alone = own / total**2

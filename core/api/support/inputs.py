@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ..errors import StandwiseError
-from ..geo.arrays import Array
-from ..rasters.reading import RasterFile
-from ..tables import Table
-from ..tables.files.wanted import Wanted
-from ..tables.layer import Layer
-from ..tables.quantities import ALL_IMPERIAL
+from ...errors import StandwiseError
+from ...geo.arrays import Array
+from ...rasters.reading import RasterFile
+from ...tables import Table
+from ...tables.files.wanted import Wanted
+from ...tables.layer import Layer
+from ...tables.quantities import ALL_IMPERIAL
+from ..results import Result
 from .files import ModelOutput
-from .results import Result
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]

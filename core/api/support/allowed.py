@@ -9,8 +9,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from .. import choices
-from ..errors import StandwiseError, listing
+from ... import choices
+from ...errors import StandwiseError, listing
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,17 @@ CARBON_FRACTION = Between(0.4, 0.6)
 DBH_CLASS = Between(0.5, 100)
 BAF = Between(0.1, 100)
 DBH_UNIT = OneOf(choices.DBH_UNITS)
-HEIGHT_UNIT = OneOf(choices.HEIGHT_UNITS)
+HEIGHT_UNIT = DISTANCE_UNIT = OneOf(choices.HEIGHT_UNITS)
+ANGLE_UNIT = OneOf(choices.ANGLE_UNITS)
+DECLINATION = Between(-90.0, 90)
+SEARCH = Between(1.0, 50)
 EXPANSION_UNIT = OneOf(choices.EXPANSION_UNITS)
 SLOPE_UNIT = OneOf(choices.SLOPE_UNITS)
 HEIGHT_MODEL = OneOf(choices.HEIGHT_MODELS)
 VOLUME = OneOf(choices.VOLUME_METHODS)
 NEW_PLOTS = Between(1, 20_000)
 DESIGN = OneOf(choices.DESIGNS)
+RESERVE = Between(0, 20_000)
 EDGE = Between(0.0, 500)
 STRATA = Between(1, 1000)
 
@@ -126,6 +130,11 @@ PROTOCOL = OneOf(choices.PROTOCOLS)
 
 # Stands
 VARIANCE_K = K_MIN = K_MAX = Between(2, 50)
+CONFIDENCE = Between(50.0, 99.9)
+TARGET = Between(0.5, 100)
+CV = Between(1.0, 500)
+R2 = Between(0.0, 0.99)
+SCOPE = OneOf(choices.SCOPES)
 MIN_PLOTS = Between(2, 10_000)
 
 # Kriging and site index

@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
-from ..errors import StandwiseError, listing
-from ..geo.gdal import raising
-from ..runtime.run import Run
+from ...errors import StandwiseError, listing
+from ...geo.gdal import raising
+from ...runtime.run import Run
 from .allowed import Between, Flag, Rule, rule_for
 from .shared import DESCRIPTIONS
 

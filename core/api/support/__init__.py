@@ -1,0 +1,1 @@
+"""What the functions share: checking arguments, opening inputs, and publishing outputs."""

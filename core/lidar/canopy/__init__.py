@@ -1,0 +1,1 @@
+"""A fine model of the canopy, and the treetops on it."""

@@ -1,0 +1,1 @@
+"""Finds the true places of field plots, from their trees and the canopy."""
