@@ -41,7 +41,7 @@ class Algorithm(StandwiseAlgorithm):
         ]
 
     def prepareAlgorithm(self, parameters: dict[str, Any], context: Any, feedback: Any) -> bool:
-        from ..processing_provider.packages.interpreter import proxy_variables
+        from ..processing_provider.proxy import proxy_variables
 
         self._proxy = proxy_variables()
         return super().prepareAlgorithm(parameters, context, feedback)

@@ -27,7 +27,7 @@ class Algorithm(StandwiseAlgorithm):
 
     def parameters(self) -> list[Any]:
         return [
-            p.number("TARGET", "Wanted interval (± % of the mean)", optional=False),
+            p.number("TARGET", "Wanted interval (± % of the mean)", 10),
             *area_inputs.model_and_areas(optional=True),
             p.choice(
                 "SCOPE",

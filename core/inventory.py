@@ -17,13 +17,14 @@ from .geo.gdal import raising
 from .lidar.delivery import Delivery
 from .lidar.engine.lidarpass import LidarPass, lidar_pass
 from .lidar.engine.mosaic import lattice_for
+from .lidar.engine.passplan import widened
 from .lidar.metrics.columns import added_predictors, metric_columns
 from .lidar.metrics.definitions import MetricSet
 from .lidar.metrics.grid import GridJob
 from .lidar.metrics.plots import PlotJob
 from .lidar.metrics.stands import stand_borders
 from .lidar.options import LidarOptions
-from .lidar.points import TICKS, USABLE
+from .lidar.points import TICKS, USABLE, Lattice, boxes_to_ticks
 from .models.method import Method
 from .models.model import Model
 from .models.prediction import write_map
@@ -42,7 +43,7 @@ from .rasters.stack import Stack
 from .recipe import require_like_sizes
 from .runtime.folders import ScratchFolder
 from .runtime.run import Run
-from .shapes import Shapes
+from .shapes import Shapes, boxes
 from .tables import Table
 from .trainingtable import Roles, observed_in, training_set
 
@@ -88,7 +89,9 @@ def run_inventory(
     map_path: str | Path | None = None,
     metrics_path: str | Path | None = None,
     run: Run | None = None,
+    maps_all: bool = True,
 ) -> InventoryRun:
+    """Unless it `maps_all`, only the lidar under the stands and the plots is read."""
     run = run or Run()
     # Whatever can be refused is refused before the lidar is read.
     observed = observed_in(job.plot_table, job.roles, job.plots)
@@ -117,7 +120,11 @@ def run_inventory(
 
     with ScratchFolder() as folder:
         metrics_path = metrics_path or Path(folder, "metrics.tif")
-        grid_job = GridJob(job.metrics, borders)
+        grid_job = GridJob(
+            job.metrics,
+            borders,
+            _blocks_under(land_to_read(job.stands, job.mask, maps_all), plot_job, lattice),
+        )
         with lidar_pass(
             delivery, lattice, [grid_job, plot_job], job.options, run.part(0.02, 0.7)
         ) as found:
@@ -220,3 +227,20 @@ def _of_another_density(measured: PredictorColumns, metrics: str | Path, run: Ru
             "are not used."
         )
     return names
+
+
+def land_to_read(stands: Shapes | None, mask: MaskSource | None, maps_all: bool) -> Shapes | None:
+    """Besides the plots. None for all of the lidar."""
+    if stands is not None and not maps_all:
+        return stands
+    return mask if isinstance(mask, Shapes) else None
+
+
+def _blocks_under(land: Shapes | None, plots: PlotJob, lattice: Lattice) -> Array | None:
+    """Whole blocks, so that the cells are those of a full pass."""
+    if land is None:
+        return None
+    spans = boxes_to_ticks(boxes(land.geometries(plots.delivery.crs)), plots.delivery.unit)
+    spans, origin = np.vstack([spans, plots.boxes]), np.array([lattice.east, lattice.south] * 2)
+    keys = (widened(spans[np.isfinite(spans).all(axis=1)], 1) - origin) // lattice.side
+    return widened(origin + np.unique(keys + np.array([0, 0, 1, 1]), axis=0) * lattice.side, -2)

@@ -20,6 +20,7 @@ from qgis.core import (
 
 from ..core.errors import StandwiseError, listing
 from ..core.limits import Limit
+from ..core.runtime.addresses import without_secrets
 from ..core.runtime.run import Run
 from .layers import (
     Features,
@@ -174,6 +175,6 @@ class Inputs:
         layer = value
         if not isinstance(value, QgsMapLayer):
             layer = QgsProcessingUtils.mapLayerFromString(str(value), self._context, False)
-        source = str(value) if layer is None else lidar_source(layer)
-        self._shown.append(source if isinstance(source, str) else str(source.path))
+        source = lidar_source(str(value) if layer is None else layer)
+        self._shown.append(without_secrets(str(source.path)))
         return source

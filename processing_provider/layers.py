@@ -11,7 +11,9 @@ from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime,
 from ..core import limits
 from ..core.choices import TEXT_ENDINGS, WORKBOOK_ENDINGS
 from ..core.errors import StandwiseError
+from ..core.runtime.addresses import is_address
 from ..core.runtime.run import Run
+from .proxy import proxy_variables
 
 if TYPE_CHECKING:
     from ..core.lidar.io.listing import LidarSource
@@ -188,17 +190,18 @@ def _or(limit: float, unlimited: float) -> float:
 
 
 def lidar_source(layer: Any) -> "LidarSource":
+    """From a layer, a path or an address. Even a local .vpc may name files on the web."""
     from ..core.lidar.io.listing import LidarSource
 
-    path = file_of(layer)
+    if isinstance(layer, str):
+        return LidarSource(layer, "", proxy_variables())
+    path = layer.source() if is_address(layer.source()) else file_of(layer)
     if (
         layer.type() != Qgis.LayerType.PointCloud
-        or not Path(path).is_file()
-        or path.endswith(".json")
+        or not (is_address(path) or Path(path).is_file())
+        or layer.providerType() == "ept"
     ):
-        raise StandwiseError(
-            f"The layer {layer.name()} is not a LAS, LAZ, COPC or VPC file on this computer."
-        )
+        raise StandwiseError(f"The layer {layer.name()} is not a LAS, LAZ, COPC or VPC file.")
     if layer.subsetString():
         raise StandwiseError(
             f"The layer {layer.name()} has a filter ({layer.subsetString()}), which Standwise "
@@ -211,4 +214,4 @@ def lidar_source(layer: Any) -> "LidarSource":
             "apply. Reset it; for Z in feet, assign a CRS with its vertical part instead."
         )
     assigned = wkt_of(layer.crs()) if layer.crs() != layer.dataProvider().crs() else ""
-    return LidarSource(path, assigned)
+    return LidarSource(path, assigned, proxy_variables())

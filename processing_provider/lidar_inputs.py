@@ -20,7 +20,9 @@ class _Lidar(QgsProcessingParameterMultipleLayers):
 
     def __init__(self) -> None:
         super().__init__("LIDAR", tr("Lidar"), p.Source.PointCloud)
-        p.explained(self, "Point cloud layers, LAS, LAZ or COPC files, folders of them, or a .vpc.")
+        p.explained(
+            self, "Point cloud layers, LAS, LAZ or COPC files, folders, a .vpc, or addresses."
+        )
 
     def clone(self) -> "_Lidar":
         return _Lidar()
@@ -74,6 +76,7 @@ def lidar_options(ground_filter: bool = True) -> list[Any]:
         p.number("MAX_DEPTH", "Noise: greatest depth below the ground (m)", 10),
         p.number("LOWEST_Z", "Noise: lowest elevation (m)"),
         p.number("HIGHEST_Z", "Noise: highest elevation (m)"),
+        p.flag("CACHE", "Keep results for later runs, and use those of earlier ones", True),
         p.scheduler(),
     )
 

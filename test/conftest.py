@@ -1,9 +1,12 @@
 import os
 import re
 import sys
+from collections import Counter
 
 # An index out of range in a kernel would take QGIS down, so here it raises instead.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
+# Every test reads its lidar itself, unless it is about the cache.
+os.environ["STANDWISE_CACHE_GB"] = "0"
 
 import pytest
 from hypothesis import settings
@@ -62,3 +65,24 @@ def demo(tmp_path_factory):
     moved = ["-ct", "+proj=affine +xoff=3", "-t_srs", "EPSG:2157"]
     gdal.VectorTranslate(str(folder / "checks.gpkg"), str(plots), options=moved)
     return folder
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("STANDWISE_CACHE_GB", "1")
+    monkeypatch.setenv("STANDWISE_CACHE_FOLDER", str(tmp_path / "cache"))
+    monkeypatch.setattr("standwise.core.runtime.cache._LEFT_FREE", 0)
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """How often each tile's points were read, by its name."""
+    from standwise.core.lidar.engine import scheduler
+
+    counts, read = Counter(), scheduler.read_within
+    monkeypatch.setattr(
+        scheduler,
+        "read_within",
+        lambda tile, *more: counts.update([tile.name]) or read(tile, *more),
+    )
+    return counts

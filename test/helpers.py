@@ -262,3 +262,17 @@ def stem_map(ids):
     random, plots = np.random.default_rng(1), np.repeat(list(ids), 5)
     limits = {"dbh_cm": (10, 50), "azimuth_deg": (0, 360), "distance_m": (1, 11)}
     return {"plot_id": plots} | {n: random.uniform(*span, len(plots)) for n, span in limits.items()}
+
+
+def contents(result):
+    """Every number of its outputs, and its findings."""
+    found = {"findings": [str(finding) for finding in result.findings]}
+    for name, output in result.outputs().items():
+        if hasattr(output, "bands"):
+            found |= {f"{name} {band}": output.read(band) for band in output.bands}
+        elif hasattr(output, "columns"):
+            found |= {
+                f"{name} {field}": list(cells) for field, cells in output.table.columns.items()
+            }
+            found[name] = list(output.shapes.wkb)
+    return found

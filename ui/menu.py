@@ -40,6 +40,9 @@ class Menu:
         self.menu.addAction(tr("Install Python packages")).triggered.connect(
             lambda: self._install()
         )
+        self.menu.addAction(tr("Empty the lidar cache")).triggered.connect(
+            lambda: self._empty_cache()
+        )
         iface.mainWindow().menuBar().insertMenu(
             iface.firstRightStandardMenu().menuAction(), self.menu
         )
@@ -85,6 +88,13 @@ class Menu:
             self._tell,
         )
         task.run_algorithm("installpackages", {})
+
+    def _empty_cache(self) -> None:
+        def done(freed: int) -> None:
+            text = tr("The lidar cache is empty. It held {:,.0f} MB.").format(freed / 1e6)
+            self._tell(text, Qgis.MessageLevel.Success)
+
+        Task(tr("Emptying the lidar cache"), done, self._tell).empty_cache()
 
     def _algorithm(self, name: str) -> None:
         if self._is_ready():

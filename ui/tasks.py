@@ -91,6 +91,11 @@ class Task(QgsTask):
         background = background_work(self.feedback, self.context)
         self._start(lambda: background.call(lambda: warm_up(background.run)))
 
+    def empty_cache(self) -> None:
+        from ..core.runtime.cache import empty_cache
+
+        self._start(empty_cache)
+
     def _load_outputs(self) -> None:
         for source, details in self.context.layersToLoadOnCompletion().items():
             layer = QgsProcessingUtils.mapLayerFromString(source, self.context)

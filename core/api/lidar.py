@@ -38,7 +38,8 @@ from .support import allowed
 from .support.call import Call
 from .support.function import public
 from .support.inputs import Lidar, MaskInput, Names, PathLike, RasterInput, TableInput, radii
-from .support.places import Footprint, PlotReader
+from .support.nearby import NearbyLidar
+from .support.places import PlotReader
 from .support.shared import LIDAR_OPTIONS, PLACE_OPTIONS
 
 if TYPE_CHECKING:
@@ -223,8 +224,9 @@ def plot_metrics(
     """
     with Call(run, tables={"output": output}) as call:
         reader, metric_set = PlotReader.taking(options, call), MetricSet(metrics, min_height)
-        delivery, lidar_options = call.lidar(lidar, options)
-        layer = reader.read(plots, [radius_field], Footprint.of_lidar(delivery))
+        tiles = NearbyLidar(call, lidar, options)
+        layer = reader.read(plots, [radius_field], tiles.footprint)
+        delivery, lidar_options = tiles.around([layer.shapes])
         each_radius = radii(layer, radius, radius_field)
         found = measure_plots(
             delivery, layer.shapes, each_radius, metric_set, lidar_options, call.run

@@ -59,7 +59,7 @@ def plan_plots(
     rasters: Rasters = (),
     areas: TableInput | None = None,
     *,
-    target: float,
+    target: float = 10,
     scope: str | None = None,
     confidence: float = 95,
     response: str | None = None,

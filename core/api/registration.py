@@ -28,6 +28,7 @@ from .results import TableResult
 from .support.call import Call
 from .support.function import public
 from .support.inputs import Lidar, PathLike, TableInput, radii
+from .support.nearby import NearbyLidar
 from .support.places import Footprint, PlotReader
 from .support.shared import LIDAR_OPTIONS, PLACE_OPTIONS
 from .support.treelists import trees_and_plots
@@ -103,13 +104,14 @@ def register_plots(
         raise StandwiseError("Give either both AZIMUTH and DISTANCE, or both TREE_X and TREE_Y.")
     with Call(run, tables={"output": output}, files={"report": report}) as call:
         reader, tree_plot = PlotReader.taking(options, call), tree_plot_id or plot_id
-        delivery, lidar_options = call.lidar(lidar, options)
+        tiles = NearbyLidar(call, lidar, options)
         of_trees = [tree_plot, dbh, height, azimuth, distance, slope, tree_x, tree_y]
         rows, layer = trees_and_plots(
-            reader, trees, of_trees, plots, [plot_id, radius_field], Footprint.of_lidar(delivery)
+            reader, trees, of_trees, plots, [plot_id, radius_field], tiles.footprint
         )
         limits.PLOTS_TO_MOVE.check(len(layer))
         rows.require_rows()
+        delivery, lidar_options = tiles.around([layer.shapes])
         delivery = delivery.placed_by(boxes(layer.shapes.geometries()), layer.shapes.crs, call.run)
         crs, ids = delivery.crs, np.array(layer.table.texts(plot_id))
         plot = plot_of_each_tree(rows, tree_plot, layer.table, plot_id, layer.is_selection)

@@ -29,7 +29,6 @@ from .support.inputs import (
     names,
     radii,
 )
-from .support.places import Footprint
 from .support.shared import LIDAR_OPTIONS, PLOT_OPTIONS
 
 if TYPE_CHECKING:
@@ -91,9 +90,10 @@ def inventory(
         plot_metrics: Where to save the plots with their lidar metrics.
         model: Where to save the model file.
     """
-    from ..inventory import Inventory, run_inventory
+    from ..inventory import Inventory, land_to_read, run_inventory
     from ..lidar.metrics.definitions import MetricSet
     from ..models.method import Method
+    from .support.nearby import NearbyLidar
 
     with Call(
         run,
@@ -109,11 +109,14 @@ def inventory(
                 "Give those."
             )
         labels = ["all"] if given is None else given.table.labels(stand_id)
-        delivery, lidar_options = call.lidar(lidar, options)
+        tiles, kept = NearbyLidar(call, lidar, options), call.mask(mask)
         fields = (responses, sizes, group, categories)
         plot_layer, roles = read_plots(
-            call, plots, of_plots, *fields, weight=weight, on=Footprint.of_lidar(delivery)
+            call, plots, of_plots, *fields, weight=weight, on=tiles.footprint
         )
+        maps_all = bool(map or metric_grid)
+        land = land_to_read(None if given is None else given.shapes, kept, maps_all)
+        delivery, lidar_options = tiles.around(None if land is None else [plot_layer.shapes, land])
         own_trees = plot_trees(call, trees, plot_layer, roles)
         if stock:
             require_trees(own_trees)
@@ -129,7 +132,7 @@ def inventory(
             options=lidar_options,
             cell_size=cell_size,
             rasters=call.rasters(rasters),
-            mask=call.mask(mask),
+            mask=kept,
             levels={} if given is None else level_labels(given, levels),
             not_forest=rows_meeting(not_forest, given.table, "NOT_FOREST")
             if not_forest and given
@@ -142,7 +145,7 @@ def inventory(
             else None,
         )
         mapped, grid = call.raster_output("map"), call.raster_output("metric_grid")
-        found = run_inventory(job, mapped.path, grid.path, call.run.part(0, 0.96))
+        found = run_inventory(job, mapped.path, grid.path, call.run.part(0, 0.96), maps_all)
         stand_layer = given or Layer.of("the estate", {"name": ["all"]}, found.stands)
 
         def page() -> Page:

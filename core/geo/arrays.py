@@ -98,3 +98,9 @@ def summed_around(values: Array, reach: int) -> Array:
     running = running.cumsum(axis=0)
     running = (running[span:] - running[:rows]).cumsum(axis=1)
     return running[:, span:] - running[:, :columns]
+
+
+def rows_touching(boxes: Array, box: ArrayLike) -> Array:
+    """In the order of their places, whatever that of the rows."""
+    rows = np.flatnonzero(touching(boxes, box))
+    return rows[np.lexsort(boxes[rows].T)]

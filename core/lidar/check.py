@@ -12,12 +12,13 @@ from ..geo.arrays import Array, touching
 from ..rasters.flags import COVERED_BAND, DOUBT_BAND, names_of
 from ..rasters.reading import Raster
 from ..rasters.writing import Band
+from ..runtime.cache import key_of
 from ..runtime.folders import ScratchFolder
 from ..runtime.run import Run
 from ..shapes import Shapes
 from .delivery import Delivery
 from .engine.block import Block
-from .engine.job import Job
+from .engine.job import Box, Job
 from .engine.lidarpass import lidar_pass
 from .engine.mosaic import Mosaic, cropped
 from .engine.trust import dates_in
@@ -46,6 +47,12 @@ _PULSES, _MISNUMBERED, _AREA, _RETURNS = range(FATES, FATES + 4)
 
 
 class _CheckJob(Job[Block]):
+    def __init__(self, delivery: Delivery) -> None:
+        self._tiles = key_of([str(tile.source) for tile in delivery.tiles])  # Results number them.
+
+    def cache_key(self, box: Box) -> str:
+        return self._tiles
+
     def measure(self, block: Block) -> dict[str, Array]:
         lattice, points, counted = block.settings.lattice, block.points, block.counted
         side = lattice.cells_per_block
@@ -169,7 +176,7 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
     lattice = Lattice.of_cells(CELL_SIZE)
     with (
         lidar_pass(
-            delivery, lattice, [_CheckJob()], options, run.part(0, 0.95), is_check=True
+            delivery, lattice, [_CheckJob(delivery)], options, run.part(0, 0.95), is_check=True
         ) as found,
         ScratchFolder() as folder,
     ):

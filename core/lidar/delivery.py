@@ -14,6 +14,7 @@ from ..runtime.run import Run
 from .io.georeference import Georeference, from_wkt
 from .io.headers import Tile, read_tile
 from .io.listing import LidarInput, ListedFile, list_files
+from .io.remote import each_waiting
 from .io.sources import LocalFile
 from .points import boxes_to_ticks
 
@@ -39,10 +40,12 @@ class Delivery:
     ) -> "Delivery":
         """Read the headers. `crs` is for files that declare none."""
         run = run or Run()
-        tiles = []
-        for file in list_files(sources, run):
-            run.stop_if_cancelled()
-            tile = read_tile(file.source)
+        return cls.of_files(list_files(sources, run), crs, run)
+
+    @classmethod
+    def of_files(cls, files: Sequence[ListedFile], crs: str, run: Run) -> "Delivery":
+        tiles, sources = [], [file.source for file in files]
+        for file, tile in zip(files, each_waiting(read_tile, sources, run), strict=True):
             if tile.count:
                 tiles.append(_with_crs(tile, file, crs))
             else:

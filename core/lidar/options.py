@@ -26,6 +26,7 @@ class LidarOptions:
     drop_isolated: bool = True
     drop_classes: tuple[int, ...] | None = None  # None: the usual classes of structures
     scheduler: str = ""
+    cache: bool = True
 
     def dropped_classes(self) -> tuple[int, ...]:
         return STRUCTURE_CLASSES if self.drop_classes is None else self.drop_classes

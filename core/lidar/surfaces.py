@@ -10,11 +10,12 @@ import numpy as np
 from ..geo.arrays import Array
 from ..rasters.reading import RasterFile
 from ..rasters.writing import Band
+from ..runtime.cache import key_of
 from ..runtime.jit import kernel
 from ..runtime.run import Run
 from .delivery import Delivery
 from .engine.block import Block
-from .engine.job import Job
+from .engine.job import Box, Job
 from .engine.lidarpass import lidar_pass
 from .engine.mosaic import Mosaic, cropped, lattice_for
 from .options import LidarOptions
@@ -32,6 +33,9 @@ _LARGEST_PIT_CELL = 2.5 * TICKS  # a larger cell that is low is a true gap
 class SurfaceJob(Job[Block]):
     natural: bool
     margin = 15 * TICKS // 2  # enough to fill a gap on the block's edge
+
+    def cache_key(self, box: Box) -> str:
+        return key_of(self.natural)
 
     def measure(self, block: Block) -> dict[str, Array]:
         lattice = block.settings.lattice

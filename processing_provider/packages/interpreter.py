@@ -1,4 +1,4 @@
-"""Runs QGIS's own Python as a program, with QGIS's proxy."""
+"""Runs QGIS's own Python as a program."""
 
 import os
 import subprocess  # nosec B404  # only to run Python, and never through a shell
@@ -7,10 +7,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote, urlsplit
-
-from qgis.core import QgsNetworkAccessManager
-from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from ...core.errors import StandwiseError
 from ...core.runtime.run import Run
@@ -23,20 +19,6 @@ def interpreter() -> str:
     candidates = [Path(sys.prefix, "python.exe"), Path(sys.prefix, "bin", f"python{version}")]
     candidates += [beside / f"python{version}", beside / "bin/python3", beside / "python"]
     return str(next((path for path in candidates if path.is_file()), "python3"))
-
-
-def proxy_variables() -> dict[str, str]:
-    """For the environment, since other users of the computer can read a command's arguments."""
-    manager = QgsNetworkAccessManager.instance()
-    manager.setupDefaultProxyAndCache()
-    proxy = manager.fallbackProxy()
-    if not proxy.hostName():  # pip finds the system's own proxy by itself.
-        return {}
-    scheme = "socks5h" if proxy.type() == QNetworkProxy.ProxyType.Socks5Proxy else "http"
-    login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
-    address = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
-    direct = [urlsplit(url).hostname or url for url in manager.noProxyList() if url]
-    return {"http_proxy": address, "https_proxy": address, "no_proxy": ",".join(direct)}
 
 
 def run_python(

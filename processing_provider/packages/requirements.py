@@ -42,6 +42,7 @@ REQUIREMENTS = (
     Requirement("scipy", "scipy.spatial"),
     Requirement("matplotlib", "matplotlib.figure"),
     Requirement("Jinja2", "jinja2"),
+    Requirement("requests", "requests"),
     Requirement("charset-normalizer", "charset_normalizer", "2"),
 )
 

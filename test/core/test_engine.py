@@ -33,6 +33,9 @@ class InMemory:
     def open(self):
         return io.BytesIO(self.content)
 
+    def stamp(self):
+        return None
+
 
 def test_a_tile_need_not_be_a_file():
     files = sorted(write_tiles("tiles", forest(elevations=True)).iterdir())

@@ -1,6 +1,5 @@
 """The whole job, and the modeler chains."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 from osgeo import ogr
 
 import standwise as sw
-from standwise.core.lidar.engine import scheduler
 from standwise.core.models.modelfile import load_model
 from standwise.test.helpers import (
     DATA,
@@ -26,13 +24,7 @@ def inputs(demo):
     return {**layers, "radius": 11.28, "responses": ["volume"], "sizes": ["qmd"]}
 
 
-def test_the_demo_against_its_truth(inputs, demo, monkeypatch):
-    reads, read_records = Counter(), scheduler.read_records
-    monkeypatch.setattr(
-        scheduler,
-        "read_records",
-        lambda tile, fields: reads.update([tile.name]) or read_records(tile, fields),
-    )
+def test_the_demo_against_its_truth(inputs, demo, reads):
     outputs = {
         "output": "out.gpkg",
         "map": "map.tif",

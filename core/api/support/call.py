@@ -31,6 +31,7 @@ from .inputs import PathLike, crs_text, first_output, several
 
 if TYPE_CHECKING:
     from ...lidar.delivery import Delivery
+    from ...lidar.io.listing import ListedFile
     from ...lidar.options import LidarOptions
     from ...models.model import Model
     from ...reports.page import Page
@@ -156,10 +157,27 @@ class Call:
         self._refuse_to_replace([Path(value)])
         return load_model(Path(value))
 
-    def lidar(self, value: Any, options: Mapping[str, Any]) -> tuple[Delivery, LidarOptions]:
-        from ...lidar.delivery import Delivery
-        from ...lidar.io.listing import LidarSource
+    def lidar_files(self, value: Any) -> list[ListedFile]:
+        from ...lidar.io.listing import LidarSource, list_files
         from ...lidar.io.sources import TileSource
+
+        sources = several(getattr(value, "output_files", value))
+        for source in sources:
+            if not isinstance(source, (str, os.PathLike, LidarSource, TileSource)):
+                raise _wrong_type("LIDAR", source, "a file, a folder, or a list of them")
+        named = (each.path if isinstance(each, LidarSource) else each for each in sources)
+        self._refuse_to_replace(
+            Path(each) for each in named if isinstance(each, (str, os.PathLike))
+        )
+        return list_files(sources, self.run)
+
+    def lidar(self, value: Any, options: Mapping[str, Any]) -> tuple[Delivery, LidarOptions]:
+        return self.delivery(self.lidar_files(value), options)
+
+    def delivery(
+        self, files: list[ListedFile], options: Mapping[str, Any]
+    ) -> tuple[Delivery, LidarOptions]:
+        from ...lidar.delivery import Delivery
         from ...lidar.options import LidarOptions, class_codes
 
         settings = {name: option for name, option in options.items() if option is not None}
@@ -167,13 +185,8 @@ class Call:
         settings["terrain"] = self.raster(settings.get("terrain"), "TERRAIN")
         if (classes := settings.pop("drop_classes", "")) != "":
             settings["drop_classes"] = class_codes(classes)
-        sources = several(getattr(value, "output_files", value))
-        for source in sources:
-            if not isinstance(source, (str, os.PathLike, LidarSource, TileSource)):
-                raise _wrong_type("LIDAR", source, "a file, a folder, or a list of them")
-        checked, delivery = LidarOptions(**settings), Delivery.open(sources, crs, self.run)
-        given = [Path(source) for source in sources if isinstance(source, (str, os.PathLike))]
-        self._refuse_to_replace([*given, *delivery.paths])
+        checked, delivery = LidarOptions(**settings), Delivery.of_files(files, crs, self.run)
+        self._refuse_to_replace(delivery.paths)
         return delivery, checked
 
     def _refuse_to_replace(self, inputs: Iterable[Path], layer: str = "") -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 from ...errors import StandwiseError, listing
 from ...geo.gdal import raising
+from ...runtime.addresses import without_secrets
 from ...runtime.run import Run
 from .allowed import Between, Flag, Rule, rule_for
 from .shared import DESCRIPTIONS
@@ -75,7 +76,9 @@ def _settings(name: str, values: Mapping[str, Any]) -> dict[str, str]:
         if isinstance(value, (list, tuple)):
             return listing(map(shown, value), 100)
         if isinstance(value, (str, int, float, os.PathLike)):
-            return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+            return (
+                os.fspath(value) if isinstance(value, os.PathLike) else without_secrets(str(value))
+            )
         return f"a {type(value).__name__}"
 
     texts = {key.upper(): shown(value) for key, value in values.items() if value is not None}

@@ -15,6 +15,7 @@ LIDAR_OPTIONS: dict[str, Any] = {
     "lowest_z": None,
     "highest_z": None,
     "scheduler": None,
+    "cache": True,
 }
 # Taken as **options by the functions that fit a method with the user's settings
 METHOD_OPTIONS: dict[str, Any] = {
@@ -45,7 +46,7 @@ PLOT_OPTIONS: dict[str, Any] = {
 _A_TABLE = "A path, a DataFrame or a GeoDataFrame."
 # A function's own docstring describes the parameters that are missing here, or that differ.
 DESCRIPTIONS = {
-    "lidar": "A LAS, LAZ or COPC file, a folder of them, a .vpc, or a list of these.",
+    "lidar": "A LAS, LAZ or COPC file, a folder of them, a .vpc, a web address, or a list.",
     "lidar_crs": 'The CRS of files that declare none, such as "EPSG:2157".',
     "heights": "How Z becomes height above the ground.",
     "terrain": "A terrain model (DTM), in its band's unit or else in that of the lidar's Z.",
@@ -57,6 +58,7 @@ DESCRIPTIONS = {
     "lowest_z": "Points below this elevation are noise (m).",
     "highest_z": "Points above this elevation are noise (m).",
     "scheduler": 'The address of a Dask scheduler, such as "tcp://server:8786".',
+    "cache": "Whether to keep results for later runs, and to use those of earlier ones.",
     "metrics": 'Presets (canopy, standard, lidr, plantation, extended) and metrics such as "zq97".',
     "min_height": "The cut-off of height metrics (m). By default the preset's: 2 m for canopy.",
     "snap": "A raster on whose cell edges ours will fall.",

@@ -11,7 +11,7 @@ from ...runtime.jit import i32, kernel, u32
 from ...runtime.run import Run
 from ..delivery import Delivery
 from ..engine.block import Block
-from ..engine.job import Job
+from ..engine.job import Box, Job
 from ..engine.lidarpass import lidar_pass
 from ..options import LidarOptions
 from ..points import TICKS, Lattice
@@ -40,6 +40,9 @@ class Treetops:
 
 class TreetopJob(Job[Block]):
     margin = (_WIDEST_CROWN + int(_OFFSETS[:, 0].max()) + _AROUND + 2) * PIXEL
+
+    def cache_key(self, box: Box) -> str:
+        return "all"
 
     def measure(self, block: Block) -> dict[str, Array]:
         """The tops in and around the block, each with its crown's pixels in the block itself."""

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geo.arrays import Array, touching
+from ...runtime.cache import key_of
 from ...runtime.run import Run
 from ..delivery import Delivery
 from ..engine.block import Block
-from ..engine.job import Job
+from ..engine.job import Box, Job
 from ..engine.lidarpass import lidar_pass
 from ..options import LidarOptions
 from ..points import TICKS, Lattice, to_ticks
@@ -30,6 +31,10 @@ class _WindowJob(Job[Block]):
         """In the canopy's pixels, of which each `step`th is taken."""
         self._corners, self._sides, self._step = corners, sides, step
         self.boxes = np.hstack([corners, corners + sides[:, None] * step]) * float(PIXEL)
+
+    def cache_key(self, box: Box) -> str:
+        numbers = np.flatnonzero(touching(self.boxes, box))
+        return key_of(numbers, self.boxes[numbers], self._step)
 
     def measure(self, block: Block) -> dict[str, Array]:
         numbers = np.flatnonzero(touching(self.boxes, block.settings.lattice.box(block.key)))

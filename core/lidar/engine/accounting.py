@@ -22,8 +22,8 @@ from ..points import (
     WIRE,
     Key,
 )
+from .passplan import PassPlan, exceeds_header
 from .results import BlockResults, PassCounts
-from .scheduler import PassPlan, exceeds_header
 
 # So few points, with no others within this many blocks, are strays.
 _STRAY_POINTS, _STRAY_BLOCKS = 50, 25

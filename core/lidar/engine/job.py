@@ -10,6 +10,7 @@ from .block import CleanBlock
 
 MAX_MARGIN = FILTER_MARGIN  # The kernels' working arrays have room for no more.
 
+Box = tuple[int, int, int, int]
 BlockKind = TypeVar("BlockKind", bound=CleanBlock)
 
 
@@ -22,6 +23,13 @@ class Job(ABC, Generic[BlockKind]):
     needs_heights: bool = True
     # Where it needs results, as boxes in ticks; None for everywhere. Other tiles are not read.
     boxes: Array | None = None
+
+    def cache_key(self, box: Box) -> str | None:
+        """All of the job on which its results in this block depend.
+
+        It is empty if there are no results, and None if they are not to be cached.
+        """
+        return None
 
     @abstractmethod
     def measure(self, block: BlockKind) -> dict[str, Array]:

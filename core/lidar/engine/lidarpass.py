@@ -13,23 +13,29 @@ import numpy as np
 
 from ...errors import StandwiseError
 from ...findings import Finding
-from ...geo.arrays import Array, joint_box
+from ...geo.arrays import Array
+from ...runtime.cache import Cache, code_version, key_of
 from ...runtime.run import Run
 from ..delivery import Delivery
 from ..io.records import BASIC_FIELDS, check_complete, read_records
+from ..io.remote import each_waiting
 from ..options import LidarOptions
 from ..points import TICKS, WILD, Lattice
 from ..terrain.filters import FILTER_MARGIN
 from .accounting import account_for_points, mostly, without_strays
 from .distributed import schedule_on_dask
 from .job import MAX_MARGIN, Job, TileWriter
+from .outcomes import BlockOutcome, Outcome, TileOutcome
 from .partition import partition
+from .passplan import PassPlan, reading_order, widened
 from .plan import Margins, PassSettings, Reason, SecondPassError
 from .results import BlockResults, PassCounts
-from .scheduler import PassPlan, check_block, reading_order, schedule
+from .reuse import Reuse, is_cached, tile_key
+from .scheduler import check_block, schedule
 from .trust import Doubts, grave_faults, report_flights
 from .zkind import ELEVATIONS, HEIGHTS
 
+_ONE_BLOCK = Lattice(TICKS * 1e4, 1)
 _MOST_PASSES = 8  # Each guess can be wrong once.
 
 
@@ -56,7 +62,7 @@ def lidar_pass(
 ) -> Iterator[LidarPass]:
     """Run the jobs on every block that they want. The results last until the `with` ends."""
     plan = _first_plan(delivery, lattice, tuple(jobs), options, writer)
-    _check_tiles(plan, run)
+    _check_density(plan)
     tried_heights = set()
     for _ in range(_MOST_PASSES):
         tried_heights.add(plan.settings.heights)
@@ -124,25 +130,51 @@ def _first_plan(
     return PassPlan(delivery, settings, jobs, boxes, order, wanted, writer=writer)
 
 
-def _check_tiles(plan: PassPlan, run: Run) -> None:
-    """Find a file that is too dense or truncated before hours go into the others."""
+def _check_density(plan: PassPlan) -> None:
     tiles, lattice = plan.delivery.tiles, plan.settings.lattice
     for tile, spans in zip(tiles, plan.boxes[:, 2:] - plan.boxes[:, :2], strict=True):
         check_block(tile.count / np.maximum(spans / lattice.side, 1).prod(), lattice, tile.name)
-    for number in plan.order:
-        run.stop_if_cancelled()
-        check_complete(tiles[number])
 
 
 def _run_blocks(plan: PassPlan, results: BlockResults, run: Run) -> PassCounts:
     """Blocks that turn out to lack ground are read again alone, with the margins to find it."""
-    run_plan = schedule_on_dask if plan.settings.options.scheduler else schedule
-    counts = run_plan(plan, results, run)
+    counts = PassCounts()
+    _run_plan(plan, results, counts, run)
     if counts.deferred:
-        boxes = np.array([plan.settings.lattice.box(key) for key in counts.deferred])
-        only_those = replace(plan, wanted=boxes + np.array([1, 1, -1, -1]))
-        counts.update(run_plan(_corrected(only_those, Reason.NO_GROUND_CLASS, run), results, run))
+        boxes = np.array([plan.settings.lattice.box(key) for key in sorted(counts.deferred)])
+        only_those = replace(plan, wanted=widened(boxes, -1))
+        _run_plan(_corrected(only_those, Reason.NO_GROUND_CLASS, run), results, counts, run)
+    counts.put_in_order()
     return counts
+
+
+def _run_plan(plan: PassPlan, results: BlockResults, counts: PassCounts, run: Run) -> None:
+    earlier, reuse = set(counts.classes), Reuse.of(plan)
+
+    def take(outcome: Outcome) -> None:
+        if isinstance(outcome, BlockOutcome):
+            results.add(outcome)
+        elif outcome.number in earlier:  # It may have been read only in part this time.
+            return
+        counts.add(outcome)
+
+    def take_new(outcome: Outcome) -> None:
+        if reuse:
+            reuse.keep(outcome)
+        take(outcome)
+
+    rest = reuse.restore(take, run) if reuse else plan
+    # A truncated file is found before hours go into the others.
+    tiles = [plan.delivery.tiles[number] for number in rest.order if plan.kept_of(number) is None]
+    each_waiting(check_complete, tiles, run)
+    try:
+        if len(rest.order):
+            (schedule_on_dask if plan.settings.options.scheduler else schedule)(
+                rest, results, take_new, run
+            )
+    finally:
+        if reuse:
+            reuse.close()
 
 
 def _wrong_heights(plan: PassPlan, counts: PassCounts, tried: set[str]) -> Reason | None:
@@ -163,7 +195,7 @@ def _corrected(plan: PassPlan, reason: Reason, run: Run) -> PassPlan:
     settings, boxes = plan.settings, plan.boxes
     match reason:
         case Reason.WRONG_BOUNDS:
-            boxes = _true_boxes(plan.delivery, run)
+            boxes = _true_boxes(plan, run)
         case Reason.NO_GROUND_CLASS:
             settings = replace(settings, can_find_ground=True)
         case Reason.HOLDS_ELEVATIONS:
@@ -174,14 +206,19 @@ def _corrected(plan: PassPlan, reason: Reason, run: Run) -> PassPlan:
     return replace(plan, settings=settings, boxes=boxes, order=order)
 
 
-def _true_boxes(delivery: Delivery, run: Run) -> Array:
+def _true_boxes(plan: PassPlan, run: Run) -> Array:
     run.info("A header's bounds are wrong, so the true bounds of every tile are being read.")
-    boxes, whole = [], Lattice(TICKS * 1e4, 1)
+    delivery, boxes, cache = plan.delivery, [], Cache()
     for number, (tile, z_unit) in enumerate(zip(delivery.tiles, delivery.z_units(), strict=True)):
-        parts = []
-        for records in read_records(tile, BASIC_FIELDS):
-            run.advance(number / len(delivery.tiles))
-            units = (delivery.unit, z_unit)
-            parts.append(partition(records, 0, tile, units, whole, Margins(0, 0)).box)
-        boxes.append(joint_box(np.array(parts)))
+        units, own = (delivery.unit, z_unit), is_cached(plan) and tile_key(tile)
+        key = key_of(code_version(), own, units) if own else ""
+        if not (found := cache.get(key) if key else None):
+            outcome = TileOutcome(number)
+            for records in read_records(tile, BASIC_FIELDS):
+                run.advance(number / len(delivery.tiles))
+                outcome.add(partition(records, 0, tile, units, _ONE_BLOCK, Margins(0, 0)))
+            found = {"box": outcome.box}
+            if key:
+                cache.put(key, found)
+        boxes.append(found["box"])
     return np.array(boxes)

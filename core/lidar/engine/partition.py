@@ -25,6 +25,7 @@ from .plan import Margins
 
 LOWEST_Z, HIGHEST_Z = -1_000 * TICKS, 9_000 * TICKS  # no land lies beyond
 _FARTHEST = 10**9 * TICKS
+NO_BOX = np.array([1.0, 1, -1, -1]) * _FARTHEST
 _NO_Z = -(2**31)  # written by some software for points outside its terrain model
 _MAX_BLOCKS_PER_CHUNK = 20_000
 _WEEK, _LATEST_WITH_OFFSET = 604_800, 9e8  # seconds; the second is in 2040

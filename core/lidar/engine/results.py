@@ -8,6 +8,7 @@ from ...geo.arrays import Array
 from ...runtime.spill import SpillStore
 from ..points import Key
 from .block import Screening
+from .outcomes import BlockOutcome, Outcome, TileOutcome
 
 MEMORY_BUDGET = 256 * 2**20  # bytes of arrays that wait their turn; more go to disk
 
@@ -19,10 +20,10 @@ class BlockResults:
         self._store = SpillStore(MEMORY_BUDGET // 2)
         self.blocks: dict[str, set[Key]] = {}
 
-    def add(self, key: Key, results: dict[str, Array]) -> None:
-        for name, array in results.items():
-            self._store.add((name, key), array)
-            self.blocks.setdefault(name, set()).add(key)
+    def add(self, block: BlockOutcome) -> None:
+        for name, array in (named for results in block.results for named in results.items()):
+            self._store.add((name, block.key), array)
+            self.blocks.setdefault(name, set()).add(block.key)
 
     def keys_of(self, name: str) -> list[Key]:
         return sorted(self.blocks.get(name, ()))
@@ -52,6 +53,21 @@ class PassCounts:
     impossible: dict[int, int] = field(default_factory=dict)  # points at no place on Earth
     boxes: dict[int, Array] = field(default_factory=dict)  # true bounds, in ticks
 
-    def update(self, other: "PassCounts") -> None:
-        for name, seen in vars(other).items():
-            getattr(self, name).update(seen)
+    def add(self, outcome: Outcome) -> None:
+        if isinstance(outcome, TileOutcome):
+            tile = outcome.number
+            self.days[tile], self.classes[tile] = outcome.days, outcome.classes
+            self.impossible[tile], self.boxes[tile] = outcome.impossible, outcome.box
+        elif outcome.is_deferred:
+            self.deferred.add(outcome.key)
+        elif outcome.screening:
+            key = outcome.key
+            self.fates[key], self.z_kinds[key] = outcome.fates, outcome.z_kind
+            self.screenings[key] = outcome.screening
+            self.classified.update([key] * outcome.is_classified)
+
+    def put_in_order(self) -> None:
+        """So that no message depends on which part came first, or from the cache."""
+        for name, seen in vars(self).items():
+            if isinstance(seen, dict):
+                setattr(self, name, {key: seen[key] for key in sorted(seen)})

@@ -13,6 +13,7 @@ import numpy as np
 from ... import limits
 from ...errors import StandwiseError
 from .georeference import Georeference, read_georeference
+from .remote import RemoteFile
 from .sources import TileSource
 
 
@@ -33,6 +34,7 @@ class Tile:
     record_size: int
     compression: bytes | None  # LASzip's record
     time_offset: float  # to add to its times, for seconds since the start of GPS time
+    octree: bytes | None  # COPC's record
 
     @property
     def name(self) -> str:
@@ -80,6 +82,7 @@ def read_header(source: TileSource) -> Any:
 
 
 def read_tile(source: TileSource) -> Tile:
+    source = source.as_it_is_now() if isinstance(source, RemoteFile) else source
     header = read_header(source)
     if not (np.isfinite([header.scales, header.offsets]).all() and (header.scales > 0).all()):
         raise damaged(source, "its scales or offsets are not usable numbers")
@@ -105,4 +108,14 @@ def read_tile(source: TileSource) -> Tile:
         header.point_format.size,
         bytes(laszip[0].record_data) if header.are_points_compressed and laszip else None,
         1e6 * header.gps_time_offset if getattr(header, "gps_time_offset", 0) else 1e9,
+        _octree(source, header),
     )
+
+
+def _octree(source: TileSource, header: Any) -> bytes | None:
+    """COPC puts its record first, at a fixed place."""
+    if not header.are_points_compressed or not header.vlrs.get("CopcInfoVlr"):
+        return None
+    with decoding(source), source.open() as file:
+        start = file.read(589)
+    return start[429:] if start[377:381] == b"copc" and len(start) == 589 else None

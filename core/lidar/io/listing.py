@@ -3,25 +3,32 @@
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from io import BytesIO
 from pathlib import Path
 from typing import TypeAlias
+from urllib.parse import urljoin
 
+from ... import limits
 from ...errors import StandwiseError, listing
+from ...runtime.addresses import is_address
+from ...runtime.cache import key_of
 from ...runtime.run import Run
 from .headers import read_tile
+from .remote import RemoteFile
 from .sources import LocalFile, TileSource
 
-_SUFFIXES, _COPC = (".las", ".laz"), ".copc.laz"
+_SUFFIXES, _LISTS, _COPC = (".las", ".laz"), (".vpc", ".vpz"), ".copc.laz"
 
 
 @dataclass(frozen=True)
 class LidarSource:
-    """A file, a folder or a .vpc. `crs` replaces whatever its files declare."""
+    """A file, a folder, a .vpc or an address. `crs` replaces whatever its files declare."""
 
     path: str | Path | TileSource
     crs: str = ""
+    proxy: Mapping[str, str] = field(default_factory=dict, repr=False)  # as pip's variables
 
 
 LidarInput: TypeAlias = LidarSource | TileSource | str | Path
@@ -33,6 +40,7 @@ class ListedFile:
     place: Path  # tells it from other files
     listed_crs: str = ""  # by a virtual point cloud
     assigned_crs: str = ""  # by the user
+    listed_box: tuple[float, ...] | None = None
 
 
 def list_files(sources: Sequence[LidarInput], run: Run) -> list[ListedFile]:
@@ -42,7 +50,7 @@ def list_files(sources: Sequence[LidarInput], run: Run) -> list[ListedFile]:
     every = [
         replace(file, assigned_crs=source.crs)
         for source in (s if isinstance(s, LidarSource) else LidarSource(s) for s in sources)
-        for file in _files_of(source.path)
+        for file in _files_of(source.path, source.proxy)
     ]
     for file in sorted(every, key=lambda each: len(each.place.name)):
         folder, name = file.place.parent, file.place.name.lower()
@@ -63,19 +71,32 @@ def list_files(sources: Sequence[LidarInput], run: Run) -> list[ListedFile]:
     return [found[identity] for identity in sorted(found)]
 
 
-def _files_of(given: str | Path | TileSource) -> list[ListedFile]:
+def _files_of(given: str | Path | TileSource, proxy: Mapping[str, str]) -> list[ListedFile]:
     if isinstance(given, TileSource):
         return [ListedFile(given, Path(str(given)))]
+    if isinstance(given, str) and is_address(given):
+        file = RemoteFile(given, proxy)
+        return (
+            _in_vpc(file, proxy) if file.name.lower().endswith(_LISTS) else [_listed(given, proxy)]
+        )
     path = Path(given)
     if not path.exists():
         raise StandwiseError(f"The lidar file or folder {path} does not exist.")
-    if path.is_dir():
-        files = [(file, "") for file in _in_folder(path)]
-        if not files:
-            raise StandwiseError(f"The folder {path} holds no LAS or LAZ files.")
-    else:
-        files = _in_vpc(path) if path.suffix.lower() in (".vpc", ".vpz") else [(path, "")]
-    return [ListedFile(LocalFile(file), file.resolve(), crs) for file, crs in files]
+    if not path.is_dir():
+        return _in_vpc(path, proxy) if path.suffix.lower() in _LISTS else [_listed(path, proxy)]
+    if not (files := [_listed(file, proxy) for file in _in_folder(path)]):
+        raise StandwiseError(f"The folder {path} holds no LAS or LAZ files.")
+    return files
+
+
+def _listed(file: Path | str, proxy: Mapping[str, str]) -> ListedFile:
+    """Text is an address, of which even the query may tell one file from another."""
+    if isinstance(file, Path):
+        return ListedFile(LocalFile(file), file.resolve())
+    remote = RemoteFile(file, proxy)
+    return ListedFile(
+        remote, Path(str(remote)).parent / key_of(file.partition("?")[2]) / remote.name
+    )
 
 
 def _in_folder(path: Path) -> Iterator[Path]:
@@ -94,25 +115,55 @@ def _in_folder(path: Path) -> Iterator[Path]:
                 yield Path(folder, name)
 
 
-def _in_vpc(path: Path) -> list[tuple[Path, str]]:
-    """Each file with the CRS that the list gives it."""
+def _in_vpc(vpc: Path | RemoteFile, proxy: Mapping[str, str]) -> list[ListedFile]:
+    content = vpc.read_bytes() if isinstance(vpc, Path) else vpc.whole(limits.TEXT_BYTES.most)
     try:
-        features = json.loads(_vpc_text(path))["features"]
+        features = json.loads(content if vpc.name.lower().endswith(".vpc") else _unzipped(content))[
+            "features"
+        ]
         assets = [feature["assets"] for feature in features]
         links = [(asset.get("data") or next(iter(asset.values())))["href"] for asset in assets]
-        files = [path.parent / link for link in links]
-        missing = [link for link, file in zip(links, files, strict=True) if not file.is_file()]
-        systems = [str(each.get("properties", {}).get("proj:wkt2") or "") for each in features]
+        files = [_linked(vpc, link) for link in links]
+        missing = [
+            link
+            for link, file in zip(links, files, strict=True)
+            if isinstance(file, Path) and not file.is_file()
+        ]
+        about = [each.get("properties", {}) for each in features]
+        listed = [
+            replace(
+                _listed(file, proxy),
+                listed_crs=str(own.get("proj:wkt2") or ""),
+                listed_box=_flat(own.get("proj:bbox")),
+            )
+            for file, own in zip(files, about, strict=True)
+        ]
     except Exception as error:  # A damaged file can fail in any way.
-        raise StandwiseError(f"{path} is not a readable virtual point cloud: {error}.") from error
+        raise StandwiseError(f"{vpc} is not a readable virtual point cloud: {error}.") from error
     if missing:
-        raise StandwiseError(f"{path} lists files that are not on disk: {listing(missing)}.")
-    return list(zip(files, systems, strict=True))
+        raise StandwiseError(f"{vpc} lists files that are not on disk: {listing(missing)}.")
+    return listed
 
 
-def _vpc_text(path: Path) -> bytes:
-    if path.suffix.lower() == ".vpc":
-        return path.read_bytes()
-    with zipfile.ZipFile(path) as archive:
+def _linked(vpc: Path | RemoteFile, link: str) -> Path | str:
+    if isinstance(vpc, Path):
+        return link if is_address(link) else vpc.parent / link
+    if not is_address(address := urljoin(vpc.address, link)):
+        raise ValueError("a list on the web may name only files on the web")
+    return address
+
+
+def _flat(box: Sequence[float] | None) -> tuple[float, ...] | None:
+    """From four numbers, or six with the heights."""
+    return (
+        tuple(map(float, (*box[:2], *box[len(box) // 2 :][:2])))
+        if box and len(box) in (4, 6)
+        else None
+    )
+
+
+def _unzipped(content: bytes) -> bytes:
+    with zipfile.ZipFile(BytesIO(content)) as archive:
         (name,) = [name for name in archive.namelist() if name.lower().endswith(".vpc")]
+        limits.TEXT_BYTES.check(archive.getinfo(name).file_size, "it has")
         return archive.read(name)

@@ -12,6 +12,7 @@ import lazrs
 import numpy as np
 
 from ...geo.arrays import Array, touching
+from . import copc
 from .headers import Tile, damaged, decoding
 
 # lazrs decodes runs of 50,000 points on all cores, and holds the GIL meanwhile.
@@ -106,3 +107,20 @@ def check_intact(tile: Tile, stop_if_cancelled: Callable[[], None]) -> None:
     # If all of several chunks differ, another program's compression does.
     if differing and (differing < len(again) or len(again) == 1):
         raise damaged(tile.source, f"{differing} of its {len(again)} chunks do not decode properly")
+
+
+def read_within(
+    tile: Tile, fields: Any, kept: Array | None, needed: Array | None
+) -> Generator[Array, None, None]:
+    """The records in the `kept` boxes of a COPC file, at least as far as those are `needed`."""
+    boxes = kept if needed is None else needed
+    nodes = None if boxes is None else copc.nodes_under(tile, boxes)
+    chunks = (
+        read_records(tile, fields)
+        if nodes is None
+        else copc.read_nodes(tile, nodes, fields, CHUNK_POINTS)
+    )
+    with closing(chunks):
+        for records in chunks:
+            if len(own := records if kept is None else copc.inside(tile, records, kept)):
+                yield own

@@ -5,6 +5,8 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from ...runtime.cache import file_stamp
+
 
 @runtime_checkable
 class TileSource(Protocol):
@@ -19,6 +21,9 @@ class TileSource(Protocol):
 
     def open(self) -> BufferedIOBase:
         """A new reader that can seek. Each caller closes its own."""
+
+    def stamp(self) -> str | None:
+        """A text that changes whenever the bytes do. Without one, nothing is cached."""
 
 
 @dataclass(frozen=True)
@@ -37,3 +42,6 @@ class LocalFile:
 
     def open(self) -> BufferedIOBase:
         return self.path.open("rb")
+
+    def stamp(self) -> str:
+        return file_stamp(self.path)

@@ -22,6 +22,7 @@ from ...recipe import (
     recipe_fields,
     recipe_text,
 )
+from ...runtime.cache import key_of
 from ...runtime.run import Run
 from ..canopy.density import FEWEST_PULSES, PulseDensity
 from ..canopy.sums import MARGIN, WINDOWS, canopy_metrics
@@ -303,6 +304,7 @@ class MetricSet:
         ]
         self._plan = np.array(sorted(steps), PLAN)
         self.canopy_rows = [row for row, m in enumerate(self.metrics) if m.is_of_canopy]
+        self.key = key_of(self.metrics)
         self.margin = MARGIN if self.canopy_rows else 0
 
     def add_canopy(self, values: Array, sums: Array, has_points: Array) -> None:

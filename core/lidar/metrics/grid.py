@@ -12,12 +12,13 @@ from ...rasters.parts import CellParts
 from ...rasters.reading import RasterFile
 from ...rasters.writing import Band
 from ...recipe import FLAG, Recipe
+from ...runtime.cache import key_of
 from ...runtime.run import Run
 from ..canopy.density import FEWEST_PULSES, PulseDensity
 from ..canopy.sums import CanopyPixels
 from ..delivery import Delivery
 from ..engine.block import Block
-from ..engine.job import Job
+from ..engine.job import Box, Job
 from ..engine.lidarpass import LidarPass, lidar_pass
 from ..engine.mosaic import Mosaic, cropped, lattice_for
 from ..options import LidarOptions
@@ -41,10 +42,15 @@ class MetricGrid:
 class GridJob(Job[Block]):
     metrics: MetricSet
     borders: Borders | None = None
+    boxes: Array | None = None
 
     @property
     def margin(self) -> int:  # type: ignore[override]
         return self.metrics.margin
+
+    def cache_key(self, box: Box) -> str:
+        outlines = [self.borders.edges[n] for n in self.borders.near(box)] if self.borders else []
+        return key_of(self.metrics.key, *outlines)
 
     def measure(self, block: Block) -> dict[str, Array]:
         lattice, points, coverage = block.settings.lattice, block.points, block.coverage()
@@ -100,7 +106,11 @@ class GridJob(Job[Block]):
         gaps += [name for name in self.metrics.names if name not in metrics.names]
         if self.borders is None:
             return MetricGrid(gaps, None)
-        table = np.concatenate(list(results.take_all("parts")))[:, np.r_[:5, np.add(kept, 5)]]
+        pieces = [np.empty((0, 5 + every))]
+        for key in results.keys_of("parts"):
+            pieces.append(own := results.take("parts", key))
+            own[:, 0] = self.borders.near(lattice.box(key))[own[:, 0].astype(np.int64)]
+        table = np.concatenate(pieces)[:, np.r_[:5, np.add(kept, 5)]]
         parts = self.borders.parts(table, metrics.names, lattice, found.delivery.unit, checksum)
         return MetricGrid(gaps, parts)
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...geo.arrays import Array, touching
+from ...geo.arrays import Array, rows_touching
 from ...rasters.coverage import WHOLE, covered_cells
 from ...rasters.parts import CellParts
 from ...runtime.jit import kernel
 from ...shapes import boxes, edges
 from ..canopy.sums import CanopyPixels
 from ..engine.block import Block
+from ..engine.job import Box
 from ..points import TICKS, Lattice, boxes_to_ticks, to_ticks
 from ..screening.coverage import Coverage, rounded_up
 from .clips import in_polygon
@@ -40,6 +41,9 @@ class Borders:
         centres = np.reshape([polygon.Centroid().GetPoint_2D() for polygon in solid], (-1, 2))
         return cls(outlines, boxes_to_ticks(boxes(solid), unit), centres)
 
+    def near(self, box: Box) -> Array:
+        return rows_touching(self.boxes, box)
+
     def measure(
         self,
         block: Block,
@@ -52,13 +56,13 @@ class Borders:
     ) -> Array:
         """A row for each part, from the points' keys and the covered share, both by cell.
 
-        It has the stand, the cell's column and row, its share of the cell, its covered share, and
-        then the metrics.
+        It has the stand's place among those near the block, the cell's column and row, its share of
+        the cell, its covered share, and then the metrics.
         """
         lattice, rows, part_keys, sizes = block.settings.lattice, [], [], []
         sums: list[Array] = []
         side, (across, down) = lattice.cells_per_block, lattice.cell_edges(block.key)
-        for stand in np.flatnonzero(touching(self.boxes, lattice.box(block.key))).tolist():
+        for place, stand in enumerate(self.near(lattice.box(block.key)).tolist()):
             outline = self.edges[stand] - block.corner * 2
             in_cells = (outline - [across[0], down[0]] * 2) / lattice.cell
             cells, shares = covered_cells(in_cells, (0, 0, side, side))
@@ -73,7 +77,7 @@ class Borders:
             for part in np.flatnonzero(seen < 1).tolist():
                 seen[part] = _covered_share(coverage, outline, spans[part], lattice, seen[part])
             places = (x + block.key[1] * side, y + block.key[0] * side)
-            rows.append(np.column_stack([np.full(len(cells), stand), *places, shares, seen]))
+            rows.append(np.column_stack([np.full(len(cells), place), *places, shares, seen]))
             part_keys.append(inside)
             sizes.append(counts)
             sums += [_canopy_inside(pixels, outline, span) for span in spans] if pixels else []

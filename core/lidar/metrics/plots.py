@@ -9,9 +9,10 @@ import numpy as np
 from ... import limits
 from ...errors import StandwiseError, listing
 from ...geo import crs as crs_tools
-from ...geo.arrays import Array, joint_box, touching
+from ...geo.arrays import Array, joint_box, rows_touching, touching
 from ...plotoutlines import refuse_area_as_radius
 from ...rasters.flags import DOUBTFUL, FLIGHT_BANDS
+from ...runtime.cache import key_of
 from ...runtime.run import Run
 from ...runtime.spill import SpillStore
 from ...shapes import Shapes, boxes
@@ -20,7 +21,7 @@ from ..canopy.model import METRES
 from ..canopy.sums import SUMS, CanopyPixels
 from ..delivery import Delivery
 from ..engine.block import Block
-from ..engine.job import Job
+from ..engine.job import Box, Job
 from ..engine.lidarpass import LidarPass, lidar_pass
 from ..engine.results import MEMORY_BUDGET
 from ..options import LidarOptions
@@ -97,9 +98,19 @@ class PlotJob(Job[Block]):
     def median_area(self) -> float:
         return float(np.median(self.areas))
 
+    def cache_key(self, box: Box) -> str:
+        near = [self.clips[number] for number in self._near(box)]
+        outlines = [
+            part for plot in near if isinstance(plot, PlotClip) for part in vars(plot).values()
+        ]
+        return key_of(bool(self.metrics.canopy_rows), *outlines) if near else ""
+
+    def _near(self, box: Box) -> Array:
+        return rows_touching(self.boxes, box)
+
     def measure(self, block: Block) -> dict[str, Array]:
         """The block's points in each plot, with heights as Z and places from the plot's centre."""
-        numbers = np.flatnonzero(touching(self.boxes, block.settings.lattice.box(block.key)))
+        numbers = self._near(block.settings.lattice.box(block.key))
         if not len(numbers):
             return {}
         side = max(block.size) // _INDEX_CELL + 1
@@ -125,8 +136,8 @@ class PlotJob(Job[Block]):
             pieces.append(
                 rows_of(points, np.flatnonzero(plot.holds(points["east"], points["south"])))
             )
-        sizes = np.column_stack([numbers, [len(piece) for piece in pieces], sums])
-        return {"plot points": joined(pieces, sizes[:, 1].sum()), "plot sizes": sizes}
+        sizes = np.column_stack([[len(piece) for piece in pieces], sums])
+        return {"plot points": joined(pieces, sizes[:, 0].sum()), "plot sizes": sizes}
 
     def finish(self, found: LidarPass, run: Run) -> PlotMetrics:
         values = np.full((len(self.clips), len(self.metrics.names)), np.nan)
@@ -134,11 +145,14 @@ class PlotJob(Job[Block]):
         counts: defaultdict[int, int] = defaultdict(int)
         sums, pulses = np.zeros((len(values), SUMS), np.int64), np.zeros(len(values))
         with closing(SpillStore(MEMORY_BUDGET)) as store:
-            taken = (found.results.take_all(name) for name in ("plot points", "plot sizes"))
-            for points, sizes in zip(*taken, strict=True):
-                sums[sizes[:, 0]] += sizes[:, 2:]
-                for (number, size), end in zip(
-                    sizes[:, :2].tolist(), np.cumsum(sizes[:, 1]), strict=True
+            for key in found.results.keys_of("plot sizes"):
+                points, sizes = (
+                    found.results.take(f"plot {name}", key) for name in ("points", "sizes")
+                )
+                numbers, lengths = self._near(found.settings.lattice.box(key)), sizes[:, 0]
+                sums[numbers] += sizes[:, 1:]
+                for number, size, end in zip(
+                    numbers.tolist(), lengths.tolist(), np.cumsum(lengths), strict=True
                 ):
                     store.add(number, points[end - size : end])
                     counts[number] += size
