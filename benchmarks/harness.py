@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..core.runtime.cache import empty_cache
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 LIDR_AND_GSTAT = ["r-lidr", "r-future", "r-gstat", "r-automap"]
@@ -36,10 +38,14 @@ sys.exit(code)
 """
 
 
-def timed(command: Sequence[Any], stdin: str = "", repeats: int = 3) -> Timing:
-    """The quickest of some runs of a command, with its peak memory."""
+def timed(
+    command: Sequence[Any], stdin: str = "", repeats: int = 3, cached: bool = False
+) -> Timing:
+    """The quickest of some runs, with its peak memory. Unless `cached`, the cache starts empty."""
     timings = []
     for _ in range(repeats):
+        if not cached:
+            empty_cache()
         words = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
         done = subprocess.run(words, input=stdin, text=True, capture_output=True)
         if done.returncode:
@@ -49,11 +55,14 @@ def timed(command: Sequence[Any], stdin: str = "", repeats: int = 3) -> Timing:
     return min(timings, key=lambda timing: timing.seconds)
 
 
-def algorithm(name: str, repeats: int = 3, **inputs: Any) -> Timing:
+def algorithm(name: str, repeats: int = 3, cached: Any = False, **inputs: Any) -> Timing:
     """Through qgis_process, start-up included."""
     name = name if ":" in name else f"standwise:{name}"
     return timed(
-        ["qgis_process", "run", name, "-"], json.dumps({"inputs": inputs}, default=str), repeats
+        ["qgis_process", "run", name, "-"],
+        json.dumps({"inputs": inputs}, default=str),
+        repeats,
+        cached,
     )
 
 

@@ -37,7 +37,10 @@ _BY_TILE = "catalog_map(tiles, function(las) {{ {0} }}, .options = list(raster_a
 _TO_FILES = 'opt_output_files(tiles) <- "{output}/{{*}}"; opt_laz_compression(tiles) <- TRUE; '
 _METRICS = "pixel_metrics({}, .stdmetrics_z, 20)"
 _LIDR_JOBS = {
-    "gridmetrics from heights": 'opt_select(tiles) <- "xyz"; ' + _METRICS.format("tiles"),
+    # The quickest way that its users have: a process for each file, and no buffer.
+    "gridmetrics from heights": "parallel::mclapply(tiles$filename, function(file) terra::wrap("
+    + _METRICS.format('readLAS(file, select = "xyz")')
+    + f"), mc.cores = {os.cpu_count()})",
     "gridmetrics from elevations": _BY_TILE.format(
         _METRICS.format("normalize_height(las, tin())"), 20
     ),
@@ -56,20 +59,17 @@ _PDAL_FILTERS = {
 
 def _jobs(output: Path) -> dict[str, tuple[str, Path, dict[str, Any]]]:
     raw, heights, raster = tiles.elevations(), tiles.heights(), {"OUTPUT": output / "metrics.tif"}
+    standard = {**raster, "METRICS": "standard"}
     models = {name: output / f"{name}.tif" for name in ("DTM", "DSM", "CHM")}
     return {
-        "gridmetrics from heights": ("gridmetrics", heights, raster),
+        "gridmetrics from heights": ("gridmetrics", heights, standard),
         "gridmetrics from heights, extended": (
             "gridmetrics",
             heights,
             {**raster, "METRICS": "extended"},
         ),
-        "gridmetrics from elevations": ("gridmetrics", raw, raster),
-        "gridmetrics from elevations, standard": (
-            "gridmetrics",
-            raw,
-            {**raster, "METRICS": "standard"},
-        ),
+        "gridmetrics from elevations": ("gridmetrics", raw, standard),
+        "gridmetrics from elevations, canopy": ("gridmetrics", raw, raster),
         "treetops from heights": ("treetops", heights, {"OUTPUT": output / "tops.gpkg"}),
         "surfaces": ("surfaces", raw, models),
         "normalize": ("normalize", raw, {"OUTPUT": output / "normalised"}),

@@ -27,7 +27,8 @@ def _deliveries(output: Path, base: float) -> Iterator[list[Any]]:
         folder = build()
         for name, target, writes in (("gridmetrics", "out.tif", False), ("normalize", "out", True)):
             floor = floor_seconds(folder, output, writes, 1)
-            run = algorithm(name, 1, LIDAR=folder, OUTPUT=output / target)
+            more: dict[str, Any] = {} if writes else {"METRICS": "standard"}
+            run = algorithm(name, 1 if writes else 2, LIDAR=folder, OUTPUT=output / target, **more)
             net = run.seconds - base
             yield [kind, f"`{name}`", net, f"{net / floor:.2f}", f"{run.megabytes:,.0f}"]
 

@@ -103,6 +103,8 @@
 <message><source>Each stand is estimated from its own points, and gets its mean, total and interval, and a status. Means and totals are for its net area, which is the forest in it that has lidar. The report shows the maps, where the lidar is in doubt, how well the model predicts plots that it has not seen, and which plots were left out. A plot that plainly contradicts the lidar is left out, and the report gives the total with and without it.</source><translation type="unfinished"/></message>
 <message><source>Elevations become heights on the way, so tiles need no normalising first. A cell without lidar is nodata. A cell with lidar but nothing above the cut-off is open ground, and its height metrics and cover are 0.</source><translation type="unfinished"/></message>
 <message><source>Empty or 0 where it was not measured.</source><translation type="unfinished"/></message>
+<message><source>Empty the lidar cache</source><translation type="unfinished"/></message>
+<message><source>Emptying the lidar cache</source><translation type="unfinished"/></message>
 <message><source>Ensemble</source><translation type="unfinished"/></message>
 <message><source>Environmental rasters</source><translation type="unfinished"/></message>
 <message><source>Equalities that hold in all the plots, such as species that sum to a total, are found and kept. With the tree table from Compile plots, the model keeps the trees and can give a stock table.</source><translation type="unfinished"/></message>
@@ -189,6 +191,7 @@
 <message><source>Its polygons cut the stands, for the cell parts.</source><translation type="unfinished"/></message>
 <message><source>Kappa of the stein model</source><translation type="unfinished"/></message>
 <message><source>Keep at most so many predictors</source><translation type="unfinished"/></message>
+<message><source>Keep results for later runs, and use those of earlier ones</source><translation type="unfinished"/></message>
 <message><source>Kriged map</source><translation type="unfinished"/></message>
 <message><source>Kriging</source><translation type="unfinished"/></message>
 <message><source>Largest k</source><translation type="unfinished"/></message>
@@ -269,7 +272,7 @@
 <message><source>Plots with metrics</source><translation type="unfinished"/></message>
 <message><source>Plots with predictors</source><translation type="unfinished"/></message>
 <message><source>Plots, or stands with ages</source><translation type="unfinished"/></message>
-<message><source>Point cloud layers, LAS, LAZ or COPC files, folders of them, or a .vpc.</source><translation type="unfinished"/></message>
+<message><source>Point cloud layers, LAS, LAZ or COPC files, folders, a .vpc, or addresses.</source><translation type="unfinished"/></message>
 <message><source>Points</source><translation type="unfinished"/></message>
 <message><source>Points to keep</source><translation type="unfinished"/></message>
 <message><source>Points to sample from the map</source><translation type="unfinished"/></message>
@@ -384,6 +387,7 @@
 <message><source>The interval does not depend on it.</source><translation type="unfinished"/></message>
 <message><source>The last band, extrapolation, is 1 where a cell is unlike every plot. Trust the map less there.</source><translation type="unfinished"/></message>
 <message><source>The last two bands are no predictors: covered_pct is the share of the cell that has lidar, and doubts is above 0 where the lidar cannot be trusted. If you give the stands, each part of a cell that their borders cut is measured too. Give that table to Stand estimates with intervals.</source><translation type="unfinished"/></message>
+<message><source>The lidar cache is empty. It held {:,.0f} MB.</source><translation type="unfinished"/></message>
 <message><source>The map has the grid and the nodata of SNAP, or else of the first raster. Without either, it covers the points. Repeated locations are averaged, and points with a wild place or value are named and left out. Distances are metres, also for data in degrees.</source><translation type="unfinished"/></message>
 <message><source>The map was added to the project.</source><translation type="unfinished"/></message>
 <message><source>The method auto needs no choices and is usually the most accurate. The scores come from ten-fold validation: every plot is predicted by a model that was selected, tuned and fitted without it or its cluster.</source><translation type="unfinished"/></message>

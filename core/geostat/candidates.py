@@ -21,6 +21,7 @@ from .members import Member, kriged_member, trend_member
 ORDINARY_KRIGING = "ok"
 _TOP = 5
 _TUNING_POINTS = 6_000  # more would only take longer to choose the same settings
+_QUICK_TREES, _QUICK_FOLDS = 120, 5
 _KRIGED = ("pls", "rf")
 
 
@@ -30,11 +31,14 @@ class Choices:
 
     selections: dict[str, Selection]  # by method
     learners: dict[str, tuple[Learner, Array]]  # by name, each with its columns
+    is_quick: bool = False
 
 
-def _families(points: int, seed: int) -> dict[str, dict[str, Learner]]:
+def _families(points: int, seed: int, is_quick: bool) -> dict[str, dict[str, Learner]]:
     """By the selection method that serves them."""
-    forest = Forest(500 if points < 20_000 else 200, random_cuts=True, seed=seed)
+    forest = Forest(
+        _QUICK_TREES if is_quick else 500 if points < 20_000 else 200, random_cuts=True, seed=seed
+    )
     return {
         "lasso-vif": {
             "ols": LeastSquares(),
@@ -44,15 +48,16 @@ def _families(points: int, seed: int) -> dict[str, dict[str, Learner]]:
         "rfe": {
             "rf": forest,
             "svm": SupportVectors("linear"),
-            "ann": NeuralNetwork(seed=seed),
-            "boosting": Boosting(seed=seed),
+            "ann": NeuralNetwork(3, 1.0, seed=seed),
+            "boosting": Boosting(80, rate=0.06, seed=seed) if is_quick else Boosting(seed=seed),
             "mars": Mars(),
         },
     }
 
 
-def choose(sample: Sample, seed: int, run: Run) -> Choices:
-    families = _families(len(sample), seed)
+def choose(sample: Sample, seed: int, run: Run, is_quick: bool = False) -> Choices:
+    """Quick choices are for fits that are only scored. Their settings are fixed and cautious."""
+    families = _families(len(sample), seed, is_quick)
     sample = sample.at_most(_TUNING_POINTS, seed)
     selections, learners = {}, {}
     for number, (method, family) in enumerate(families.items()):
@@ -64,13 +69,15 @@ def choose(sample: Sample, seed: int, run: Run) -> Choices:
         for position, (name, label) in enumerate(pairs):
             run.share(number, len(families)).advance(position / len(pairs))
             learner, own = family[name], sample.columns(sets[label])
-            if isinstance(learner, Forest):  # More trees never hurt, so only mtry is tuned.
+            if is_quick:
+                tuned = learner
+            elif isinstance(learner, Forest):  # More trees never hurt, so only mtry is tuned.
                 tries = Forest(60, random_cuts=True, seed=seed).tuned(own, run.silent(), seed).mtry
-                tuned: Learner = Forest(learner.n_trees, tries, random_cuts=True, seed=seed)
+                tuned = Forest(learner.n_trees, tries, random_cuts=True, seed=seed)
             else:
                 tuned = learner.tuned(own, run.silent(), seed)
             learners[f"{name}-{label}"] = tuned, sets[label]
-    return Choices(selections, learners)
+    return Choices(selections, learners, is_quick)
 
 
 def _kriged_name(name: str) -> str:
@@ -93,7 +100,9 @@ def fit_candidates(
     for number, name in enumerate(names):
         run.part(0, 0.7).advance(number / len(names))
         learner, columns = choices.learners[name]
-        fit, held_out = learner.build_with_held_out(sample.columns(columns), run.silent(), seed)
+        fit, held_out = learner.build_with_held_out(
+            sample.columns(columns), run.silent(), seed, _QUICK_FOLDS if choices.is_quick else 10
+        )
         trends.append(
             trend_member(name, Subset(fit.function, columns), held_out, sample.y, fit.summary)
         )

@@ -78,7 +78,8 @@ class _Points:
         """
         (fit, calibration, test), sample, places = rows, self.sample, self.places
         fitting = run.part(0.4 if choices is None else 0, 0.85)
-        choices = choices or choose(sample.rows(fit), self.seed, run.part(0, 0.4))
+        is_one_fold = len(test) > 0 and not len(calibration)
+        choices = choices or choose(sample.rows(fit), self.seed, run.part(0, 0.4), is_one_fold)
         members = fit_candidates(choices, sample.rows(fit), places[fit], self.seed, fitting)
         names = [member.name for member in members]
         rest = np.concatenate([calibration, test])

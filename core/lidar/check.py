@@ -35,7 +35,6 @@ from .points import (
     TICKS,
     USABLE,
     WILD,
-    Lattice,
 )
 from .screening.flights import flight_dates
 
@@ -173,7 +172,7 @@ def _report_faults(check: LidarCheck, run: Run) -> None:
 def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> LidarCheck:
     count = len(delivery.tiles)
     counts, extents = np.zeros((count, _RETURNS + 16), np.int64), np.full((count, 4), np.nan)
-    lattice = Lattice.of_cells(CELL_SIZE)
+    lattice = delivery.lattice(CELL_SIZE)
     with (
         lidar_pass(
             delivery, lattice, [_CheckJob(delivery)], options, run.part(0, 0.95), is_check=True

@@ -16,9 +16,10 @@ from .io.headers import Tile, read_tile
 from .io.listing import LidarInput, ListedFile, list_files
 from .io.remote import each_waiting
 from .io.sources import LocalFile
-from .points import boxes_to_ticks
+from .points import Lattice, boxes_to_ticks
 
 _MAX_AREA_DISTORTION = 0.05
+_DENSE, _NARROWEST = 120, 25  # points per m², and metres
 _HOW_TO_REPROJECT = (
     "Reproject to one local, projected CRS, such as the national grid or a UTM zone, with "
     "Point cloud data management ▸ Reproject."
@@ -69,6 +70,15 @@ class Delivery:
     @property
     def boxes(self) -> Array:
         return np.array([tile.box for tile in self.tiles])
+
+    def lattice(self, cell_size: float, east: float = 0.0, south: float = 0.0) -> Lattice:
+        """Its blocks are smaller for a drone's lidar, which else would not fit into memory."""
+        counts, boxes = np.array([tile.count for tile in self.tiles]), self.boxes * self.unit
+        # Strips may lie over one another, and wrong bounds can be of any size.
+        spans = np.nan_to_num(np.vstack([boxes, joint_box(boxes)]))
+        areas = np.maximum(spans[:, 2:] - spans[:, :2], _NARROWEST).prod(axis=1)
+        density = max(np.median(counts / areas[:-1]), counts.sum() / areas[-1])
+        return Lattice.of_cells(cell_size, east, south, bool(density > _DENSE))
 
     def outside(self, folder: Path) -> "Delivery":
         """Without an earlier run's results, where those lie in a sub-folder of its tiles."""

@@ -16,6 +16,8 @@ from ..geo.arrays import Array
 
 TICKS = 20_000  # per metre; holds every common LAS scale, down to 0.00025, exactly
 BLOCK_METRES = 200
+# For dense lidar. A block must be over twice as wide as the ground's margin.
+SMALL_BLOCK_METRES = 104
 MIN_CELL_SIZE, MAX_CELL_SIZE = 0.1, 500.0
 
 UNCLASSIFIED, GROUND, BUILDING, LOW_NOISE, WATER, HIGH_NOISE = 1, 2, 6, 7, 9, 18
@@ -71,7 +73,9 @@ class Lattice:
     south: float = 0.0
 
     @classmethod
-    def of_cells(cls, metres: float, east: float = 0.0, south: float = 0.0) -> "Lattice":
+    def of_cells(
+        cls, metres: float, east: float = 0.0, south: float = 0.0, is_dense: bool = False
+    ) -> "Lattice":
         if not MIN_CELL_SIZE <= metres <= MAX_CELL_SIZE:
             raise StandwiseError(
                 f"The cell size is {metres:g} m. It must be from {MIN_CELL_SIZE:g} to "
@@ -79,6 +83,8 @@ class Lattice:
             )
         cell = round(float(metres) * TICKS, 6)  # Whole numbers would overflow on Windows.
         count = max(1, round(BLOCK_METRES / metres))
+        if is_dense:
+            count = min(count, math.ceil(SMALL_BLOCK_METRES / metres))
         return cls(cell, count, round(east, 3) % cell, round(south, 3) % cell)
 
     @property

@@ -16,7 +16,7 @@ from .engine.lidarpass import lidar_pass
 from .io.writer import Edit, LasWriter
 from .metrics.grid import DEFAULT_CELL_SIZE
 from .options import LidarOptions
-from .points import DUPLICATE, USABLE, Lattice
+from .points import DUPLICATE, USABLE
 
 
 def results_by_tile(block: CleanBlock, values: Array) -> dict[str, Array]:
@@ -42,7 +42,7 @@ def rewrite(
 ) -> None:
     paths = [folder / name for name in output_names(delivery)]
     writer = LasWriter(edit, delivery.tiles, delivery.z_units(), paths)
-    lattice = Lattice.of_cells(DEFAULT_CELL_SIZE)
+    lattice = delivery.lattice(DEFAULT_CELL_SIZE)
     with lidar_pass(delivery, lattice, [job], options, run, writer) as found:
         if not found.fates[USABLE]:
             raise StandwiseError("No point has a height: there is no ground or terrain under them.")

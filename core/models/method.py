@@ -109,10 +109,13 @@ class Pipeline(Learner):
         summary = f"a model of their own for the {len(columns)} strata with at least {fewest} plots"
         return Fit(ByStratum(tuple(members), columns, overall.function), summary)
 
-    def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
+    def build_with_held_out(
+        self, sample: Sample, run: Run, seed: int, most_folds: int = 10
+    ) -> tuple[Fit, Array]:
         if self.stratum is None and not (self.method.selection or self.method.tune):
-            return LEARNERS[self.method.name](self.method).build_with_held_out(sample, run, seed)
-        return super().build_with_held_out(sample, run, seed)
+            learner = LEARNERS[self.method.name](self.method)
+            return learner.build_with_held_out(sample, run, seed, most_folds)
+        return super().build_with_held_out(sample, run, seed, most_folds)
 
     def _one_model(self, sample: Sample, run: Run) -> Fit:
         method = self.method

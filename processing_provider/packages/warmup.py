@@ -43,6 +43,7 @@ def warm_up(run: Run) -> None:
             responses="volume",
             sizes="qmd",
             stands=folder / "stands.gpkg",
+            cache=False,
             report=folder / "report.html",
             run=quiet.part(0.1, 1),
         )

@@ -91,3 +91,14 @@ def test_each_second_pass_has_its_reason(reasons):
         reasons.clear()
         sw.grid_metrics(write_las(Path("a.laz"), cloud))
         assert reasons == expected
+
+
+def test_dense_lidar_has_smaller_blocks_and_the_same_metrics(monkeypatch):
+    cloud = forest(width=230, depth=26, density=130, elevations=True)
+    tiles = write_tiles("tiles", cloud, 115)
+    assert Delivery.open([tiles]).lattice(20).side == 120 * TICKS
+    sw.grid_metrics(tiles, output="small.tif")
+    monkeypatch.setattr("standwise.core.lidar.delivery._DENSE", 1_000)
+    assert Delivery.open([tiles]).lattice(20).side == 200 * TICKS
+    sw.grid_metrics(tiles, output="large.tif")
+    assert_same_rasters("small.tif", "large.tif")

@@ -7,11 +7,13 @@ import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from distributed import Client
 
 import standwise as sw
 from standwise.core.runtime import dask
+from standwise.test.helpers import contents
 
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -66,3 +68,14 @@ def test_a_lost_scheduler():
     with cluster(1) as running:
         run = sw.Run(on_progress=lambda _share: running.scheduler.kill())
         fails("scheduler no longer answers", lambda *_: time.sleep(600), running.address, run)
+
+
+def test_a_cluster_shares_the_cache_with_local_runs(demo, cache, reads):
+    expected = contents(sw.grid_metrics(demo / "lidar", cache=False))
+    with cluster(1) as running:
+        for _ in range(2):
+            found = sw.grid_metrics(demo / "lidar", scheduler=running.address)
+            np.testing.assert_equal(contents(found), expected)
+    reads.clear()
+    np.testing.assert_equal(contents(sw.grid_metrics(demo / "lidar")), expected)
+    assert not reads

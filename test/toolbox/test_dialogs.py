@@ -6,11 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from qgis.core import Qgis, QgsApplication, QgsProject, QgsRasterLayer, QgsSettings, QgsVectorLayer
+from qgis.gui import QgsMessageBar
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QMainWindow, QTextEdit
 
 from standwise.core.models.modelfile import load_model
+from standwise.core.runtime.cache import cache_folder
 from standwise.processing_provider.packages import warmup
 from standwise.processing_provider.provider import ALGORITHMS
 from standwise.scripts.clicks import answer_file_dialog, click, click_point, tick, wait_for
@@ -190,18 +192,34 @@ def test_a_dialog_lists_the_findings(compared, layers):
     assert "P003" in compared.findings.item(0).text()
 
 
-def test_the_first_dialog_after_an_update_starts_the_compiler(layers, monkeypatch):
-    monkeypatch.setattr(warmup, "_marker", Path("compiled").absolute)
-    window = QMainWindow()
+@pytest.fixture
+def menu(layers):
+    window, bar = QMainWindow(), QgsMessageBar()
     iface = SimpleNamespace(
         mainWindow=lambda: window,
+        messageBar=lambda: bar,
         addToolBar=window.addToolBar,
         firstRightStandardMenu=lambda: window.menuBar().addMenu("Help"),
     )
-    menu = Menu(iface)
+    yield (menu := Menu(iface))
+    menu.remove()
+
+
+def choose(menu, text):
+    next(action for action in menu.menu.actions() if text in action.text()).trigger()
+
+
+def test_the_menu_empties_the_cache(menu, demo, cache):
+    run("gridmetrics", LIDAR=demo / "lidar", OUTPUT="metrics.tif")
+    assert list(cache_folder().iterdir())
+    choose(menu, "Empty")
+    wait_for(lambda: not list(cache_folder().iterdir()), 30)
+
+
+def test_the_first_dialog_after_an_update_starts_the_compiler(menu, monkeypatch):
+    monkeypatch.setattr(warmup, "_marker", Path("compiled").absolute)
     assert menu.compiling is None
-    next(action for action in menu.menu.actions() if "Compare" in action.text()).trigger()
+    choose(menu, "Compare")
     assert menu.windows["ModelDialog"].isVisible()
     wait_for(warmup.is_warm, 600)
     wait_for(lambda: not QgsApplication.taskManager().countActiveTasks())
-    menu.remove()

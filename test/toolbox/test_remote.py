@@ -12,9 +12,9 @@ import pytest
 from qgis.core import QgsPointCloudLayer, QgsSettings
 
 import standwise as sw
+from standwise.benchmarks.server import Server
 from standwise.core.lidar.io import remote
 from standwise.test.helpers import contents, read_frame, read_raster, reference_of, refused
-from standwise.test.server import Server
 from standwise.test.toolbox.helpers import run
 
 

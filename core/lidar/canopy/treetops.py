@@ -14,7 +14,7 @@ from ..engine.block import Block
 from ..engine.job import Box, Job
 from ..engine.lidarpass import lidar_pass
 from ..options import LidarOptions
-from ..points import TICKS, Lattice
+from ..points import TICKS
 from .density import FEWEST_PULSES, PulseDensity
 from .model import METRES, PIXEL, Canopy
 from .peaks import offsets_within, peaks
@@ -72,7 +72,7 @@ def find_treetops(delivery: Delivery, options: LidarOptions, run: Run) -> Treeto
     spans = (delivery.boxes[:, 2:] - delivery.boxes[:, :2]).prod(axis=1) * delivery.unit**2
     land = np.minimum(spans, [tile.count / FEWEST_PULSES for tile in delivery.tiles])
     limits.TREETOP_LAND.check(land.sum() / 10_000)
-    with lidar_pass(delivery, Lattice.of_cells(20), [TreetopJob()], options, run) as found:
+    with lidar_pass(delivery, delivery.lattice(20), [TreetopJob()], options, run) as found:
         density = PulseDensity.of(found.results.take_all("density"))
         tops = np.concatenate([np.empty((0, 5), np.int32), *found.results.take_all("tops")])
     if cause := density.too_sparse():

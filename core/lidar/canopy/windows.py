@@ -12,7 +12,7 @@ from ..engine.block import Block
 from ..engine.job import Box, Job
 from ..engine.lidarpass import lidar_pass
 from ..options import LidarOptions
-from ..points import TICKS, Lattice, to_ticks
+from ..points import TICKS, to_ticks
 from .model import METRES, PIXEL, REACH, Canopy
 
 
@@ -62,7 +62,7 @@ def canopy_windows(
     middles = (places // PIXEL).astype(np.int64)
     halves = np.ceil(reaches / (METRES * step)).astype(np.int64)
     job, windows = _WindowJob(middles - halves[:, None] * step, 2 * halves + 1, step), []
-    with lidar_pass(delivery, Lattice.of_cells(20), [job], options, run) as found:
+    with lidar_pass(delivery, delivery.lattice(20), [job], options, run) as found:
         for number, half in enumerate(halves.tolist()):
             heights = np.full((2 * half + 1,) * 2, np.nan, np.float32)
             pieces = (found.results.take_all(f"{name} {number}") for name in ("canopy", "corner"))

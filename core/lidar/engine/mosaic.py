@@ -39,7 +39,7 @@ def lattice_for(
         default = grid.cell_width * delivery.unit
         east, south = to_ticks(np.array([grid.left, grid.top]), delivery.unit)
     metres = default if cell_size is None else cell_size
-    lattice = Lattice.of_cells(metres, east, south)
+    lattice = delivery.lattice(metres, east, south)
     boxes = delivery.boxes * delivery.unit
     declared = np.abs((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
     possible = [_SPARSEST * tile.count for tile in delivery.tiles]

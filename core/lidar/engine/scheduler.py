@@ -13,7 +13,7 @@ from ...geo.arrays import Array, touching
 from ...runtime.run import Run
 from ...runtime.spill import SpillStore
 from ..io.records import ALL_FIELDS, BASIC_FIELDS, check_intact, read_within
-from ..points import FATES, GROUND, KEY_POINT, TICKS, USABLE, Key, Lattice, joined
+from ..points import BLOCK_METRES, FATES, GROUND, KEY_POINT, TICKS, USABLE, Key, Lattice, joined
 from ..screening.flights import campaigns
 from . import stages
 from .block import Block, CleanBlock
@@ -24,7 +24,7 @@ from .plan import Reason, SecondPassError
 from .results import MEMORY_BUDGET, BlockResults
 
 _MOST_FLIGHTS_IN_FILE = 2  # More may be damage, and are worth a check.
-_POINTS_AT_WORK = 12_000_000
+_POINTS_PER_THREAD, _POINTS_AT_WORK = 6_000_000, 48_000_000
 
 
 def schedule(
@@ -35,6 +35,8 @@ def schedule(
     Raises SecondPassError when the points contradict the plan.
     """
     budget = MEMORY_BUDGET * (3 if plan.writer else 1)  # Raw records wait there too.
+    if plan.settings.lattice.side < 0.65 * BLOCK_METRES * TICKS:  # Most would go to disk anyway.
+        budget //= 4
     with closing(SpillStore(budget)) as store, run.pool() as pool:
         _Scheduler(plan, results, take, run, store, pool).run_all()
 
@@ -160,7 +162,8 @@ class _Scheduler:
         self.started.add(key)
         while self.running and (
             len(self.running) > 2 * self.run.threads
-            or sum(points for _, _, points in self.running) + sizes.total() > _POINTS_AT_WORK
+            or sum(points for _, _, points in self.running) + sizes.total()
+            > min(_POINTS_PER_THREAD * max(self.run.threads, 2), _POINTS_AT_WORK)
         ):
             self._finish_oldest()
         self.running.append((self.pool.submit(self._run_block, key, sizes), key, sizes.total()))

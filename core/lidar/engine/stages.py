@@ -41,6 +41,7 @@ from .zkind import ELEVATIONS, far_from_ground, judge_z
 
 # A block's ground is found anew when this share of its points lies far from the vendor's.
 _UNCLASSIFIED_SHARE = 0.02
+_POINTS_AT_ONCE = 2**16  # so few that they stay in the processor's cache
 _MAX_TERRAIN_MISMATCH = 3 * TICKS
 
 
@@ -150,8 +151,10 @@ def _heights_above(terrain: models.Terrain, block: CleanBlock) -> Array:
     if isinstance(terrain, models.Level):
         return block.points["z"].copy()
     heights = np.full(len(block.points), NO_VALUE, np.int32)
-    rows, east, south = _within(block.points, block.box(block.settings.job_margin))
-    _subtract(block.points, rows, terrain.at(east, south), heights)
+    for start in range(0, len(heights), _POINTS_AT_ONCE):
+        points, own = (each[start : start + _POINTS_AT_ONCE] for each in (block.points, heights))
+        rows, east, south = _within(points, block.box(block.settings.job_margin))
+        _subtract(points, rows, terrain.at(east, south), own)
     return heights
 
 

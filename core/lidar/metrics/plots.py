@@ -25,7 +25,7 @@ from ..engine.job import Box, Job
 from ..engine.lidarpass import LidarPass, lidar_pass
 from ..engine.results import MEMORY_BUDGET
 from ..options import LidarOptions
-from ..points import TICKS, Lattice, joined, rows_of
+from ..points import TICKS, joined, rows_of
 from .clips import PlotClip, clips
 from .definitions import MetricSet
 from .grid import DEFAULT_CELL_SIZE
@@ -207,6 +207,6 @@ def measure_plots(
     west, north, east, south = joint_box(job.boxes) / TICKS
     if job.areas.sum() > 2 * (east - west) * (south - north):
         refuse_area_as_radius(radii)
-    lattice = Lattice.of_cells(DEFAULT_CELL_SIZE)
+    lattice = job.delivery.lattice(DEFAULT_CELL_SIZE)
     with lidar_pass(job.delivery, lattice, [job], options, run.part(0, 0.9)) as found:
         return job.finish(found, run.part(0.9, 1))

@@ -53,7 +53,7 @@ class Tin:
         """Also beyond the triangles, where a point is within reach."""
         x, y = np.ascontiguousarray(x, np.int32), np.ascontiguousarray(y, np.int32)
         values = self.across_gaps(x, y, natural)
-        if len(self._mesh[0]) > 4:
+        if len(self._mesh[0]) > 4 and (values == NO_VALUE).any():
             _fitted(
                 self._mesh, self._hints, self._hint_bits, self._corner, x, y, self._reach, values
             )

@@ -44,10 +44,14 @@ class Learner(RegressorMixin, BaseEstimator):
         best: Learner = candidates[int(np.argmin(errors))]
         return best
 
-    def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
+    def build_with_held_out(
+        self, sample: Sample, run: Run, seed: int, most_folds: int = 10
+    ) -> tuple[Fit, Array]:
         """The fit to all plots, and a prediction of each by a fit that did not see it."""
         splits = folds(
-            sample.groups, 10 if len(sample) < 1_000 else 5 if len(sample) < 20_000 else 3, seed
+            sample.groups,
+            most_folds if len(sample) < 1_000 else 5 if len(sample) < 20_000 else 3,
+            seed,
         )
         return self.build(sample, run), held_out(self, sample, splits, run)
 

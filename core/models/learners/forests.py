@@ -103,9 +103,11 @@ class Forest(Learner):
     def build(self, sample: Sample, run: Run) -> Fit:
         return Fit(self.grow(sample, run, bagged=False).function, self._summary(sample))
 
-    def build_with_held_out(self, sample: Sample, run: Run, seed: int) -> tuple[Fit, Array]:
+    def build_with_held_out(
+        self, sample: Sample, run: Run, seed: int, most_folds: int = 10
+    ) -> tuple[Fit, Array]:
         if self.n_trees < 50 or len(np.unique(sample.groups)) < len(sample):
-            return super().build_with_held_out(sample, run, seed)
+            return super().build_with_held_out(sample, run, seed, most_folds)
         grown = self.grow(sample, run)
         return Fit(grown.function, self._summary(sample)), grown.out_of_bag
 

@@ -3,7 +3,10 @@
 import re
 import threading
 import time
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 
@@ -12,40 +15,42 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, folder, delay=0.0):
+    def __init__(self, folder: Path, delay: float = 0.0) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.delay = folder, delay
         self.has_ranges = self.has_versions = True
-        self.fault = lambda _number: None
-        self.requests, self.sent = [], []
+        self.fault: Callable[[int], int | str | None] = lambda _number: None
+        self.requests: list[str] = []
+        self.sent: list[int] = []  # bytes
         self.address = f"http://127.0.0.1:{self.server_port}"
 
-    def __enter__(self):
+    def __enter__(self) -> "Server":
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
         return self
 
-    def __exit__(self, *_failure):
+    def __exit__(self, *_failure: object) -> None:
         self.shutdown()
         self.server_close()
 
-    def handle_error(self, *_request):
+    def handle_error(self, *_request: Any) -> None:
         """Clients may hang up."""
 
 
 class _Handler(BaseHTTPRequestHandler):
+    server: Server
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
-    def log_message(self, *_words):
+    def log_message(self, *_words: Any) -> None:
         """Quiet."""
 
-    def do_GET(self):
+    def do_GET(self) -> None:
         server = self.server
         server.requests.append(self.path)
         time.sleep(server.delay)
         fault = server.fault(len(server.requests))
         path = server.folder / unquote(urlsplit(self.path).path).lstrip("/")
         if isinstance(fault, int) or not path.is_file():
-            self.send_error(fault or 404)
+            self.send_error(fault if isinstance(fault, int) else 404)
             return
         size, asked = (
             path.stat().st_size,
