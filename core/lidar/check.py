@@ -18,10 +18,10 @@ from ..runtime.run import Run
 from ..shapes import Shapes
 from .delivery import Delivery
 from .engine.block import Block
+from .engine.checks.trust import dates_in
 from .engine.job import Box, Job
 from .engine.lidarpass import lidar_pass
 from .engine.mosaic import Mosaic, cropped
-from .engine.trust import dates_in
 from .gaps import enclosed_cells
 from .metrics.sorting import cells_of
 from .options import LidarOptions

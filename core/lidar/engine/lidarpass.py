@@ -22,7 +22,9 @@ from ..io.remote import each_waiting
 from ..options import LidarOptions
 from ..points import TICKS, WILD, Lattice
 from ..terrain.filters import FILTER_MARGIN
-from .accounting import account_for_points, mostly, without_strays
+from .checks.accounting import account_for_points, mostly, without_strays
+from .checks.trust import Doubts, grave_faults, report_flights
+from .checks.zkind import ELEVATIONS, HEIGHTS
 from .distributed import schedule_on_dask
 from .job import MAX_MARGIN, Job, TileWriter
 from .outcomes import BlockOutcome, Outcome, TileOutcome
@@ -32,8 +34,6 @@ from .plan import Margins, PassSettings, Reason, SecondPassError
 from .results import BlockResults, PassCounts
 from .reuse import Reuse, is_cached, tile_key
 from .scheduler import check_block, schedule
-from .trust import Doubts, grave_faults, report_flights
-from .zkind import ELEVATIONS, HEIGHTS
 
 _ONE_BLOCK = Lattice(TICKS * 1e4, 1)
 _MOST_PASSES = 8  # Each guess can be wrong once.

@@ -34,10 +34,10 @@ from ..terrain import models
 from ..terrain.filters import find_ground
 from ..terrain.tin import NO_VALUE
 from .block import Block, CleanBlock, Screening
-from .blockchecks import FilledIn, doubt_heights, settle_overlaps
+from .checks.blocks import FilledIn, doubt_heights, settle_overlaps
+from .checks.zkind import ELEVATIONS, far_from_ground, judge_z
 from .partition import HIGHEST_Z, LOWEST_Z
 from .plan import PassSettings, Reason
-from .zkind import ELEVATIONS, far_from_ground, judge_z
 
 # A block's ground is found anew when this share of its points lies far from the vendor's.
 _UNCLASSIFIED_SHARE = 0.02

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...geo.arrays import Array
-from ...rasters.flags import Doubt
-from ..points import USABLE
-from ..screening.flights import flight_numbers, mark_older
-from ..screening.seams import Seams
-from ..screening.terrain import HeightCounts, unseen_ground
-from ..screening.topsurface import shows_only_the_top
-from ..terrain.tin import NO_VALUE
-from .block import CleanBlock
+from ....geo.arrays import Array
+from ....rasters.flags import Doubt
+from ...points import USABLE
+from ...screening.flights import flight_numbers, mark_older
+from ...screening.seams import Seams
+from ...screening.terrain import HeightCounts, unseen_ground
+from ...screening.topsurface import shows_only_the_top
+from ...terrain.tin import NO_VALUE
+from ..block import CleanBlock
 
 
 @dataclass(frozen=True)

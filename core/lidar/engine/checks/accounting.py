@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import StandwiseError, listing
-from ...geo.arrays import Array
-from ...runtime.run import Run
-from ..delivery import Delivery
-from ..points import (
+from ....errors import StandwiseError, listing
+from ....geo.arrays import Array
+from ....runtime.run import Run
+from ...delivery import Delivery
+from ...points import (
     DUPLICATE,
     FATES,
     FLAGGED,
@@ -22,8 +22,8 @@ from ..points import (
     WIRE,
     Key,
 )
-from .passplan import PassPlan, exceeds_header
-from .results import BlockResults, PassCounts
+from ..passplan import PassPlan, exceeds_header
+from ..results import BlockResults, PassCounts
 
 # So few points, with no others within this many blocks, are strays.
 _STRAY_POINTS, _STRAY_BLOCKS = 50, 25

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...errors import listing
-from ...findings import WARNING, Finding
-from ...geo.arrays import Array, touching
-from ...rasters.flags import DOUBTS, Doubt
-from ...runtime.run import Run
-from ..points import GROUND, HIGH_NOISE, KEY_POINT, LOW_NOISE, OLDER_FLIGHT, TICKS, Key, Lattice
-from ..screening import seams
-from ..screening.columns import RIM, no_doubts
-from ..screening.coverage import cell_means
-from ..screening.flights import date_of, flight_dates
-from ..screening.noise import COLUMN, MARGIN
-from .results import PassCounts
+from ....errors import listing
+from ....findings import WARNING, Finding
+from ....geo.arrays import Array, touching
+from ....rasters.flags import DOUBTS, Doubt
+from ....runtime.run import Run
+from ...points import GROUND, HIGH_NOISE, KEY_POINT, LOW_NOISE, OLDER_FLIGHT, TICKS, Key, Lattice
+from ...screening import seams
+from ...screening.columns import RIM, no_doubts
+from ...screening.coverage import cell_means
+from ...screening.flights import date_of, flight_dates
+from ...screening.noise import COLUMN, MARGIN
+from ..results import PassCounts
 
 _FEWEST_COMPARED = 8  # columns
 _LEAST_IN_DOUBT = 0.2  # of a cell or a plot

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...geo.arrays import Array
-from ...runtime.jit import kernel, u32
-from ..points import GROUND, TICKS, USABLE
+from ....geo.arrays import Array
+from ....runtime.jit import kernel, u32
+from ...points import GROUND, TICKS, USABLE
 
 UNKNOWN, HEIGHTS, ELEVATIONS = range(3)
 _ENOUGH_GROUND, _ENOUGH_POINTS = 20, 200

@@ -1,0 +1,1 @@
+"""What a pass finds out about its blocks, and about the whole delivery."""
