@@ -9,6 +9,7 @@ bench [NAME]   run the benchmarks
 package [DIR]  build the plugin's ZIP and the wheel, by default in dist/
 
 With --oldest before the command, QGIS is 3.40, numpy 1.26 and scikit-learn 1.4.
+With --newest, there is no QGIS, but the newest Python and libraries: for test test/core.
 With --windows before demo, test or exec, the Python API runs on Windows Python under Wine.
 """
 
@@ -22,28 +23,44 @@ import subprocess
 import sys
 import tempfile
 import venv
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 ROOT = Path(__file__).resolve().parent
 WINDOWS = os.name == "nt"
-INSTALLER = "py-rattler>=0.13,<1"
-CURRENT = ["qgis 3.44.*", "numpy >=2,<3"]
-OLDEST = ["qgis 3.40.*", "numpy 1.26.*"]
-OLDEST_LIBRARIES = ["scikit-learn 1.4.*"]
-BASE = [
-    "python >=3.11,<3.13",
-    "sqlite >=3.46",  # The solver may else pick an old one, whose library overwrites GDAL's.
-    "pip",
-]
+INSTALLER = "py-rattler>=0.30,<1"
+
+
+class Environment(NamedTuple):
+    conda: list[str]  # QGIS, and what is compiled against its libraries
+    pip: list[str]  # the rest, from where users get it too
+
+
+# The solver may else pick an old SQLite, whose library overwrites GDAL's.
+BASE = ["sqlite >=3.46", "pip"]
+WITH_QGIS = [*BASE, "scipy >=1.13,<2", "matplotlib-base >=3.8,<4", "geopandas-base 1.*"]
 LIBRARIES = [
-    *("scipy >=1.13,<2", "scikit-learn >=1.4,<2", "pykrige 1.7.*", "numba >=0.60"),
-    *("laspy >=2.5,<3", "lazrs-python >=0.6", "matplotlib-base >=3.8,<4", "jinja2 3.*"),
-    *("charset-normalizer 3.*", "distributed", "geopandas-base 1.*", "openpyxl 3.*"),
-    "setuptools >=77",
-    *("pytest >=8,<10", "hypothesis 6.*", "ruff 0.16.*", "mypy 2.*", "bandit 1.*"),
+    *("numba~=0.68.1", "laspy~=2.7", "lazrs~=0.9.0", "PyKrige~=1.7.3", "Jinja2~=3.1"),
+    *("XlsxWriter~=3.3", "requests~=2.34", "charset-normalizer~=3.5", "distributed~=2027.1"),
+    *("pytest~=9.2", "hypothesis~=6.179", "openpyxl~=3.1", "setuptools>=84"),
+    *("ruff~=0.17.8", "mypy~=2.5.0", "bandit~=1.9"),
 ]
+# A plugin runs in QGIS's own Python, and conda-forge has no QGIS for a later one than 3.12.
+CURRENT = Environment(
+    ["qgis 3.44.*", "python 3.12.*", "numpy >=2,<3", *WITH_QGIS], ["scikit-learn~=1.10", *LIBRARIES]
+)
+VARIANTS = {
+    "--oldest": Environment(
+        ["qgis 3.40.*", "python 3.11.*", "numpy 1.26.*", *WITH_QGIS],
+        ["numpy~=1.26", "scikit-learn~=1.4.2", *LIBRARIES],
+    ),
+    "--newest": Environment(
+        ["gdal", f"python {(ROOT / '.python-version').read_text().strip()}.*", *BASE],
+        ["numpy~=2.6", "scipy~=1.18", "matplotlib~=3.11", "geopandas~=1.2", *CURRENT.pip],
+    ),
+}
 # What the plugin's ZIP holds
 SHIPPED = [
     *(
@@ -83,9 +100,9 @@ def short_hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
-def conda_prefix(packages: list[str], platform: str = "") -> Path:
-    """The folder that holds these conda-forge packages, installed on first use."""
-    prefix = cache_folder() / f"{platform or 'env'}-{short_hash(packages)}"
+def conda_prefix(packages: list[str], platform: str = "", wheels: Sequence[str] = ()) -> Path:
+    """The folder that holds these conda-forge packages and wheels, installed on first use."""
+    prefix = cache_folder() / f"{platform or 'env'}-{short_hash([*packages, *wheels])}"
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
@@ -94,12 +111,16 @@ def conda_prefix(packages: list[str], platform: str = "") -> Path:
     with tempfile.TemporaryDirectory() as folder:
         venv.create(folder, with_pip=True)
         python = Path(folder, "Scripts/python.exe" if WINDOWS else "bin/python")
-        for arguments in (
-            ["-m", "pip", "install", "--quiet", INSTALLER],
-            ["-c", INSTALL_SCRIPT, str(prefix), platform, *packages],
+        own = prefix / ("python.exe" if WINDOWS else "bin/python")
+        pip = ["-I", "-m", "pip", "install", "--quiet", "--no-warn-script-location"]
+        for command in (
+            [python, *pip, INSTALLER],
+            [python, "-c", INSTALL_SCRIPT, prefix, platform, *packages],
+            *[[own, *pip, "--only-binary=:all:", *wheels]] * bool(wheels),
         ):
             # Standard output belongs to the command that `exec` runs.
-            step = subprocess.run([python, *arguments], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+            words = list(map(str, command))
+            step = subprocess.run(words, stdin=subprocess.DEVNULL, stdout=sys.stderr)
             if step.returncode:
                 sys.exit("The environment could not be installed; the cause is printed above.")
     complete.touch()
@@ -127,10 +148,9 @@ def activated(prefix: Path) -> dict[str, str]:
     return env | {"PROJ_NETWORK": "OFF"}
 
 
-def plugin_environment(versions: list[str], headless: bool = True) -> dict[str, str]:
+def plugin_environment(versions: Environment, headless: bool = True) -> dict[str, str]:
     """An environment in which QGIS and Python both find this checkout as `standwise`."""
-    pinned = OLDEST_LIBRARIES if versions is OLDEST else []
-    env = activated(conda_prefix([*versions, *BASE, *LIBRARIES, *pinned]))
+    env = activated(conda_prefix(versions.conda, wheels=versions.pip))
     home = cache_folder() / f"checkout-{short_hash([str(ROOT), versions])}"
     plugins = home / "plugins"
     plugins.mkdir(parents=True, exist_ok=True)
@@ -238,8 +258,8 @@ def under_wine(arguments: list[str]) -> int:
 def main(arguments: list[str]) -> int:
     if arguments[:1] == ["--windows"] and arguments[1:2] in (["demo"], ["test"], ["exec"]):
         return under_wine(arguments[1:])
-    versions = OLDEST if arguments[:1] == ["--oldest"] else CURRENT
-    command, *rest = arguments[versions is OLDEST :] or [""]
+    versions = VARIANTS.get("".join(arguments[:1]), CURRENT)
+    command, *rest = arguments[versions is not CURRENT :] or [""]
     if command == "test":
         return test(rest, plugin_environment(versions))
     if command == "exec" and rest:

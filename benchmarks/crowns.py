@@ -111,7 +111,7 @@ class MappedPlots:
 
     def registered(self, xy: Array, **options: Any) -> Any:
         plots = {"plot_id": self.ids, "x": xy[:, 0], "y": xy[:, 1]}
-        given = (
+        given: dict[str, Any] = (
             {"plot_id": "plot_id", "plots_crs": self.crs, "lidar_crs": self.crs}
             | self.options
             | options

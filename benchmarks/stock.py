@@ -32,7 +32,8 @@ def compiled_demo(folder: Path, **more: Any) -> Any:
     return compile_plots(
         folder / "trees.csv",
         folder / "plots.gpkg",
-        **{"species_groups": folder / "species.csv", "products": folder / "products.csv"} | more,
+        **dict[str, Any](species_groups=folder / "species.csv", products=folder / "products.csv")
+        | more,
         plot_id="plot_id",
         dbh="dbh_cm",
         height="height_m",

@@ -140,7 +140,8 @@ def _check_repeats(trees: CountedTrees) -> None:
         again[by_kind] = 2 * earlier >= np.repeat(copies, copies)
         where = trees.source.table.where(trees.rows[order][again & repeated[plot]].tolist())
         raise StandwiseError(
-            f"In {trees.source.table.name}, the trees of {counted(repeated.sum(), 'plot')} stand "
+            f"In {trees.source.table.name}, the trees of {counted(int(repeated.sum()), 'plot')} "
+            "stand "
             f"twice, as if pasted in again: {listing(trees.ids[repeated])}. Remove the repeated "
             f"{where}. " + _IF_REAL.format("the plots")
         )

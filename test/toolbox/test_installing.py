@@ -129,7 +129,8 @@ def test_the_wheel_gives_the_toolboxs_numbers_without_qgis(built, demo):
 
 @slow
 def test_installing_the_packages_leaves_numpy_alone(built, demo):
-    environment = without_checkout(dev.activated(dev.conda_prefix([*dev.OLDEST, *dev.BASE])))
+    bare = [name for name in dev.VARIANTS["--oldest"].conda if not name.startswith("geopandas")]
+    environment = without_checkout(dev.activated(dev.conda_prefix(bare)))
     environment["XDG_CACHE_HOME"] = str(Path("cache").absolute())
     shutil.unpack_archive(built[0], PLUGINS)
     subprocess.run(["qgis_process", "plugins", "enable", "standwise"], env=environment, check=True)

@@ -75,7 +75,7 @@ def partition(
     visited = stops[..., 0] >= 0
     counts = np.bincount(stops[visited, 0], np.repeat(taken, visited.sum(axis=1))).astype(np.int64)
     ends = np.cumsum(counts)
-    points = _copy_to_blocks(unpacked, routes, stops, ends - counts, counts.sum())
+    points = _copy_to_blocks(unpacked, routes, stops, ends - counts, int(counts.sum()))
     # Copies, so that a strip kept for a neighbour does not keep the whole chunk alive.
     pieces = {
         key: points[end - count : end].view(np.uint8).copy().view(POINT)

@@ -117,7 +117,7 @@ def _covered_share(
     east, south = (axis.ravel() for axis in np.meshgrid(span[0] + steps, span[1] + steps))
     inside = in_polygon(_near(outline, span, 1, True), east, south)
     covered = coverage.at(east[inside], south[inside])
-    return float(rounded_up(covered.mean())) if len(covered) else otherwise
+    return float(rounded_up(np.asarray(covered.mean()))) if len(covered) else otherwise
 
 
 @kernel

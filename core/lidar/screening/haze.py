@@ -82,7 +82,7 @@ def _spread(window: Array, low: int, high: int) -> tuple[float, bool]:
         unevenness += (part - share * whole) ** 2 / (share * (1 - share) * whole + 1e-9) / known
         stops_much |= part > max(0.25 * whole, 4)
     # Even scatter gives an unevenness of 1. Thin haze may be patchy, or end inside the window.
-    mean = parts[:known].mean()
+    mean: float = parts[:known].mean()
     return occupied, unevenness > (1.8 + 0.03 * mean if stops_much else 2.5 + 0.6 * mean)
 
 

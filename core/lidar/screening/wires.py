@@ -1,5 +1,7 @@
 """Finds power lines that have no class: long, thin, nearly level rows of points in the air."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -169,8 +171,8 @@ def _claim(xyz: Array, starts: Array, side: int, chain: Array, near: Array, is_w
                 bands[int(beside > 0), band] += 1
             else:
                 inside.append(other)
-    count, beside = len(inside), bands.sum()
-    is_clear = (
+    count, beside = len(inside), float(bands.sum())
+    is_clear: Any = (
         4 * over_or_under <= count and 10 * max(bands[0, 1:4].min(), bands[1, 1:4].min()) <= count
     )
     is_regular = steps.std() < 0.1 * steps.mean()

@@ -86,7 +86,7 @@ def _splines(xyz: Array, near: Array, centres: Array) -> Array:
             for k in range(i + 1, size):
                 rest -= system[i, k] * weights[k]
             weights[i] = rest / system[i, i]
-        level = weights[count]
+        level: Any = weights[count]
         for i in range(count):
             squared = local[i, 0] ** 2 + local[i, 1] ** 2
             level += weights[i] * squared * np.log(squared + 1e-12) / 2

@@ -1,6 +1,7 @@
 """Random forest, extra trees and gradient boosting."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ class Forest(Learner):
         step = max(1, _ROWS_PER_BATCH // len(y) // (1 + shuffled * width // 10))
         batches = [seeds[start : start + step] for start in range(0, len(seeds), step)]
         parts, *sums = zip(*run.silent().map(batch, batches), strict=True)
-        totals, votes, errors = (sum(values) for values in sums)
+        totals, votes, errors = (reduce(np.add, values) for values in sums)
         return Grown(
             joined_trees(list(parts), 1 / self.n_trees, mean),
             mean + totals / np.maximum(votes, 1),

@@ -36,7 +36,7 @@ def _sum(total: int, parts: list[int], factor: float, values: Array, is_whole: b
 
 
 def _is_telling(total: Array, slack: float) -> bool:
-    return len(np.unique(total)) >= FEWEST_PLOTS and total.std() > LEAST_SPREAD * slack
+    return len(np.unique(total)) >= FEWEST_PLOTS and float(total.std()) > LEAST_SPREAD * slack
 
 
 def _multiples(numbers: list[int], values: Array, rounding: Array) -> Iterator[Sum]:

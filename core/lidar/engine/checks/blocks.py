@@ -42,7 +42,7 @@ def doubt_heights(block: CleanBlock, heights: Array, filled_in: FilledIn | None)
     wrong = counts.wrong_ground_class() & (counts.every > 0)
     if block.settings.heights == "ground":
         if filled_in is None:
-            screening.wrong_ground_share = wrong.sum() / max(np.count_nonzero(counts.every), 1)
+            screening.wrong_ground_share = wrong.sum() / (np.count_nonzero(counts.every) or 1)
         wrong |= counts.far_from_any_ground()
     if filled_in is not None:
         usable &= heights != NO_VALUE
