@@ -47,6 +47,8 @@ def _reruns(size: int, output: Path) -> Iterator[list[Any]]:
     yield ["first run", first, "1"]
     yield row("another method", METHOD="rf")
     yield row("another response", RESPONSES="basal_area")
+    if size > 5_000:  # The rest would take as long again, and tell nothing new.
+        return
     empty_cache()
     with suppress(subprocess.TimeoutExpired):
         inputs = json.dumps({"inputs": job}, default=str).encode()

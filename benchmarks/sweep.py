@@ -17,7 +17,10 @@ def _sizes(names: list[str], output: Path, base: float) -> Iterator[list[Any]]:
     by_size = [jobs(scale, output) for scale in SIZES.values()]
     for name in (name for name in by_size[0] if name in names or not names):
         # The small job runs twice, since its first run may have to compile.
-        runs = [algorithm(name, 1 if n else 2, **job[name]) for n, job in enumerate(by_size)]
+        runs = []
+        for number, job in enumerate(by_size):
+            (output / "out.gpkg").unlink(missing_ok=True)  # Else the table would be merged into it.
+            runs.append(algorithm(name, 1 if number else 2, **job[name]))
         seconds = [max(run.seconds - base, 0.0) for run in runs]
         yield [f"`{name}`", *seconds, *(f"{run.megabytes:,.0f}" for run in runs)]
 

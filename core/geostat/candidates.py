@@ -69,7 +69,8 @@ def choose(sample: Sample, seed: int, run: Run, is_quick: bool = False) -> Choic
         for position, (name, label) in enumerate(pairs):
             run.share(number, len(families)).advance(position / len(pairs))
             learner, own = family[name], sample.columns(sets[label])
-            if is_quick:
+            # These two would else tune themselves anew in each of their fits.
+            if is_quick and not isinstance(learner, (ElasticNet, PartialLeastSquares)):
                 tuned = learner
             elif isinstance(learner, Forest):  # More trees never hurt, so only mtry is tuned.
                 tries = Forest(60, random_cuts=True, seed=seed).tuned(own, run.silent(), seed).mtry

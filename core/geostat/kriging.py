@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,11 @@ class VariogramChoice:
         return Variogram(self.shape, self.nugget or 0.0, self.psill, self.range, self.kappa)
 
 
+@lru_cache(maxsize=32)
+def _correlation_table(shape: str, kappa: float) -> Array:
+    return covariance_table(Variogram(shape, 0, 1, 1, kappa).correlation)
+
+
 @dataclass(frozen=True)
 class Kriging:
     places: Array
@@ -66,8 +72,8 @@ class Kriging:
 
     @lazy
     def _table(self) -> Array:
-        model = replace(self.variogram, range=1.0)
-        return covariance_table(lambda distances: model.psill * model.correlation(distances))
+        model = self.variogram
+        return model.psill * _correlation_table(model.shape, model.kappa)
 
     @lazy
     def _points(self) -> Array:

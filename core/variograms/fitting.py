@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import gammaln, kve
@@ -48,6 +49,12 @@ class Variogram:
         )
 
 
+@lru_cache(maxsize=512)
+def _rises(shape: str, kappa: float, distances: bytes) -> Array:
+    """Bessel functions are slow, and all variables at the same places try the same ranges first."""
+    return 1 - Variogram(shape, 0, 1, 1, kappa).correlation(np.frombuffer(distances))
+
+
 @dataclass(frozen=True)
 class SampleVariogram:
     pairs: Array
@@ -78,9 +85,8 @@ class SampleVariogram:
         weights, gamma = self._weights / self._weights.sum(), self.semivariances
         ranges = np.geomspace(self.diagonal / 1000, 10 * self.diagonal, 80)
         for _ in range(4):
-            rises = 1 - Variogram(shape, 0, 1, 1, kappa).correlation(
-                self.distances / ranges[:, None]
-            )
+            scaled = self.distances / ranges[:, None]
+            rises = _rises(shape, kappa, scaled.tobytes()).reshape(scaled.shape)
             centred, level = rises - (rises @ weights)[:, None], weights @ gamma
             psills = centred @ (weights * gamma) / np.maximum(centred**2 @ weights, 1e-300)
             psills = np.maximum(psills, 0) * (centred**2 @ weights > 1e-18)
