@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..core.api.support import allowed
-from ..processing_provider import area_inputs
+from ..processing_provider import area_inputs, expressions
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
@@ -43,13 +43,13 @@ class Algorithm(StandwiseAlgorithm):
             ),
             p.table_output("OUTPUT", "Stand estimates", p.POLYGONS),
             p.table_output("TOTALS", "Totals", optional=True),
-            area_inputs.stock_output(),
+            *area_inputs.client_outputs(),
             p.report_output(),
         ]
 
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.stands import aoi_variance
 
-        done = aoi_variance(**area_inputs.with_not_forest(arguments))
-        area_inputs.show_estimates(done, outputs, float(arguments["confidence"]))
+        done = aoi_variance(**expressions.as_functions(arguments))
+        area_inputs.show_estimates(outputs)
         return done

@@ -31,5 +31,7 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.lidar import check_lidar
 
-        outputs.show("OUTPUT", tr("Pulses per m²"), styles.coloured_by("pulses_m2"))
+        outputs.show(
+            "OUTPUT", tr("Pulses per m²"), styles.coloured_by("pulses_m2", tr("pulses/m²"))
+        )
         return check_lidar(**arguments)

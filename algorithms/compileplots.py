@@ -162,9 +162,4 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.trees import compile_plots
 
-        for name, variables in (("filter", ()), ("expression", ("dbh", "height"))):
-            if text := arguments.get(name):
-                arguments[name] = expressions.of_rows(
-                    text, name.upper(), arguments["run"], *variables
-                )
-        return compile_plots(**arguments)
+        return compile_plots(**expressions.as_functions(arguments))

@@ -4,9 +4,10 @@ from ..core import limits
 from ..core.api.support import allowed
 from ..core.choices import DESIGNS
 from ..processing_provider import parameters as p
-from ..processing_provider import plot_inputs
+from ..processing_provider import plot_inputs, styles
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
+from ..processing_provider.text import tr
 
 
 class Algorithm(StandwiseAlgorithm):
@@ -62,4 +63,5 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.planning import design_plots
 
+        outputs.show("OUTPUT", tr("New plots"), styles.labelled_by("plot_id"))
         return design_plots(**arguments)

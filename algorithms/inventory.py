@@ -1,7 +1,14 @@
 from typing import Any
 
 from ..core import limits
-from ..processing_provider import area_inputs, lidar_inputs, method_inputs, plot_inputs, styles
+from ..processing_provider import (
+    area_inputs,
+    expressions,
+    lidar_inputs,
+    method_inputs,
+    plot_inputs,
+    styles,
+)
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
@@ -32,7 +39,7 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             lidar_inputs.lidar(),
-            *plot_inputs.located_plots(),
+            *plot_inputs.located_plots(needs_radius=True),
             *plot_inputs.responses(),
             plot_inputs.trees(),
             plot_inputs.group(),
@@ -72,7 +79,7 @@ class Algorithm(StandwiseAlgorithm):
             *lidar_inputs.lidar_options(),
             p.table_output("OUTPUT", "Stand estimates", p.POLYGONS, optional=True),
             p.table_output("TOTALS", "Totals", optional=True),
-            area_inputs.stock_output(),
+            *area_inputs.client_outputs(),
             p.raster_output("MAP", "Map", optional=True),
             p.raster_output("METRIC_GRID", "Lidar metrics", optional=True, by_default=False),
             p.table_output(
@@ -89,8 +96,9 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.start import inventory
 
-        done = inventory(**area_inputs.with_not_forest(arguments))
-        area_inputs.show_estimates(done, outputs, float(arguments["confidence"]))
+        done = inventory(**expressions.as_functions(arguments))
+        area_inputs.show_estimates(outputs)
         outputs.show("MAP", tr("Inventory map"), styles.bands)
+        outputs.show("PLOT_METRICS", tr("Plots with metrics"))
         outputs.show("METRIC_GRID", tr("Lidar metrics"), styles.bands)
         return done

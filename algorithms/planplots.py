@@ -3,7 +3,7 @@ from typing import Any
 from qgis.core import QgsProcessingOutputNumber
 
 from ..core.choices import SCOPES
-from ..processing_provider import area_inputs, styles
+from ..processing_provider import area_inputs, expressions, styles
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm
 from ..processing_provider.destinations import Destinations
@@ -54,5 +54,5 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.planning import NEEDED, plan_plots
 
-        outputs.show("OUTPUT", tr("Plots needed"), styles.coloured_by(NEEDED))
-        return plan_plots(**area_inputs.with_not_forest(arguments))
+        outputs.show("OUTPUT", tr("Plots needed"), styles.coloured_by(NEEDED, tr("plots")))
+        return plan_plots(**expressions.as_functions(arguments))

@@ -23,7 +23,7 @@ class Algorithm(StandwiseAlgorithm):
     def parameters(self) -> list[Any]:
         return [
             lidar_inputs.lidar(),
-            *plot_inputs.located_plots(),
+            *plot_inputs.located_plots(needs_radius=True),
             *lidar_inputs.metric_options(),
             *lidar_inputs.lidar_options(),
             p.table_output("OUTPUT", "Plots with metrics", p.Source.VectorAnyGeometry),

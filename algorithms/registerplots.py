@@ -69,6 +69,4 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.registration import register_plots
 
-        if text := arguments.get("filter"):
-            arguments["filter"] = expressions.of_rows(text, "FILTER", arguments["run"])
-        return register_plots(**arguments)
+        return register_plots(**expressions.as_functions(arguments))

@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..core import limits
-from ..core.choices import ENSEMBLES
+from ..core.choices import ENSEMBLES, HEIGHT_UNITS
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs, styles
 from ..processing_provider.base import StandwiseAlgorithm
@@ -31,6 +31,13 @@ class Algorithm(StandwiseAlgorithm):
             p.features("POINTS", "Plots", p.TABLE, limit=limits.POINTS),
             p.field("RESPONSE", "Site index", "POINTS", optional=False),
             p.rasters("Environmental rasters"),
+            p.choice(
+                "HEIGHT_UNIT",
+                "Unit of the site index",
+                list(HEIGHT_UNITS),
+                hint="For the maps and the report. By default its field tells.",
+            ),
+            p.number("BASE_AGE", "Base age (years)", hint="For the report."),
             p.choice("ENSEMBLE", "Ensemble", ENSEMBLES, "stack"),
             p.mask(),
             plot_inputs.group("POINTS"),
@@ -46,9 +53,14 @@ class Algorithm(StandwiseAlgorithm):
 
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.sites import site_index
+        from ..core.geostat.titles import model_title
 
         done = site_index(**arguments)
         outputs.show("OUTPUT", tr("Site index"), styles.bands)
         outputs.show("MEMBERS", tr("Members of the ensemble"), styles.bands)
-        outputs.show("CHOICE", tr("Leading member"), styles.named_classes(done.member_names))
+        outputs.show(
+            "CHOICE",
+            tr("Leading member"),
+            styles.named_classes(list(map(model_title, done.member_names))),
+        )
         return done

@@ -32,5 +32,5 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.lidar import treetops
 
-        outputs.show("OUTPUT", tr("Treetops"), styles.coloured_by("height"))
+        outputs.show("OUTPUT", tr("Treetops"), styles.coloured_by("height", "m"))
         return treetops(**arguments)

@@ -42,9 +42,10 @@ class Algorithm(StandwiseAlgorithm):
 
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.stands import validate_areas
+        from ..core.areas.columns import estimated_in
 
         done = validate_areas(**arguments)
-        responses = area_inputs.responses_in(done.output.columns)
+        responses = [response.name for response in estimated_in(done.output.columns, {})]
         checked = next(f"{n}_error_pct" for n in responses if f"{n}_agrees" in done.output.columns)
-        outputs.show("OUTPUT", tr("Validated areas"), styles.coloured_by(checked))
+        outputs.show("OUTPUT", tr("Validated areas"), styles.coloured_by(checked, "%"))
         return done

@@ -40,6 +40,12 @@ METHODS = {
     "knn-rf": "k nearest neighbours, by the leaves shared in a random forest",
 }
 
+METHOD_NAMES = {
+    **{"auto": "Automatic blend", "ols": "Linear regression", "pls": "Partial least squares"},
+    **{"elasticnet": "Elastic net", "mars": "Regression splines", "rf": "Random forest"},
+    **{"extratrees": "Extra trees", "boosting": "Gradient boosting", "ann": "Neural network"},
+    "svm": "Support vectors",
+}
 USUAL_METHODS = ("auto", "ols", "pls", "elasticnet", "rf", "extratrees", "svm", "knn-euclidean")
 
 TRANSFORMS = ("none", "sqrt", "log")
@@ -78,6 +84,11 @@ PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#f0e442"),
     *("#882255", "#999933", "#332288"),
 )
+
+ORANGES = ("#fff7bc", "#fec44f", "#ec7014", "#993404", "#4d1a02")
+PRECISION_LIMITS = (0, 5, 10, 20, 30)  # ± percent, from which each of the ORANGES applies
+NO_VALUE = "#d0d0d0"
+GREEN, PALE_GREEN, GREY = "#2d6a4f", "#edf6f0", "#8a9690"
 
 INTERPOLATIONS = {
     "natural": "Natural neighbour, which is smooth",

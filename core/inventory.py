@@ -83,6 +83,25 @@ class InventoryRun:
     plot_metrics: Mapping[str, Sequence[Any]]  # columns for the plots' table
 
 
+def checked_plots(job: Inventory, run: Run) -> PlotJob:
+    """Refuses whatever can be refused before the lidar is read."""
+    observed = observed_in(job.plot_table, job.roles, job.plots)
+    if job.trees:
+        with_tree_responses(
+            observed, job.trees, job.plot_table.labels(), Run(on_finding=lambda _: None)
+        )
+    refuse_area_as_radius(job.radii)
+    plot_job = PlotJob(job.delivery, job.plots, job.radii, job.metrics, run)
+    refuse_stands_as_plots(job.plots, job.stands, plot_job.areas)
+    if (near := int(plot_job.on_tiles.sum())) <= (fewest := job.method.learner().fewest_plots):
+        raise StandwiseError(
+            f"The method {job.method.name} needs at least {fewest + 1} plots, and only {near} of "
+            f"{len(job.plots):,} lie on the lidar."
+        )
+    Mask(job.mask, plot_job.delivery.crs)
+    return plot_job
+
+
 @raising()
 def run_inventory(
     job: Inventory,
@@ -93,22 +112,8 @@ def run_inventory(
 ) -> InventoryRun:
     """Unless it `maps_all`, only the lidar under the stands and the plots is read."""
     run = run or Run()
-    # Whatever can be refused is refused before the lidar is read.
-    observed = observed_in(job.plot_table, job.roles, job.plots)
-    if job.trees:
-        with_tree_responses(
-            observed, job.trees, job.plot_table.labels(), Run(on_finding=lambda _: None)
-        )
-    refuse_area_as_radius(job.radii)
-    plot_job = PlotJob(job.delivery, job.plots, job.radii, job.metrics, run)
+    plot_job = checked_plots(job, run)
     delivery = plot_job.delivery
-    refuse_stands_as_plots(job.plots, job.stands, plot_job.areas)
-    if (near := int(plot_job.on_tiles.sum())) <= (fewest := job.method.learner().fewest_plots):
-        raise StandwiseError(
-            f"The method {job.method.name} needs at least {fewest + 1} plots, and only {near} of "
-            f"{len(job.plots):,} lie on the lidar."
-        )
-    Mask(job.mask, delivery.crs)
     stands, polygon_mask = job.stands, job.mask if isinstance(job.mask, Shapes) else None
     if stands is None and polygon_mask is not None:
         stands, polygon_mask = _as_one_area(polygon_mask, delivery.crs, run), None

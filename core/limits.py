@@ -38,4 +38,5 @@ PLOTS_WITH_TREES = Limit(20_000, "plots", "Leave TREES empty, or train on the pl
 POINTS = Limit(500_000, "points")
 AREAS = Limit(1_000_000, "areas")
 STOCK_ROWS = Limit(10_000_000, "rows", "Use a wider DBH_CLASS, or fewer areas at a time.")
+ATLAS_PAGES = Limit(10_000, "stands", "Make the atlas for a part of the estate at a time.")
 PREDICTORS = Limit(2_000, "predictors")

@@ -1,16 +1,12 @@
 """The parameters and outputs that the stand algorithms share."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core import limits
-from . import expressions, styles
 from . import parameters as p
+from . import standstyles
 from .destinations import Destinations
 from .text import tr
-
-if TYPE_CHECKING:
-    from ..core.api.results import StandResult
 
 
 def model_and_areas(optional: bool = False) -> list[Any]:
@@ -33,13 +29,6 @@ def model_and_areas(optional: bool = False) -> list[Any]:
 def not_forest(layer: str) -> Any:
     hint = "Such as \"kind\" = 'lake'. These stands hold no timber, and are not in net_ha."
     return p.expression("NOT_FOREST", "Stands that are not forest", layer, hint)
-
-
-def with_not_forest(arguments: dict[str, Any]) -> dict[str, Any]:
-    """With the QGIS expression as a function."""
-    if text := arguments.get("not_forest"):
-        return arguments | {"not_forest": expressions.of_rows(text, "NOT_FOREST", arguments["run"])}
-    return arguments
 
 
 def confidence() -> Any:
@@ -71,18 +60,20 @@ def stock_options(layer: str) -> list[Any]:
     )
 
 
-def stock_output() -> Any:
-    return p.table_output("STOCK", "Stock table", optional=True, by_default=False)
+def client_outputs() -> list[Any]:
+    layout = (
+        "The name of a print layout in the project, or a .qpt file. By default the one that "
+        "Standwise ▸ Change the atlas layout made, and else the standard one."
+    )
+    return [
+        *p.advanced(p.text("ATLAS_LAYOUT", "Layout of the atlas", hint=layout)),
+        p.table_output("STOCK", "Stock table", optional=True, by_default=False),
+        p.file_output("WORKBOOK", "Workbook", "Excel workbooks (*.xlsx)"),
+        p.file_output("ATLAS", "Atlas, with a page for each stand", "PDF files (*.pdf)"),
+    ]
 
 
-def responses_in(columns: Sequence[str]) -> list[str]:
-    """Those whose estimates stand in an area table, after the user's own fields."""
-    ours = columns[list(columns).index("status") :]
-    return [name.removesuffix("_pm_pct") for name in ours if name.endswith("_pm_pct")]
-
-
-def show_estimates(done: "StandResult", outputs: Destinations, percent: float) -> None:
-    responses = responses_in(done.stands.columns)
-    outputs.show("OUTPUT", tr("Stand estimates"), styles.stands(responses, percent))
-    outputs.show("TOTALS", tr("Totals"))
+def show_estimates(outputs: Destinations) -> None:
+    outputs.show("OUTPUT", tr("Stand estimates"), standstyles.stands)
+    outputs.show("TOTALS", tr("Totals"), standstyles.hide_knn_columns)
     outputs.show("STOCK", tr("Stock table"))

@@ -1,6 +1,7 @@
 """What every algorithm shares: reading inputs, progress, errors, and publishing results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from html import escape
 from inspect import cleandoc
@@ -18,6 +19,7 @@ from .destinations import Destinations
 from .inputs import Inputs
 from .layers import reload_layers
 from .packages.requirements import broken_message, missing_message
+from .proposals import propose_defaults
 from .text import icon, tr
 
 GROUPS = {
@@ -81,6 +83,7 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
     def initAlgorithm(self, _configuration: Any = None) -> None:
         for definition in self.parameters():
             (self.addParameter if hasattr(definition, "flags") else self.addOutput)(definition)
+        propose_defaults(self)
 
     def validateInputCrs(self, _parameters: Any, _context: Any) -> bool:
         """Layers are reprojected as needed. QGIS's own check would also index every lidar file."""
@@ -104,6 +107,11 @@ class StandwiseAlgorithm(QgsProcessingAlgorithm):
             with Outputs() as outputs:
                 background = background_work(feedback, context, given, outputs)
                 run, destinations = background.run, Destinations(self, parameters, context, given)
+                if "ATLAS" in destinations.paths:
+                    from .atlas.printing import printer
+
+                    layout = given.values.get("ATLAS_LAYOUT", "")
+                    run = replace(run, print_atlas=printer(background, context, layout))
                 paths = {name.lower(): path for name, path in destinations.paths.items()}
                 work = partial(self.work, given.arguments(run) | paths | {"run": run}, destinations)
                 with on_first_compile(

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    Qgis,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameters,
     QgsProperty,
@@ -14,7 +13,7 @@ from qgis.core import (
 
 from ..core.errors import StandwiseError
 from ..core.runtime.run import Run
-from .inputs import Inputs
+from .inputs import Inputs, is_optional
 from .layers import plain
 from .sinks import write_to_sink
 from .styles import Style, Styler
@@ -44,7 +43,7 @@ class Destinations:
         is_defined = isinstance(value, QgsProcessingOutputLayerDefinition)
         expressions = self._context.expressionContext()
         text = str(value.sink.valueAsString(expressions)[0] if is_defined else value or "")
-        if not text and not definition.flags() & Qgis.ProcessingParameterFlag.Optional:
+        if not text and not is_optional(definition):
             raise StandwiseError(f"{definition.name()} ({definition.description()}) must be given.")
         return text
 

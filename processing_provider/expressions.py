@@ -21,7 +21,19 @@ if TYPE_CHECKING:
     from ..core.tables.rows import Rows
 
 
-def of_rows(text: str, parameter: str, run: Run, *variables: str) -> Callable[..., list[float]]:
+_OF_ROWS = {"filter": (), "not_forest": (), "expression": ("dbh", "height")}  # with variables
+
+
+def as_functions(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments, with functions in place of the expressions about a table's rows."""
+    return arguments | {
+        name: _of_rows(text, name.upper(), arguments["run"], *variables)
+        for name, variables in _OF_ROWS.items()
+        if (text := arguments.get(name))
+    }
+
+
+def _of_rows(text: str, parameter: str, run: Run, *variables: str) -> Callable[..., list[float]]:
     """A function of a table's rows, and then of an array for each of the @variables."""
     return lambda rows, *values: _evaluate(
         text, parameter, run, dict(zip(variables, values, strict=True)), rows

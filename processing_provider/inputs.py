@@ -34,6 +34,7 @@ from .layers import (
 )
 from .transformations import chosen_operations
 
+MAY_BE_EMPTY = "may_be_empty"  # in a parameter's metadata
 _Hint = QgsProcessingUtils.LayerHint
 
 
@@ -41,6 +42,14 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, (list, tuple)):
         return [item for part in value for item in listed(part)]
     return [] if plain(value) is None or value == "" else [value]
+
+
+def _is_zero(given: list[Any]) -> bool:
+    return len(given) == 1 and str(given[0]) in ("0", "0.0")
+
+
+def is_optional(definition: Any) -> bool:
+    return bool(definition.flags() & Qgis.ProcessingParameterFlag.Optional)
 
 
 def is_file(value: Any) -> bool:
@@ -54,7 +63,9 @@ def is_file(value: Any) -> bool:
 class Inputs:
     """Made on the main thread, where alone layers may be touched."""
 
-    def __init__(self, algorithm: Any, parameters: dict[str, Any], context: Any) -> None:
+    def __init__(
+        self, algorithm: Any, parameters: dict[str, Any], context: Any, is_whole: bool = True
+    ) -> None:
         definitions = {d.name(): d for d in algorithm.parameterDefinitions()}
         if unknown := [name for name in parameters if name not in definitions]:
             raise StandwiseError(
@@ -71,11 +82,12 @@ class Inputs:
                 continue
             given = listed(self._evaluated(parameters.get(name), name))
             given = given or listed(definition.defaultValue())
-            if given:
+            may_be_empty = MAY_BE_EMPTY in definition.metadata()
+            if given and not (may_be_empty and definition.type() == "number" and _is_zero(given)):
                 self._shown: list[str] = []
                 self.values[name] = self._read(definition, given)
                 self.settings[name] = listing(self._shown or given, 100)
-            elif not definition.flags() & Qgis.ProcessingParameterFlag.Optional:
+            elif is_whole and not (may_be_empty or is_optional(definition)):
                 raise StandwiseError(f"{name} ({definition.description()}) must be given.")
 
     def arguments(self, run: Run) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from qgis.core import (
 
 from ..core import limits
 from ..core.api.support import allowed
-from .inputs import is_file
+from .inputs import MAY_BE_EMPTY, is_file
 from .text import tr
 
 Source = Qgis.ProcessingSourceType
@@ -64,6 +64,25 @@ def features(
     return explained(parameter, hint)
 
 
+def usually_needed(parameter: Any) -> Any:
+    """It is not labelled as optional, but another parameter can stand in for it.
+
+    A number that is not optional cannot be empty in a dialog, so 0 stands for none.
+    """
+    parameter.setFlags(parameter.flags() & ~Qgis.ProcessingParameterFlag.Optional)
+    parameter.setMetadata(parameter.metadata() | {MAY_BE_EMPTY: True})
+    if parameter.type() == "number":
+        parameter.setMinimum(0)
+    return parameter
+
+
+class _Field(QgsProcessingParameterField):
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return MAY_BE_EMPTY in self.metadata() or bool(
+            super().checkValueIsAcceptable(value, context)
+        )
+
+
 def field(
     name: str,
     label: str,
@@ -74,9 +93,7 @@ def field(
     hint: str = "",
 ) -> Any:
     """Of any type: numbers often come as text."""
-    parameter = QgsProcessingParameterField(
-        name, tr(label), None, layer, allowMultiple=several, optional=optional
-    )
+    parameter = _Field(name, tr(label), None, layer, allowMultiple=several, optional=optional)
     return explained(parameter, hint)
 
 
@@ -200,6 +217,11 @@ def model_output(optional: bool = False) -> Any:
     return QgsProcessingParameterFileDestination(
         "MODEL", tr("Model"), tr("Standwise models (*.swm)"), None, optional
     )
+
+
+def file_output(name: str, label: str, kinds: str) -> Any:
+    """One that is made only if asked for."""
+    return QgsProcessingParameterFileDestination(name, tr(label), tr(kinds), None, True, False)
 
 
 def report_output() -> Any:

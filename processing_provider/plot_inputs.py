@@ -6,18 +6,20 @@ from ..core import limits
 from . import parameters as p
 
 
-def located_plots() -> list[Any]:
+def located_plots(needs_radius: bool = False) -> list[Any]:
     hint = "Polygons, or points with a radius. A table with X and Y fields works too."
     return [
         p.features("PLOTS", "Field plots", p.TABLE, hint=hint, limit=limits.PLOTS),
-        *radius(),
+        *radius(needs_radius),
         *coordinates(),
     ]
 
 
-def radius() -> list[Any]:
+def radius(is_needed: bool = False) -> list[Any]:
+    hint = "For points. 11.28 m gives 400 m²." + " Leave it at 0 for polygons." * is_needed
+    number = p.number("RADIUS", "Plot radius (m)", hint=hint)
     return [
-        p.number("RADIUS", "Plot radius (m)", hint="For points. 11.28 m gives 400 m²."),
+        p.usually_needed(number) if is_needed else number,
         p.field("RADIUS_FIELD", "Or a field with each plot's radius (m)", "PLOTS"),
     ]
 
@@ -54,7 +56,11 @@ def responses() -> list[Any]:
         "Such as mean diameter and top height. They are averaged over canopy, and have no total."
     )
     return [
-        p.field("RESPONSES", "Amounts per hectare to predict", "PLOTS", several=True, hint=amounts),
+        p.usually_needed(
+            p.field(
+                "RESPONSES", "Amounts per hectare to predict", "PLOTS", several=True, hint=amounts
+            )
+        ),
         p.field("SIZES", "Tree sizes to predict", "PLOTS", several=True, hint=sizes),
     ]
 

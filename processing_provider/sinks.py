@@ -11,6 +11,7 @@ from qgis.core import (
     QgsField,
     QgsFields,
     QgsGeometry,
+    QgsMemoryProviderUtils,
     QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import QByteArray, Qt
@@ -18,6 +19,7 @@ from qgis.PyQt.QtCore import QByteArray, Qt
 from ..core.errors import StandwiseError
 from ..core.runtime.run import Run
 from .layers import FIELD_TYPES, TIME_TYPES
+from .styles import apply_aliases
 
 if TYPE_CHECKING:
     from ..core.tables.layer import Layer
@@ -72,3 +74,19 @@ def _common_type(geometries: list[Any]) -> Any:
     if len(types) > 1:
         types = set(map(QgsWkbTypes.multiType, types))
     return Qgis.WkbType.Unknown if len(types) > 1 else next(iter(types), Qgis.WkbType.NoGeometry)
+
+
+def memory_layer(layer: "Layer") -> Any:
+    """A temporary layer that is in no project."""
+    made = []
+
+    def open_sink(fields: Any, shape: Any, crs: Any) -> tuple[Any, str]:
+        made.append(
+            QgsMemoryProviderUtils.createMemoryLayer(layer.table.name, fields, shape, crs, False)
+        )
+        return made[0].dataProvider(), ""
+
+    write_to_sink(layer, open_sink, Run())
+    apply_aliases(made[0], {name: layer.aliases.get(name, "") for name in layer.columns})
+    made[0].updateExtents()
+    return made[0]

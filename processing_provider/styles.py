@@ -1,12 +1,12 @@
 """How results are drawn. Every ramp suits colour-blind readers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from itertools import pairwise
 from typing import Any, ClassVar
 
 from qgis.core import (
     Qgis,
-    QgsClassificationPrettyBreaks,
+    QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
     QgsExpression,
     QgsFillSymbol,
@@ -16,21 +16,24 @@ from qgis.core import (
     QgsHillshadeRenderer,
     QgsMarkerSymbol,
     QgsPalettedRasterRenderer,
+    QgsPalLayerSettings,
     QgsProcessingLayerPostProcessorInterface,
     QgsRasterShader,
     QgsRendererRange,
     QgsSingleBandPseudoColorRenderer,
+    QgsTextBufferSettings,
+    QgsTextFormat,
     QgsUnitTypes,
+    QgsVectorLayerSimpleLabeling,
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..core.choices import PALETTE
+from ..core.choices import ORANGES, PALETTE
+from .layers import plain
 from .text import tr
 
 Style = Callable[[Any], None]
 _VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
-_ORANGES = ("#fff7bc", "#fec44f", "#ec7014", "#993404", "#4d1a02")
-_UNCERTAINTY_LIMITS = (0, 5, 10, 20, 30, 1e9)  # percent of the mean
 
 
 class Styler(QgsProcessingLayerPostProcessorInterface):
@@ -60,7 +63,7 @@ def _ramp(colours: Sequence[str]) -> Any:
     return QgsGradientColorRamp(QColor(colours[0]), QColor(colours[-1]), False, stops)
 
 
-def _several(layer: Any, renderers: Mapping[str, Callable[[], Any]]) -> None:
+def named_styles(layer: Any, renderers: Mapping[str, Callable[[], Any]]) -> None:
     """A named style for each renderer, with the first one shown."""
     manager = layer.styleManager()
     for number, (name, renderer) in enumerate(renderers.items()):
@@ -73,14 +76,26 @@ def _several(layer: Any, renderers: Mapping[str, Callable[[], Any]]) -> None:
     manager.setCurrentStyle(next(iter(renderers)))
 
 
+def _unit_of(layer: Any, band: int) -> str:
+    """QGIS does not read it."""
+    from ..core.geo.gdal import gdal, raising
+
+    with raising():
+        raster = gdal.Open(layer.source())
+        return str(raster.GetRasterBand(band).GetUnitType())
+
+
 def _graded(layer: Any, band: int) -> Any:
     provider = layer.dataProvider()
     low, high = provider.cumulativeCut(band, 0.002, 0.998, layer.extent(), 250_000)
     low, high = (low, max(high, low + 1e-6)) if low <= high else (0, 1)
     name = provider.bandDescription(band)
-    colours = QgsColorRampShader(low, high, _ramp(_ORANGES if name == "sd" else _VIRIDIS))
+    colours = QgsColorRampShader(low, high, _ramp(ORANGES if name == "sd" else _VIRIDIS))
     colours.classifyColorRamp(5, -1)
-    colours.legendSettings().numericFormat().setNumberDecimalPlaces(0 if high > 100 else 1)
+    legend = QgsColorRampLegendNodeSettings(colours.legendSettings())
+    legend.numericFormat().setNumberDecimalPlaces(0 if high > 100 else 1)
+    legend.setSuffix(f" {_unit_of(layer, band)}".rstrip())
+    colours.setLegendSettings(legend)
     shader = QgsRasterShader(low, high)
     shader.setRasterShaderFunction(colours)
     renderer = QgsSingleBandPseudoColorRenderer(provider, band, shader)
@@ -105,7 +120,7 @@ def bands(layer: Any) -> None:
 
     numbers = range(1, min(layer.bandCount(), 12) + 1)
     names = [layer.dataProvider().bandDescription(number) for number in numbers]
-    _several(layer, {name: renderer(n, name) for n, name in zip(numbers, names, strict=True)})
+    named_styles(layer, {name: renderer(n, name) for n, name in zip(numbers, names, strict=True)})
 
 
 def hillshaded(layer: Any) -> None:
@@ -113,7 +128,9 @@ def hillshaded(layer: Any) -> None:
     shade.setZFactor(
         QgsUnitTypes.fromUnitToUnitFactor(Qgis.DistanceUnit.Meters, layer.crs().mapUnits())
     )
-    _several(layer, {tr("hillshade"): lambda: shade, tr("elevation"): lambda: _graded(layer, 1)})
+    named_styles(
+        layer, {tr("hillshade"): lambda: shade, tr("elevation"): lambda: _graded(layer, 1)}
+    )
 
 
 def named_classes(names: Sequence[str]) -> Style:
@@ -122,7 +139,7 @@ def named_classes(names: Sequence[str]) -> Style:
     return lambda layer: layer.setRenderer(_classes(layer, 1, classes))
 
 
-def _fill(colour: str = "white") -> Any:
+def fill(colour: str = "white") -> Any:
     return QgsFillSymbol.createSimple(
         {"color": colour, "outline_color": "white", "outline_width": "0.2"}
     )
@@ -132,47 +149,45 @@ def _dot() -> Any:
     return QgsMarkerSymbol.createSimple({"size": "1.6", "outline_style": "no"})
 
 
-def graduated(layer: Any, field: str) -> Any:
-    renderer = QgsGraduatedSymbolRenderer(field)
-    renderer.setSourceSymbol(_dot() if layer.geometryType() == Qgis.GeometryType.Point else _fill())
-    renderer.setSourceColorRamp(_ramp(_VIRIDIS))
-    method = QgsClassificationPrettyBreaks()
-    method.setLabelFormat("%1 – %2")
-    method.setLabelPrecision(1)
-    method.setLabelTrimTrailingZeroes(True)
-    renderer.setClassificationMethod(method)
-    renderer.updateClasses(layer, 6)
+def graduated(layer: Any, field: str, unit: str = "") -> Any:
+    """Classes with round limits."""
+    from ..core.client.rounding import round_limits
+
+    least, most = map(plain, layer.minimumAndMaximumValue(layer.fields().lookupField(field)))
+    limits = round_limits(least or 0, most or 0, 7)
+    ramp, ranges = _ramp(_VIRIDIS), []
+    for number, (low, high) in enumerate(pairwise(limits)):
+        symbol = _dot() if layer.geometryType() == Qgis.GeometryType.Point else fill()
+        symbol.setColor(ramp.color(number / max(len(limits) - 2, 1)))
+        label = f"{low:,.10g} – {high:,.10g} {unit}".rstrip()
+        # A legend would run what stands between [% and %].
+        ranges.append(QgsRendererRange(low, high, symbol, label.replace("[%", "[")))
+    renderer = QgsGraduatedSymbolRenderer(field, ranges)
+    renderer.setSourceColorRamp(ramp)
     return renderer
 
 
-def _uncertainty(response: str) -> Any:
-    mean, high = (QgsExpression.quotedColumnRef(f"{response}_{end}") for end in ("mean", "hi"))
-    limits = zip(_UNCERTAINTY_LIMITS, _UNCERTAINTY_LIMITS[1:], _ORANGES, strict=False)
-    ranges = [
-        QgsRendererRange(a, b, _fill(colour), f"± {a} to {b}%" if b < 100 else f"> ± {a}%")
-        for a, b, colour in limits
-    ]
-    return QgsGraduatedSymbolRenderer(
-        f"if({high} = {mean}, 0, 100 * ({high} - {mean}) / abs({mean}))", ranges
-    )
+def show_labels(layer: Any, expression: str, size: float = 9) -> None:
+    text, halo, settings = QgsTextFormat(), QgsTextBufferSettings(), QgsPalLayerSettings()
+    halo.setEnabled(True)
+    halo.setSize(0.7)
+    text.setBuffer(halo)
+    text.setSize(size)
+    settings.setFormat(text)
+    settings.fieldName, settings.isExpression = expression, True
+    if layer.geometryType() == Qgis.GeometryType.Polygon:
+        settings.placement = Qgis.LabelPlacement.Horizontal
+        settings.multilineAlign = Qgis.LabelMultiLineAlignment.Center
+        settings.thinningSettings().setMinimumFeatureSize(9)  # mm
+    else:
+        settings.dist = 1
+    layer.setLabeling(QgsVectorLayerSimpleLabeling(settings))
+    layer.setLabelsEnabled(True)
 
 
-def stands(responses: Sequence[str], confidence: float = 95) -> Style:
-    """For each response its mean, and a second style for the width of its interval."""
-
-    def style(layer: Any) -> None:
-        renderers: dict[str, Callable[[], Any]] = {}
-        for name in responses:
-            if layer.isSpatial() and layer.fields().lookupField(f"{name}_hi") >= 0:
-                renderers[tr("{}: mean").format(name)] = partial(graduated, layer, f"{name}_mean")
-                renderers[tr("{}: {:g}% interval").format(name, confidence)] = partial(
-                    _uncertainty, name
-                )
-        if renderers:
-            _several(layer, renderers)
-
-    return style
+def coloured_by(field: str, unit: str = "") -> Style:
+    return lambda layer: layer.isSpatial() and layer.setRenderer(graduated(layer, field, unit))
 
 
-def coloured_by(field: str) -> Style:
-    return lambda layer: layer.isSpatial() and layer.setRenderer(graduated(layer, field))
+def labelled_by(field: str) -> Style:
+    return lambda layer: show_labels(layer, QgsExpression.quotedColumnRef(field))

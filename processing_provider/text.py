@@ -25,4 +25,4 @@ def installed_translator() -> QTranslator:
 
 
 def icon(name: str = "standwise") -> QIcon:
-    return QIcon(str(PLUGIN_FOLDER / "icons" / f"{name}.svg"))
+    return QIcon(str(PLUGIN_FOLDER / "icons" / f"{name}.svg")) if name else QIcon()

@@ -46,3 +46,21 @@ def answer_file_dialog(name: str) -> None:
         QTest.keyClick(field, Qt.Key.Key_Return)
 
     QTimer.singleShot(100, answer)
+
+
+def pick(box: Any, start: str) -> None:
+    """Choose the first item of a combo box that starts so."""
+    box.showPopup()
+    index = box.model().index(box.findText(start, Qt.MatchFlag.MatchStartsWith), 0)
+    box.view().setCurrentIndex(index)
+    QTest.keyClick(box.view(), Qt.Key.Key_Return)
+
+
+def click_row(view: Any, row: int) -> None:
+    place = view.visualRect(view.model().index(row, 0)).center()
+    click_point(view.viewport(), place.x(), place.y())
+
+
+def type_in(line: Any, text: object) -> None:
+    line.selectAll()
+    QTest.keyClicks(line, str(text))

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from html import escape
 from typing import Any
 
-from qgis.core import Qgis, QgsApplication
+from qgis.core import QgsApplication
 
 from .. import __all__ as public_names
 from ..core.lidar.metrics.definitions import CANOPY_FAMILIES, FAMILIES, PRESETS, MetricSet
 from ..processing_provider.base import GROUPS
+from ..processing_provider.inputs import MAY_BE_EMPTY, is_optional
 from ..processing_provider.provider import ALGORITHMS, CHAINS
 from ..processing_provider.text import CONTEXT, PLUGIN_FOLDER
 from .headless import start
@@ -30,7 +31,9 @@ def _algorithms() -> list[Any]:
 def _parameter_row(definition: Any) -> str:
     default, hint = definition.defaultValue(), definition.help()
     if default is None:
-        default = "" if definition.flags() & Qgis.ProcessingParameterFlag.Optional else "required"
+        default = (
+            "" if is_optional(definition) or MAY_BE_EMPTY in definition.metadata() else "required"
+        )
     else:
         default = f"`{','.join(default) if isinstance(default, list) else default}`"
     if definition.type() == "enum" and ":" not in hint:
@@ -103,7 +106,7 @@ def translation_source() -> Iterator[str]:
     """Literal arguments of tr, and the algorithms' labels, which are translated in one place."""
     texts = {*GROUPS.values(), *CHAINS.values()}
     for folder in ("algorithms", "processing_provider", "ui"):
-        for path in (PLUGIN_FOLDER / folder).glob("*.py"):
+        for path in (PLUGIN_FOLDER / folder).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "tr":
                     texts |= {str(a.value) for a in node.args if isinstance(a, ast.Constant)}

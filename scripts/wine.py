@@ -18,6 +18,7 @@ WHEELS = [
     "lazrs==0.6.0",  # Later ones need a library that Wine 8 lacks.
     "gdal-wheel>=3.10,<4",  # a third party's build, for these tests only
     *("scipy<2", "scikit-learn<2", "numba", "laspy<3", "PyKrige<2", "matplotlib<4", "Jinja2<4"),
+    *("requests<3", "XlsxWriter<4"),
     *("charset-normalizer<4", "geopandas<2", "openpyxl<4"),
     *("pytest>=8,<10", "hypothesis<7"),
     *("colorama", "tzdata"),  # pip takes the needs of the system that it runs on.

@@ -276,3 +276,19 @@ def contents(result):
             }
             found[name] = list(output.shapes.wkb)
     return found
+
+
+AWKWARD_NAMES = ["=1+1", "<script>", "<r>&</r>", "[% 2+2 %]"]
+
+
+def compiled_demo(demo, **outputs):
+    """With species groups and log products."""
+    return sw.compile_plots(
+        demo / "trees.csv",
+        demo / "plots.gpkg",
+        **{"plot_id": "plot_id", "dbh": "dbh_cm", "height": "height_m", "species": "species"},
+        **{"radius": 11.28, "volume": "form-factor", "coefficients": 0.48},
+        species_groups=demo / "species.csv",
+        products=demo / "products.csv",
+        **outputs,
+    )

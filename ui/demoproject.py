@@ -18,6 +18,12 @@ def load_demo(folder: Path) -> Any:
     plots.renderer().setSymbol(QgsMarkerSymbol.createSimple({"color": "white", "size": "2.2"}))
     project.setCrs(stands.crs())
     project.addMapLayers([stands, plots])
+    tables = {"trees": tr("Tree list"), "species": tr("Species"), "products": tr("Log products")}
+    sheets = project.layerTreeRoot().addGroup(tr("Tables (simulated)"))
+    for name, title in tables.items():
+        sheets.addLayer(
+            project.addMapLayer(QgsVectorLayer(str(folder / f"{name}.csv"), title), False)
+        )
     group = project.layerTreeRoot().addGroup(tr("Lidar (simulated)"))
     for path in sorted((folder / "lidar").glob("*.laz")):
         tile = QgsPointCloudLayer(str(path), path.stem, "pdal")

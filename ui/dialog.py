@@ -1,23 +1,18 @@
 """What the dialogs share: a message bar, one task at a time, settings, and the command line."""
 
-import shlex
-import subprocess  # nosec B404  # only to quote a command for Windows
-import sys
 from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
 
-from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from qgis.core import (
     Qgis,
-    QgsMapLayer,
     QgsProcessing,
     QgsProcessingOutputLayerDefinition,
     QgsProject,
     QgsSettings,
 )
-from qgis.gui import QgsCheckableComboBox, QgsGui, QgsMapLayerComboBox, QgsMessageBar
-from qgis.PyQt.QtCore import Qt
+from qgis.gui import QgsGui, QgsMessageBar
+from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import (
     QApplication,
     QDialog,
@@ -30,21 +25,12 @@ from qgis.PyQt.QtWidgets import (
     QVBoxLayout,
 )
 
-from ..core.reports import figures
+from ..core.findings import Finding
+from ..processing_provider.proposals import metric_rasters
 from ..processing_provider.text import icon, tr
 from .findinglist import FindingList
 from .tasks import Task
-
-
-def command_line(algorithm: str, parameters: dict[str, Any]) -> str:
-    words = ["qgis_process", "run", f"standwise:{algorithm}", "--"]
-    for name, value in parameters.items():
-        for item in value if isinstance(value, list) else [value]:
-            if item not in (None, ""):
-                words.append(
-                    f"{name}={item.publicSource() if isinstance(item, QgsMapLayer) else item}"
-                )
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+from .widgets import paragraph
 
 
 def loaded(title: str, path: str = QgsProcessing.TEMPORARY_OUTPUT) -> Any:
@@ -54,51 +40,10 @@ def loaded(title: str, path: str = QgsProcessing.TEMPORARY_OUTPUT) -> Any:
     return output
 
 
-def layer_box(kinds: Any) -> Any:
-    box = QgsMapLayerComboBox()
-    box.setFilters(kinds)
-    return box
-
-
-def checklist(placeholder: str = "") -> Any:
-    box = QgsCheckableComboBox()
-    box.setDefaultText(placeholder and f"[{placeholder}]")
-    return box
-
-
-def refill(box: Any, items: Sequence[str], checked: Sequence[str]) -> None:
-    box.clear()
-    box.addItems(list(items))
-    box.setCheckedItems([item for item in checked if item in items])
-
-
-class RasterList(QgsCheckableComboBox):
-    """The project's rasters, as they come and go."""
-
-    def __init__(self, placeholder: str, remembered: Sequence[str]) -> None:
-        super().__init__()
-        self.setDefaultText(f"[{placeholder}]")
-        self._remembered = list(remembered)
-        QgsProject.instance().layersAdded.connect(self._refresh)
-        QgsProject.instance().layersRemoved.connect(self._refresh)
-        self._refresh()
-
-    def _refresh(self, *_layers: Any) -> None:
-        checked = self.checkedItemsData() or self._remembered
-        self.clear()
-        for layer in QgsProject.instance().mapLayers().values():
-            if layer.type() == Qgis.LayerType.Raster and layer.providerType() == "gdal":
-                state = Qt.CheckState.Checked if layer.id() in checked else Qt.CheckState.Unchecked
-                self.addItemWithCheckState(layer.name(), state, layer.id())
-
-    def layers(self) -> list[Any]:
-        return [QgsProject.instance().mapLayer(layer_id) for layer_id in self.checkedItemsData()]
-
-
 class Dialog(QDialog):
     """A subclass fills `form`, `body` and `buttons`."""
 
-    def __init__(self, iface: Any, key: str, title: str, picture: str) -> None:
+    def __init__(self, iface: Any, key: str, title: str, picture: str, purpose: str) -> None:
         super().__init__(iface.mainWindow() if iface else None)
         self.iface, self._key = iface, f"Standwise/{key}"
         self.task: Task | None = None
@@ -119,6 +64,8 @@ class Dialog(QDialog):
         self.copy_button = self.button(tr("Copy as qgis_process command"), self._copy, self.buttons)
         layout = QVBoxLayout(self)
         layout.addWidget(self.messages)
+        self.purpose = paragraph(purpose)
+        layout.addWidget(self.purpose)
         layout.addLayout(self.form)
         layout.addWidget(self.findings)
         layout.addLayout(self.body, 1)
@@ -132,6 +79,10 @@ class Dialog(QDialog):
         return button
 
     def canvas(self, count: int) -> tuple[Any, list[Any]]:
+        from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+
+        from ..core.reports import figures
+
         figure, every = figures.panels(count)
         canvas = FigureCanvasQTAgg(figure)
         canvas.setMinimumHeight(220)
@@ -147,9 +98,13 @@ class Dialog(QDialog):
         for name, value in values.items():
             QgsSettings().setValue(f"{self._key}/{name}", value)
 
-    def recall_layer(self, box: Any, name: str) -> None:
-        if layer := QgsProject.instance().mapLayer(self.recall(name)):
+    def recall_layer(self, box: Any, name: str, proposed: Any) -> None:
+        if layer := QgsProject.instance().mapLayer(self.recall(name)) or proposed:
             box.setLayer(layer)
+
+    def recall_rasters(self) -> list[str]:
+        ids = [each for each in self.recall("rasters", []) if QgsProject.instance().mapLayer(each)]
+        return ids or metric_rasters()
 
     def ask_for_file(self, title: str, kinds: str, suffix: str) -> str:
         dialog = QFileDialog(self, title, self.recall("folder"), kinds)
@@ -177,11 +132,20 @@ class Dialog(QDialog):
             escape(text, quote=False), level, 6 if level == Qgis.MessageLevel.Success else 0
         )
 
-    def start(self, title: str, done: Callable[[Any], None]) -> Task:
+    def show_findings(self, findings: Sequence[Finding]) -> None:
+        self.findings.show_all(findings)
+
+    def start(
+        self, title: str, done: Callable[[Any], None], stopped: Callable[[str], None] | None = None
+    ) -> Task:
+        """`stopped` hears of an error or a cancel, instead of the message bar."""
+
         def end(then: Callable[[Any], None], value: Any) -> None:
+            if self.task is not task or sip.isdeleted(self):  # Another has taken its place.
+                return
             self.task = None
             self.progress.reset()
-            self.findings.show_all(task.findings)
+            self.show_findings(task.findings)
             then(value)
             self.update_buttons()
 
@@ -191,14 +155,18 @@ class Dialog(QDialog):
                 Qgis.MessageLevel.Critical if message else Qgis.MessageLevel.Info,
             )
 
+        self.cancel()
         self.messages.clearWidgets()
         self.task = task = Task(
-            title, lambda result: end(done, result), lambda text: end(failed, text)
+            title, lambda result: end(done, result), lambda text: end(stopped or failed, text)
         )
-        task.progressChanged.connect(lambda percent: self.progress.setValue(int(percent)))
+        task.progressChanged.connect(self._show_progress)
         self.progress.setValue(0)
         self.update_buttons()
         return task
+
+    def _show_progress(self, percent: float) -> None:
+        self.progress.setValue(int(percent))
 
     def cancel(self) -> None:
         if self.task:

@@ -11,18 +11,26 @@ _MOST_LINES = 4
 
 
 class FindingList(QListWidget):
-    """It takes no room while there are no findings."""
+    """If it `is_compact`, it takes little room, and none while there are no findings."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_compact: bool = True) -> None:
         super().__init__()
+        self._is_compact = is_compact
+        self.shown: list[Finding] = []
         self.setWordWrap(True)
-        self.hide()
+        self.setSpacing(0 if is_compact else 3)
+        if is_compact:
+            self.hide()
 
-    def show_all(self, findings: Sequence[Finding]) -> None:
+    def show_all(self, findings: Sequence[Finding], error: str = "") -> None:
+        """An error, which stopped the job, comes first."""
         self.clear()
-        for finding in gravest_first(findings):
-            picture = "/mIconWarning.svg" if finding.severity == WARNING else "/mIconInfo.svg"
+        self.shown = [Finding(WARNING, "table", error)] * bool(error) + gravest_first(findings)
+        for number, finding in enumerate(self.shown):
+            kind = "Warning" if finding.severity == WARNING else "Info"
+            picture = f"/mIcon{'Critical' if error and not number else kind}.svg"
             self.addItem(QListWidgetItem(QgsApplication.getThemeIcon(picture), str(finding)))
-        lines = min(len(findings) + 1, _MOST_LINES)
-        self.setFixedHeight(lines * (self.fontMetrics().lineSpacing() + 4))
-        self.setVisible(bool(findings))
+        if self._is_compact:
+            lines = min(len(self.shown) + 1, _MOST_LINES)
+            self.setFixedHeight(lines * (self.fontMetrics().lineSpacing() + 4))
+            self.setVisible(bool(self.shown))

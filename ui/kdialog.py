@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 from qgis.core import Qgis
 from qgis.gui import QgsFileWidget
@@ -15,10 +14,12 @@ from ..core.api.stands import k_study
 from ..core.areas.kstudy import KStudy
 from ..core.choices import PALETTE
 from ..core.findings import Finding
-from ..core.geo.arrays import Array
 from ..core.reports import areachecks, figures
+from ..processing_provider.proposals import layer_for
 from ..processing_provider.text import tr
-from .dialog import Dialog, RasterList, command_line, layer_box, loaded
+from .commands import command_line
+from .dialog import Dialog, loaded
+from .widgets import RasterList, layer_box, paragraph
 
 _KS = range(2, 11)
 
@@ -31,32 +32,27 @@ class Search:
     findings: list[Finding]
 
 
-def _outline(edges: Array) -> Path:
-    """Each ring starts anew, so holes stay holes."""
-    starts_ring = np.append(True, (edges[1:, :2] != edges[:-1, 2:]).any(axis=1))[: len(edges)]
-    kept = np.column_stack([starts_ring, np.ones(len(edges), bool)]).ravel()
-    codes = np.tile([Path.MOVETO, Path.LINETO], len(edges))
-    return Path(edges.reshape(-1, 2)[kept], codes[kept])
-
-
 def _search(parameters: dict[str, Any], arguments: dict[str, Any]) -> Search:
-    done = k_study(**arguments | {"k_min": _KS[0], "k_max": _KS[-1]})
+    done = k_study(**dict[str, Any](arguments, k_min=_KS[0], k_max=_KS[-1]))
     land = done.estate.land
-    outlines = [_outline(edges) for edges in land.edges[: land.count]]
+    outlines = [figures.outline(edges) for edges in land.edges[: land.count]]
     return Search(parameters, done.studies, outlines, done.findings)
 
 
 class KDialog(Dialog):
     def __init__(self, iface: Any) -> None:
-        super().__init__(iface, "k", tr("Choose k"), "k")
+        purpose = tr(
+            "This is for studies that report the k-NN variance of stands. It shows how that "
+            "depends on k, the number of plots used for each cell. The inventory's estimates and "
+            "intervals do not depend on k."
+        )
+        super().__init__(iface, "k", tr("Choose k"), "k", purpose)
         self.search: Search | None = None
         self.model, self.stands = QgsFileWidget(), layer_box(Qgis.LayerFilter.PolygonLayer)
         self.model.setFilter(tr("Standwise models (*.swm)"))
         self.model.setFilePath(self.recall("model"))
-        self.rasters = RasterList(
-            tr("such as the output of Grid metrics"), self.recall("rasters", [])
-        )
-        self.recall_layer(self.stands, "stands")
+        self.rasters = RasterList(tr("such as the output of Grid metrics"), self.recall_rasters())
+        self.recall_layer(self.stands, "stands", layer_for("STANDS"))
         self.form.addRow(tr("Model"), self.model)
         self.form.addRow(tr("Predictor rasters"), self.rasters)
         self.form.addRow(tr("Stands"), self.stands)
@@ -76,9 +72,7 @@ class KDialog(Dialog):
         )
         for widget, stretch in ((self.response, 0), (self.slider, 1), (self.k_label, 0)):
             controls.addWidget(widget, stretch)
-        self.reason = QLabel()
-        self.reason.setTextFormat(Qt.TextFormat.PlainText)
-        self.reason.setWordWrap(True)
+        self.reason = paragraph()
         self.chart, _ = self.canvas(1)
         self.body.addLayout(controls)
         self.body.addWidget(self.reason)
@@ -137,14 +131,14 @@ class KDialog(Dialog):
         areachecks.held_out_fit(panels["fit"], study)
         self.dots = panels["rsd"].collections[0]
         self.marker = panels["fit"].axvline(2, color=PALETTE[1])
-        self.shapes = PathCollection(
-            self.search.outlines, cmap="YlOrBr", edgecolors="#555555", linewidths=0.4
+        self.shapes = figures.area_map(
+            panels["map"],
+            self.search.outlines,
+            study.rsd[0][: len(self.search.outlines)],
+            tr("RSD of each stand (%)"),
+            cmap="YlOrBr",
+            clim=(0, panels["rsd"].get_ylim()[1]),
         )
-        self.shapes.set_clim(0, panels["rsd"].get_ylim()[1])
-        panels["map"].add_collection(self.shapes)
-        panels["map"].autoscale_view()
-        figures.map_frame(panels["map"], tr("RSD of each stand (%)"))
-        figures.colour_bar(panels["map"], self.shapes)
         for name, title in (("rsd", tr("RSD against area")), ("fit", tr("Fit to held-out plots"))):
             figures.title(panels[name], title)
             figures.style(panels[name])

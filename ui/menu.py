@@ -1,20 +1,23 @@
 """The Standwise menu and toolbar."""
 
 from collections.abc import Callable
+from functools import partial
 from html import escape
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsProcessing
+from qgis.core import Qgis, QgsApplication, QgsProcessing, QgsProject
 from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtWidgets import QMenu, QPushButton, QTextBrowser
 
 from ..processing_provider.packages.requirements import RESTART, broken_message, missing_message
-from ..processing_provider.packages.warmup import is_warm
+from ..processing_provider.packages.warmup import is_warm, warm_up
 from ..processing_provider.text import PLUGIN_FOLDER, icon, tr
 from .demoproject import load_demo
 from .tasks import Task
+
+_ON_TOOLBAR = ("standwise", "again", "inspect", "start", "help")
 
 
 class Menu:
@@ -25,30 +28,57 @@ class Menu:
         self.menu = QMenu("Stand&wise", iface.mainWindow())
         self.toolbar = iface.addToolBar("Standwise")
         self.toolbar.setObjectName("Standwise")
-        entries: list[tuple[str, str, Callable[[], None]]] = [
-            ("standwise", tr("Forest inventory…"), lambda: self._algorithm("inventory")),
-            ("models", tr("Compare models…"), lambda: self._dialog("modeldialog", "ModelDialog")),
-            ("k", tr("Choose k…"), lambda: self._dialog("kdialog", "KDialog")),
-            ("start", tr("Open demo project"), self._open_demo),
-            ("help", tr("Help"), self._help),
-        ]
-        for picture, text, open_it in entries:
+        for entry in self._entries():
+            if entry is None:
+                self.menu.addSeparator()
+                continue
+            picture, text, act = entry
             action = self.menu.addAction(icon(picture), text)
-            action.triggered.connect(lambda _checked=False, open_it=open_it: open_it())
-            self.toolbar.addAction(action)
-        self.menu.addSeparator()
-        self.menu.addAction(tr("Install Python packages")).triggered.connect(
-            lambda: self._install()
-        )
-        self.menu.addAction(tr("Empty the lidar cache")).triggered.connect(
-            lambda: self._empty_cache()
-        )
+            action.triggered.connect(lambda _checked=False, act=act: act())
+            if picture in _ON_TOOLBAR:
+                self.toolbar.addAction(action)
+        QgsProject.instance().cleared.connect(self._forget_guide)
         iface.mainWindow().menuBar().insertMenu(
             iface.firstRightStandardMenu().menuAction(), self.menu
         )
         self._has_packages()
 
+    def _entries(self) -> list[tuple[str, str, Callable[[], object]] | None]:
+        """In the order of the work. None is a line between groups."""
+
+        def algorithm(picture: str, name: str) -> tuple[str, str, Callable[[], None]]:
+            found = QgsApplication.processingRegistry().algorithmById(f"standwise:{name}")
+            return picture, f"{found.displayName()}…", partial(self._algorithm, name)
+
+        def window(module: str, name: str) -> Callable[[], object]:
+            return partial(self._window, module, name)
+
+        return [
+            ("standwise", tr("Guided inventory…"), window("guide.dialog", "GuideDialog")),
+            ("again", tr("Run the inventory again"), self._run_again),
+            ("inspect", tr("Inspect stands"), self._inspect),
+            ("atlas", tr("Change the atlas layout…"), self._change_layout),
+            None,
+            algorithm("lidar", "checklidar"),
+            algorithm("plots", "compileplots"),
+            algorithm("plots", "registerplots"),
+            ("models", tr("Compare models…"), window("modeldialog", "ModelDialog")),
+            algorithm("stands", "inventory"),
+            ("k", tr("Choose k…"), window("kdialog", "KDialog")),
+            algorithm("plots", "planplots"),
+            algorithm("plots", "designplots"),
+            algorithm("site", "siteindex"),
+            None,
+            ("start", tr("Open demo project"), self._open_demo),
+            ("help", tr("Help"), self._help),
+            None,
+            ("", tr("Install Python packages"), self._install),
+            ("", tr("Empty the lidar cache"), self._empty_cache),
+        ]
+
     def remove(self) -> None:
+        QgsProject.instance().cleared.disconnect(self._forget_guide)
+        self._forget_guide()
         for widget in (*self.windows.values(), self.menu, self.toolbar):
             widget.close()
             widget.deleteLater()
@@ -76,7 +106,7 @@ class Menu:
         if self.compiling is None and not is_warm():
             title = tr("Preparing Standwise for this computer")
             self.compiling = Task(title, lambda _: None, self._tell)
-            self.compiling.compile_kernels()
+            self.compiling.call(warm_up)
         return True
 
     def _install(self) -> None:
@@ -94,7 +124,9 @@ class Menu:
             text = tr("The lidar cache is empty. It held {:,.0f} MB.").format(freed / 1e6)
             self._tell(text, Qgis.MessageLevel.Success)
 
-        Task(tr("Emptying the lidar cache"), done, self._tell).empty_cache()
+        from ..core.runtime.cache import empty_cache
+
+        Task(tr("Emptying the lidar cache"), done, self._tell).call(lambda _run: empty_cache())
 
     def _algorithm(self, name: str) -> None:
         if self._is_ready():
@@ -102,19 +134,48 @@ class Menu:
 
             processing.execAlgorithmDialog(f"standwise:{name}")
 
-    def _dialog(self, module: str, name: str) -> None:
-        if self._is_ready():
-            if name not in self.windows:
-                try:
-                    dialog = getattr(import_module(f".{module}", __package__), name)
-                except Exception:
-                    if not (broken := broken_message()):
-                        raise
-                    self._tell(broken)
-                    return
-                self.windows[name] = dialog(self._iface)
-            self.windows[name].show()
-            self.windows[name].raise_()
+    def _window(self, module: str, name: str) -> Any:
+        """Shows it. None if it cannot be opened."""
+        if not self._is_ready():
+            return None
+        if name not in self.windows:
+            try:
+                kind = getattr(import_module(f".{module}", __package__), name)
+            except Exception:
+                if not (broken := broken_message()):
+                    raise
+                self._tell(broken)
+                return None
+            self.windows[name] = kind(self._iface)
+        self.windows[name].show()
+        self.windows[name].raise_()
+        return self.windows[name]
+
+    def _forget_guide(self) -> None:
+        """Its choices belong to one project."""
+        if guide := self.windows.pop("GuideDialog", None):
+            guide.cancel()
+            guide.hide()
+            guide.deleteLater()
+
+    def _run_again(self) -> None:
+        from .guide.plan import Plan
+
+        if not ((plan := Plan.saved()) and plan.written_folder):
+            text = tr("This project has no inventory to repeat. Start with Guided inventory.")
+            self._tell(text, Qgis.MessageLevel.Info)
+        elif guide := self._window("guide.dialog", "GuideDialog"):
+            guide.run_again()
+
+    def _inspect(self) -> None:
+        if inspector := self._window("inspector", "Inspector"):
+            inspector.activate()
+
+    def _change_layout(self) -> None:
+        if self._has_packages():
+            from .atlaslayout import open_layout
+
+            open_layout(self._iface, self._tell)
 
     def _open_demo(self) -> None:
         def load(results: dict[str, Any]) -> None:
@@ -125,7 +186,8 @@ class Menu:
             )
             self._iface.mapCanvas().refresh()
             advice = tr(
-                "Try Forest inventory with these layers, the radius 11.28 and the field volume."
+                "Now choose Standwise ▸ Guided inventory. The trees' volume has the form factor "
+                "0.48."
             )
             self._tell(advice, Qgis.MessageLevel.Success)
 

@@ -11,22 +11,27 @@ from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
     QHBoxLayout,
     QHeaderView,
-    QLabel,
     QTableWidget,
     QTableWidgetItem,
 )
 
 from ..core.api.models import compare_models
 from ..core.choices import METHODS, PALETTE, USUAL_METHODS
+from ..core.client.rounding import number, with_unit
 from ..core.findings import Finding
 from ..core.models.plots import Plots
 from ..core.models.studies.comparison import ValidatedMethod, importance, recommendation
 from ..core.reports import figures
-from ..core.reports.page import number
+from ..core.tables.proposals import amounts_in
+from ..core.tables.quantities import titled
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.layers import Features
+from ..processing_provider.proposals import layer_for
 from ..processing_provider.text import tr
-from .dialog import Dialog, RasterList, checklist, command_line, layer_box, loaded, refill
+from .commands import command_line
+from .dialog import Dialog, loaded
+from .measuring import MeasuringOffer, possible_predictors
+from .widgets import RasterList, checklist, layer_box, paragraph, refill
 
 _SCORES = ("n", "rmse", "rmse_pct", "bias_pct", "r2")
 _CLICK_PIXELS = 12
@@ -65,7 +70,11 @@ class _Score(QTableWidgetItem):
 
 class ModelDialog(Dialog):
     def __init__(self, iface: Any) -> None:
-        super().__init__(iface, "models", tr("Compare models"), "models")
+        purpose = tr(
+            "See which method predicts your plots best, and find plots that fit badly. The "
+            "inventory's own method, auto, is usually as good as any."
+        )
+        super().__init__(iface, "models", tr("Compare models"), "models", purpose)
         self.comparison: Comparison | None = None
         self.picked: str | None = None
         self.excluded: list[str] = []
@@ -73,7 +82,7 @@ class ModelDialog(Dialog):
         self._build_body()
         self.save_button = self.button(tr("Save model…"), self._save, self.buttons)
         self.map_button = self.button(tr("Map it"), self._map, self.buttons)
-        self.recall_layer(self.plots, "plots")
+        self.recall_layer(self.plots, "plots", layer_for("PLOTS", with_predictors=True))
         self._show_fields()
         self.plots.layerChanged.connect(self._show_fields)
         self.update_buttons()
@@ -91,7 +100,7 @@ class ModelDialog(Dialog):
             ),
         }
         refill(self.methods, list(METHODS), self.recall("METHODS", list(USUAL_METHODS)))
-        self.rasters = RasterList(tr("needed only to map the model"), self.recall("rasters", []))
+        self.rasters = RasterList(tr("needed only to map the model"), self.recall_rasters())
         labels: tuple[str, ...] = (
             tr("Plots with predictors"),
             tr("Amounts per hectare"),
@@ -105,18 +114,26 @@ class ModelDialog(Dialog):
             strict=True,
         ):
             self.form.addRow(label, widget)
+        self.offer = MeasuringOffer(self, self.plots)
+        self.form.insertRow(1, self.offer)
 
     def _build_body(self) -> None:
         top, bottom = QHBoxLayout(), QHBoxLayout()
         self.compare_button = self.button(tr("Compare"), self._compare, top)
-        self.advice, self.plot_note = QLabel(), QLabel()
-        for label, row in ((self.advice, top), (self.plot_note, bottom)):
-            label.setTextFormat(Qt.TextFormat.PlainText)
-            label.setWordWrap(True)
-            row.addWidget(label, 1)
+        self.advice, self.plot_note = paragraph(), paragraph()
+        top.addWidget(self.advice, 1)
+        bottom.addWidget(self.plot_note, 1)
         self.leave_button = self.button(tr("Leave out and compare again"), self._leave_out, bottom)
         self.restore_button = self.button(tr("Take all plots back"), self._take_back, bottom)
-        titles = [tr("Response"), tr("Method"), tr("Plots"), "RMSE", "RMSE %", tr("Bias %"), "R²"]
+        titles = [
+            tr("Quantity"),
+            tr("Method"),
+            tr("Plots"),
+            "RMSE",
+            "RMSE (%)",
+            tr("Bias (%)"),
+            "R²",
+        ]
         self.table = QTableWidget(0, len(titles))
         self.table.setHorizontalHeaderLabels(titles)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
@@ -136,8 +153,14 @@ class ModelDialog(Dialog):
 
     def _show_fields(self, *_layer: Any) -> None:
         layer = self.plots.currentLayer()
-        for name, box in self.fields.items():
-            refill(box, layer.fields().names() if layer else [], self.recall(name, []))
+        fields = layer.fields().names() if layer else []
+        predictors, are_ours = possible_predictors(layer) if layer else ([], False)
+        measured = [name for name in fields if not (are_ours and name in predictors)]
+        amounts = [name for name in self.recall("RESPONSES", []) if name in measured]
+        refill(self.fields["RESPONSES"], measured, amounts or amounts_in(measured)[:1])
+        refill(self.fields["SIZES"], measured, self.recall("SIZES", []))
+        refill(self.fields["PREDICTORS"], predictors, self.recall("PREDICTORS", []))
+        self.offer.show_for(layer if layer and not are_ours else None)
         self.group.setLayer(layer)
         self.group.setField(self.recall("GROUP"))
         self.excluded, self.picked = [], None
@@ -203,7 +226,7 @@ class ModelDialog(Dialog):
         self.comparison, self.picked = comparison, None
         self.table.setRowCount(len(comparison.trials))
         for row, trial in enumerate(comparison.trials):
-            items = [QTableWidgetItem(trial.response.name), QTableWidgetItem(trial.method.name)]
+            items = [QTableWidgetItem(trial.response.title), QTableWidgetItem(trial.method.name)]
             items[0].setData(Qt.ItemDataRole.UserRole, row)
             scores = trial.scores
             items += [
@@ -225,9 +248,11 @@ class ModelDialog(Dialog):
                 axes.clear()
                 axes.set_visible(True)
             figures.observed_against_predicted(
-                self.axes[0], observed, predicted, f"{trial.response.name}, {trial.method.name}"
+                self.axes[0], observed, predicted, f"{trial.response.title}, {trial.method.name}"
             )
-            figures.residuals(self.axes[1], observed, predicted, tr("Residuals"))
+            figures.residuals(
+                self.axes[1], observed, predicted, titled(tr("Errors"), trial.response.unit)
+            )
             top = sorted(merit, key=merit.__getitem__)[-12:]
             figures.ranking(
                 self.axes[2],
@@ -244,8 +269,9 @@ class ModelDialog(Dialog):
                     axes.scatter(
                         predicted[plot], y[plot], 110, "none", edgecolors=PALETTE[5], linewidths=2
                     )
-                note = tr("Plot {}: observed {}, predicted {}.").format(
-                    self.picked, number(observed[plot]), number(predicted[plot])
+                note = tr("Plot {}: measured {}, predicted {}.").format(
+                    self.picked,
+                    *(with_unit(each[plot], trial.response.unit) for each in (observed, predicted)),
                 )
             left_out = tr("Left out: {}.").format(", ".join(self.excluded)) if self.excluded else ""
             self.plot_note.setText(f"{note} {left_out}")

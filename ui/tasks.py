@@ -18,10 +18,10 @@ from qgis.core import (
 
 from ..core.errors import StandwiseError
 from ..core.findings import Finding
+from ..core.runtime.run import Run
 from ..processing_provider.base import background_work, explanation
 from ..processing_provider.inputs import Inputs
 from ..processing_provider.packages.requirements import broken_message
-from ..processing_provider.packages.warmup import warm_up
 
 
 def project_context() -> Any:
@@ -48,18 +48,28 @@ class Task(QgsTask):
         self._work: Callable[[], Any] = lambda: None
         self._finish: Callable[[Any], Any] = lambda result: result
         self.findings: Sequence[Finding] = ()
+        self.layers: dict[str, Any] = {}  # that it has loaded, by the names of their outputs
+        self.shows_layers = True  # else the caller puts them into the Layers panel
         self._result: Any = None
         self._error: str | None = None
 
     def _algorithm(self, name: str) -> Any:
         return QgsApplication.processingRegistry().createAlgorithmById(f"standwise:{name}")
 
+    def call(self, work: Callable[[Run], Any]) -> None:
+        background = background_work(self.feedback, self.context)
+        self._start(lambda: background.call(lambda: work(background.run)))
+
     def compute(
-        self, name: str, parameters: dict[str, Any], work: Callable[[dict[str, Any], Inputs], Any]
+        self,
+        name: str,
+        parameters: dict[str, Any],
+        work: Callable[[dict[str, Any], Inputs], Any],
+        is_whole: bool = True,
     ) -> None:
-        """Hand `work` the API's arguments, as the algorithm would. Its result has `findings`."""
+        """Hand `work` the API's arguments, as the algorithm would."""
         try:
-            given = Inputs(self._algorithm(name), parameters, self.context)
+            given = Inputs(self._algorithm(name), parameters, self.context, is_whole)
         except StandwiseError as error:
             self._failed(str(error))
             return
@@ -68,7 +78,7 @@ class Task(QgsTask):
         def read_and_work() -> Any:
             arguments = given.arguments(background.run) | {"run": background.run}
             result = background.call(lambda: work(arguments, given))
-            self.findings = result.findings
+            self.findings = getattr(result, "findings", background.run.findings)
             return result
 
         self._start(read_and_work)
@@ -87,22 +97,15 @@ class Task(QgsTask):
         self._finish = finish
         self._start(lambda: algorithm.runPrepared(parameters, self.context, self.feedback))
 
-    def compile_kernels(self) -> None:
-        background = background_work(self.feedback, self.context)
-        self._start(lambda: background.call(lambda: warm_up(background.run)))
-
-    def empty_cache(self) -> None:
-        from ..core.runtime.cache import empty_cache
-
-        self._start(empty_cache)
-
     def _load_outputs(self) -> None:
+        """As new layers, also where the project has an earlier result from the same file."""
+        self.context.setProject(None)
         for source, details in self.context.layersToLoadOnCompletion().items():
             layer = QgsProcessingUtils.mapLayerFromString(source, self.context)
             layer.setName(details.name)
-            QgsProject.instance().addMapLayer(
-                self.context.temporaryLayerStore().takeMapLayer(layer) or layer
-            )
+            layer = self.context.temporaryLayerStore().takeMapLayer(layer)
+            QgsProject.instance().addMapLayer(layer, self.shows_layers)
+            self.layers[details.outputName] = layer
             if details.postProcessor():
                 details.postProcessor().postProcessLayer(layer, self.context, self.feedback)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from ..shapes import Shapes
 from ..tables.conditions import Condition, rows_meeting
 from ..tables.layer import Layer
 from ..tables.names import find_name
+from ..tables.waypoints import DEGREE_LABELS, degree_columns
 from .results import PlanResult, TableResult
 from .stands import estate_of
 from .support import allowed
@@ -46,6 +48,7 @@ from .support.places import Footprint, PlotReader
 from .support.shared import PLACE_OPTIONS
 
 NEEDED = "plots_needed"
+_PLOT_LABELS = DEGREE_LABELS | {"weight": "Land that it stands for (ha)"}
 _LABELS = {
     NEEDED: "More plots needed",
     "pm_pct_now": "± now (%)",
@@ -230,4 +233,7 @@ def design_plots(
                 )
             counts, labels = needed.astype(np.int64), layer.table.labels()
             points, columns = draw_in_areas(design, layer.shapes, counts, labels, call.run)
-        return call.done(TableResult(Layer.of("the new plots", columns, points)))
+        points = replace(points, operations=call.run.operations)
+        columns |= degree_columns(points.centres(), points.crs, points.operations)
+        plots = replace(Layer.of("the new plots", columns, points), aliases=_PLOT_LABELS)
+        return call.done(TableResult(plots))

@@ -23,7 +23,9 @@ from ..runtime.run import Run
 from ..shapes import boxes
 from ..tables import Table
 from ..tables.conditions import Condition, flags_and_fields
+from ..tables.coordinates import coordinate_pairs
 from ..tables.layer import Layer
+from ..tables.waypoints import DEGREE_LABELS, degree_columns
 from .results import TableResult
 from .support.call import Call
 from .support.function import public
@@ -161,7 +163,11 @@ def register_plots(
 
             return registration_report(found, ids, verdict)
 
-        return call.done(TableResult(moved.with_columns(found.columns(), call.run, _LABELS)), page)
+        columns, shapes = found.columns(), moved.shapes
+        if not any(pair.is_geographic for pair in coordinate_pairs(moved.columns)):
+            columns |= degree_columns(shapes.centres(), shapes.crs, shapes.operations)
+        moved = moved.with_columns(columns, call.run, _LABELS | DEGREE_LABELS)
+        return call.done(TableResult(moved), page)
 
 
 def _from_coordinates(

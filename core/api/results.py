@@ -14,6 +14,7 @@ from ..errors import listing
 from ..findings import Finding, gravest_first
 from ..geo.gdal import raising
 from ..runtime.outputs import Outputs
+from ..runtime.run import Run
 from ..tables.layer import Layer
 from .support.files import ModelOutput, RasterOutput
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ..models.plots import Plots
     from ..models.studies.comparison import ValidatedMethod
     from ..reports.page import Page
+    from .support.handover import Handover
 
 _MOST_FILES_SHOWN = 4
 
@@ -162,6 +164,17 @@ class SampleSizeResult(TableResult):
 class StandResult(TableResult):
     totals: Layer
     stock: Layer | None  # if the model has trees
+    handover: Handover = field(repr=False)
+
+    def workbook(self, path: str | PathLike[str]) -> Path:
+        """Save the Excel workbook."""
+        from ..client.workbook import require_workbook
+
+        with raising(), Outputs() as outputs:
+            require_workbook(Path(path))
+            run = Run(settings=dict(self.settings), findings=list(self.findings))
+            self.handover.write_workbook(outputs.file(Path(path)), run)
+        return Path(path)
 
     @property
     def stands(self) -> Layer:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
 from ..errors import StandwiseError
 from ..field import sitecurves
 from ..geo.arrays import Array
+from ..geostat.titles import base_age_of, site_index_label, unit_of_field
 from ..rasters.reading import RasterFile
 from ..rasters.stack import Stack
 from ..runtime.run import Run
 from ..tables.layer import Layer
+from ..tables.quantities import titled
 from ..tables.rows import one_number_each
 from .results import HeightSiteIndexResult, KrigingResult, SiteIndexResult
 from .support import allowed
@@ -117,6 +120,7 @@ def krige(
             categories=names(categories),
             group=group,
             keep=names(keep),
+            unit=unit_of_field(layer, response),
             run=call.run.part(0, 0.05),
         )
         mapped = call.raster_output("output")
@@ -146,6 +150,8 @@ def site_index(
     response: str,
     rasters: Rasters,
     *,
+    height_unit: str | None = None,
+    base_age: float | None = None,
     ensemble: str = "stack",
     mask: MaskInput | None = None,
     categories: Names = (),
@@ -170,6 +176,8 @@ def site_index(
         points: The plots, as points or as a table with their coordinates.
         response: Their field of site index.
         rasters: The environmental rasters.
+        height_unit: The site index's unit, for the maps and the report. By default its field tells.
+        base_age: The age for which it is given (years), for the report.
         ensemble: How the members are combined.
         members: Where to save each member's prediction.
         choice: Where to save the raster of the leading member.
@@ -191,6 +199,8 @@ def site_index(
             group=group,
             keep=names(keep),
             fewest=FEWEST_POINTS,
+            label=site_index_label(base_age or base_age_of(layer, response)),
+            unit=height_unit or unit_of_field(layer, response),
             run=call.run.part(0, 0.02),
         )
         found = fit_site_index(sites, ensemble, seed, call.run.part(0.02, 0.8))
@@ -259,15 +269,14 @@ def site_index_from_height(
         raise StandwiseError(
             "Give top height either as a field (HEIGHT), or as HEIGHT_RASTER, which MAP needs."
         )
+    aliases = {sitecurves.SITE_INDEX: titled(site_index_label(base_age), "m")}
     with Call(run, tables={"output": output}, rasters={"map": map}) as call:
         layer = PlotReader.taking(options, call).read(
             plots, [age, height], limit=limits.FEATURES, needs_places=False
         )
         if height is not None:
             values = sitecurves.plot_site_index(layer.table, height, age, site_curve, call.run)
-            table = layer.with_columns(
-                {sitecurves.SITE_INDEX: values}, call.run, {sitecurves.SITE_INDEX: "Site index (m)"}
-            )
+            table = layer.with_columns({sitecurves.SITE_INDEX: values}, call.run, aliases)
             return call.done(HeightSiteIndexResult(table, None))
         mapped = call.raster_output("map")
         points, columns = sitecurves.map_site_index_from_height(
@@ -281,7 +290,8 @@ def site_index_from_height(
             seed,
             call.run,
         )
-        return call.done(HeightSiteIndexResult(Layer.of("the sample", columns, points), mapped))
+        sample = replace(Layer.of("the sample", columns, points), aliases=aliases)
+        return call.done(HeightSiteIndexResult(sample, mapped))
 
 
 def _own_curve(

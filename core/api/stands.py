@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
 from ..areas.columns import column_labels
 from ..areas.estate import DEFAULT_K, Estate
-from ..areas.estimates import Estimates, estimate
+from ..areas.estimates import estimate
 from ..areas.kstudy import k_studies, k_table
-from ..areas.stock.table import require_trees, stock_labels, stock_table
+from ..areas.stock.table import require_trees
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting
@@ -20,6 +19,7 @@ from .support import allowed
 from .support.call import Call
 from .support.files import ModelOutput
 from .support.function import public
+from .support.handover import Handover, require_documents
 from .support.inputs import (
     MaskInput,
     ModelInput,
@@ -47,6 +47,7 @@ def estate_of(
     k: int,
     levels: Names = (),
     not_forest: Condition | None = None,
+    run: Run | None = None,
 ) -> Estate:
     fitted, files, labels = call.model(model), call.rasters(rasters), level_labels(areas, levels)
     if parts is None:
@@ -60,22 +61,10 @@ def estate_of(
         k,
         labels,
         call.mask(mask),
-        call.run.part(0, 0.8),
+        (run or call.run).part(0, 0.8),
         None if table is None else CellParts.from_table(table.table),
         rows_meeting(not_forest, areas.table, "NOT_FOREST") if not_forest else None,
     )
-
-
-def estimate_tables(
-    areas: Layer, found: Estimates, stand_names: list[str], dbh_class: float, run: Run
-) -> tuple[Layer, Layer, Layer | None]:
-    """The areas, the totals and the stock table."""
-    labels, stock = column_labels(found.estate.model.responses, found.confidence), None
-    totals = replace(Layer.of("the totals", found.totals), aliases=labels)
-    if found.mixes and (trees := found.estate.model.plots.trees):
-        columns = stock_table(found.estate, found.mixes, stand_names, dbh_class)
-        stock = replace(Layer.of("the stock table", columns), aliases=stock_labels(trees))
-    return areas.with_columns(found.areas, run, labels), totals, stock
 
 
 @public(k=allowed.VARIANCE_K)
@@ -95,7 +84,10 @@ def aoi_variance(
     dbh_class: float = 5,
     output: PathLike | None = None,
     totals: PathLike | None = None,
+    atlas_layout: str | None = None,
     stock: PathLike | None = None,
+    workbook: PathLike | None = None,
+    atlas: PathLike | None = None,
     report: PathLike | None = None,
     run: Run | None = None,
 ) -> StandResult:
@@ -108,23 +100,28 @@ def aoi_variance(
         output: Where to save the stand table.
     """
     tables = {"output": output, "totals": totals, "stock": stock}
-    with Call(run, tables=tables, files={"report": report}) as call:
+    files = {"report": report, "workbook": workbook, "atlas": atlas}
+    with Call(run, tables=tables, files=files) as call:
         layer, fitted = call.layer(areas, "AREAS", limits.AREAS), call.model(model)
-        labels = layer.table.labels(stand_id)
+        require_documents(workbook, atlas, len(layer), call.run)
+        labels = layer.table.distinct_labels(stand_id)
         if stock:
             require_trees(fitted.plots.trees)
+        work = call.run.part(0, 0.3 if atlas else 0.95)
         estate = estate_of(
-            call, ModelOutput(fitted), rasters, layer, parts, mask, k, levels, not_forest
+            call, ModelOutput(fitted), rasters, layer, parts, mask, k, levels, not_forest, work
         )
-        found = estimate(estate, k, probability_sample, call.run.part(0.8, 0.95), confidence)
+        found = estimate(estate, k, probability_sample, work.part(0.8, 1), confidence)
+        handover = Handover.of(layer, found, labels, dbh_class, call.run)
+        handover.write_documents(call, atlas_layout, call.run.part(0.3 if atlas else 0.95, 1))
 
         def page() -> Page:
             from ..reports.areas import area_report
 
-            return area_report(found, labels, dbh_class)
+            return area_report(found, labels, handover.stock, handover.facts)
 
         return call.done(
-            StandResult(*estimate_tables(layer, found, labels, dbh_class, call.run)), page
+            StandResult(handover.stands, handover.totals, handover.stock, handover), page
         )
 
 

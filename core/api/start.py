@@ -5,19 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import limits
 from ..areas.stock.table import require_trees
 from ..choices import DEFAULT_METRICS
-from ..errors import StandwiseError
 from ..runtime.run import Run
-from ..tables.conditions import Condition, rows_meeting
+from ..tables.conditions import Condition
 from ..tables.layer import Layer
-from .models import plot_trees, read_plots
 from .results import FolderResult, InventoryResult
-from .stands import estimate_tables
 from .support.call import Call
 from .support.files import ModelOutput
 from .support.function import public
+from .support.handover import Handover, require_documents
 from .support.inputs import (
     Lidar,
     MaskInput,
@@ -25,9 +22,6 @@ from .support.inputs import (
     PathLike,
     Rasters,
     TableInput,
-    level_labels,
-    names,
-    radii,
 )
 from .support.shared import LIDAR_OPTIONS, PLOT_OPTIONS
 
@@ -65,7 +59,10 @@ def inventory(
     dbh_class: float = 5,
     output: PathLike | None = None,
     totals: PathLike | None = None,
+    atlas_layout: str | None = None,
     stock: PathLike | None = None,
+    workbook: PathLike | None = None,
+    atlas: PathLike | None = None,
     map: PathLike | None = None,
     metric_grid: PathLike | None = None,
     plot_metrics: PathLike | None = None,
@@ -90,75 +87,45 @@ def inventory(
         plot_metrics: Where to save the plots with their lidar metrics.
         model: Where to save the model file.
     """
-    from ..inventory import Inventory, land_to_read, run_inventory
-    from ..lidar.metrics.definitions import MetricSet
-    from ..models.method import Method
-    from .support.nearby import NearbyLidar
+    given = {**locals(), **options}
+    from ..inventory import run_inventory
+    from .support.inventoryinputs import open_inventory
 
     with Call(
         run,
         tables={"output": output, "totals": totals, "stock": stock, "plot_metrics": plot_metrics},
         rasters={"map": map, "metric_grid": metric_grid},
-        files={"model": model, "report": report},
+        files={"model": model, "report": report, "workbook": workbook, "atlas": atlas},
     ) as call:
-        of_plots = {name: options.pop(name) for name in PLOT_OPTIONS}
-        given = None if stands is None else call.layer(stands, "STANDS", limits.AREAS)
-        if given is None and (not_forest or names(levels) or stand_id or names(stand_predictors)):
-            raise StandwiseError(
-                "NOT_FOREST, LEVELS, STAND_ID and STAND_PREDICTORS are about the fields of STANDS. "
-                "Give those."
-            )
-        labels = ["all"] if given is None else given.table.labels(stand_id)
-        tiles, kept = NearbyLidar(call, lidar, options), call.mask(mask)
-        fields = (responses, sizes, group, categories)
-        plot_layer, roles = read_plots(
-            call, plots, of_plots, *fields, weight=weight, on=tiles.footprint
-        )
-        maps_all = bool(map or metric_grid)
-        land = land_to_read(None if given is None else given.shapes, kept, maps_all)
-        delivery, lidar_options = tiles.around(None if land is None else [plot_layer.shapes, land])
-        own_trees = plot_trees(call, trees, plot_layer, roles)
+        inputs = open_inventory(call, given)
+        labels = inputs.stand_names
+        require_documents(workbook, atlas, len(labels), call.run)
         if stock:
-            require_trees(own_trees)
-        job = Inventory(
-            delivery,
-            plot_layer.table,
-            plot_layer.shapes,
-            roles,
-            None if given is None else given.shapes,
-            radii=radii(plot_layer, radius, radius_field),
-            method=Method(method, seed=seed),
-            metrics=MetricSet(metrics, min_height),
-            options=lidar_options,
-            cell_size=cell_size,
-            rasters=call.rasters(rasters),
-            mask=kept,
-            levels={} if given is None else level_labels(given, levels),
-            not_forest=rows_meeting(not_forest, given.table, "NOT_FOREST")
-            if not_forest and given
-            else None,
-            probability_sample=probability_sample,
-            trees=own_trees,
-            confidence=confidence,
-            stand_fields=given.table.with_only(names(stand_predictors, given.table))
-            if given
-            else None,
-        )
+            require_trees(inputs.job.trees)
         mapped, grid = call.raster_output("map"), call.raster_output("metric_grid")
-        found = run_inventory(job, mapped.path, grid.path, call.run.part(0, 0.96), maps_all)
-        stand_layer = given or Layer.of("the estate", {"name": ["all"]}, found.stands)
+        share = 0.8 if atlas else 0.96
+        found = run_inventory(
+            inputs.job, mapped.path, grid.path, call.run.part(0, share), inputs.maps_all
+        )
+        areas = inputs.stands or Layer.of("the estate", {"name": ["all"]}, found.stands)
+        handover = Handover.of(areas, found.estimates, labels, dbh_class, call.run, found.delivery)
+        handover.write_documents(call, atlas_layout, call.run.part(share, 0.98))
 
         def page() -> Page:
-            from ..reports.inventory import inventory_report
+            from ..reports.areas import area_report
 
-            return inventory_report(found, mapped.path, grid.path, labels, dbh_class)
+            tables = (labels, handover.stock, handover.facts)
+            return area_report(found.estimates, *tables, (mapped.path, grid.path))
 
         result = InventoryResult(
-            *estimate_tables(stand_layer, found.estimates, labels, dbh_class, call.run),
+            handover.stands,
+            handover.totals,
+            handover.stock,
+            handover,
             mapped,
             grid,
             ModelOutput(found.model),
-            plot_layer.with_columns(found.plot_metrics, call.run if plot_metrics else Run()),
+            inputs.plots.with_columns(found.plot_metrics, call.run if plot_metrics else Run()),
         )
         return call.done(result, page)
 

@@ -15,7 +15,8 @@ from .estate import DEFAULT_K, Estate, relative_sd
 from .intervals.interval import Interval, interval
 from .intervals.mcroberts import SpatialTest, spatial_test
 from .intervals.sums import DISTANCES
-from .statuses import NOT_FOREST, Statuses
+from .statuses import Statuses
+from .statuswords import NOT_FOREST
 from .stock.mixes import Mixes, plot_mixes, report_out_of_reach
 
 _HECTARE = 10_000

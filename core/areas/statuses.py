@@ -5,27 +5,14 @@ import numpy as np
 from ..errors import listing
 from ..geo.arrays import Array
 from ..models.validity.flight import ADVICE
-from ..models.validity.skill import WEAK
 from ..rasters.flags import DOUBTFUL, names_of
 from ..runtime.run import Run
 from .estate import Estate
 from .intervals.beyond import other_flight
+from .statuswords import EXTRAPOLATED, GRAVE, MEANINGS, NOT_FOREST, WEAK
 
-NOT_FOREST, EXTRAPOLATED = "not forest", "extrapolated"
 _MOST_UNLIKE = 40.0  # percent
 _COVERED_ENOUGH, _MOST_IN_DOUBT = 0.99, 2.0  # a share, and a percent
-_ADVICE = {
-    "no geometry": "They have no estimate. Mend their polygons.",
-    NOT_FOREST: "They hold no timber, and are not in net_ha.",
-    "outside": "They have no data, and are in no total.",
-    DOUBTFUL: "Their estimates may be far off, so they have no interval.",
-    EXTRAPOLATED: "They are unlike any plot, so they have no interval. Measure plots in them.",
-    WEAK: "For a response without skill, their means say little, and have no interval.",
-    "partial": "Their means and totals are for net_ha, the part that has data and is not masked.",
-    "repaired": "Their polygons were invalid. Check their hectares.",
-    "overlap": "The totals count their shared land once.",
-    "tiny": "They are smaller than a cell.",
-}
 
 
 class Statuses:
@@ -85,8 +72,8 @@ class Statuses:
                 ADVICE,
                 [f"row {row + 1}" for row in rows],
             )
-        for status, advice in _ADVICE.items():
-            if not len(rows := np.flatnonzero(self.flags[status][:count])):
+        for status, flags in self.flags.items():
+            if not len(rows := np.flatnonzero(flags[:count])):
                 continue
             cause = f"{len(rows):,} of {count:,} areas have the status '{status}'"
             if status == DOUBTFUL:
@@ -96,7 +83,7 @@ class Statuses:
             if status == WEAK:
                 responses = zip(self._estate.model.responses, self.weak, strict=True)
                 cause += f" ({listing(response.name for response, weak in responses if weak)})"
-            is_grave = status in ("no geometry", "outside", DOUBTFUL, EXTRAPOLATED, WEAK)
+            is_grave = status in GRAVE
             is_grave |= status == "partial" and bool(self._lacks_data[rows].any())
             items = [f"row {row + 1}" for row in rows]
-            (run.warn if is_grave else run.note)("stands", f"{cause}.", advice, items)
+            (run.warn if is_grave else run.note)("stands", f"{cause}.", MEANINGS[status], items)

@@ -73,7 +73,7 @@ def krige_map(
         "deviations."
     )
     files = [
-        (path, {0: Band("prediction"), 1: Band("sd")}),
+        (path, {0: Band("prediction", sites.response.unit), 1: Band("sd", sites.response.unit)}),
         (flags_path, {-1: Band(EXTRAPOLATION_BAND)}),
     ]
     map_sites(

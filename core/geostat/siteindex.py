@@ -201,11 +201,11 @@ def map_site_index(
     scheduler: str = "",
     run: Run | None = None,
 ) -> None:
-    names = found.ensemble.names
+    names, unit = found.ensemble.names, found.sites.response.unit
     files = [
-        (path, {0: Band("prediction"), 1: Band("sd"), -1: Band(EXTRAPOLATION_BAND)}),
+        (path, {0: Band("prediction", unit), 1: Band("sd", unit), -1: Band(EXTRAPOLATION_BAND)}),
         (choice_path, {2: Band("choice", recipe=Recipe("", role=CLASS, labels=tuple(names)))}),
-        (members_path, {number: Band(name) for number, name in enumerate(names, 3)}),
+        (members_path, {number: Band(name, unit) for number, name in enumerate(names, 3)}),
     ]
     predict = partial(_bands, found.ensemble, found.members, lowest_possible(found.sites.y))
     remoteness = Remoteness.of(found.sites, found.validated[found.name][0])

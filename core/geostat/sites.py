@@ -31,7 +31,7 @@ _USUAL_SIDE = 500  # cells, when nothing says how large they should be
 
 @dataclass(frozen=True)
 class Sites:
-    name: str
+    response: Observed  # with its label and unit
     y: Array
     xy: Array  # in the grid's CRS
     places: Array  # in metres
@@ -41,6 +41,10 @@ class Sites:
     mask: Mask
     source: PredictorCells | None
     template: Raster | None  # without predictors: a raster whose nodata the map keeps
+
+    @property
+    def name(self) -> str:
+        return self.response.name
 
     @property
     def held_out_unit(self) -> str:
@@ -137,7 +141,7 @@ def _wild(table: Table, points: Shapes, observed: Observed, keep: Sequence[str],
     for flags, why, detail in described:
         if flags.any():
             named = listing((f"{labels[row]} ({detail(row)})" for row in np.flatnonzero(flags)), 30)
-            cause = f"Left out {counted(flags.sum(), 'point')} {why}: {named}."
+            cause = f"Left out {counted(int(flags.sum()), 'point')} {why}: {named}."
             run.warn(
                 "points", cause, "Correct them. If they are true, name them in KEEP.", labels[flags]
             )
@@ -158,6 +162,8 @@ def prepare_sites(
     run: Run | None = None,
     group: str | None = None,
     keep: Sequence[str] = (),
+    label: str = "",
+    unit: str = "",
 ) -> Sites:
     run = run or Run()
     limits.POINTS.check(table.rows)
@@ -234,7 +240,7 @@ def prepare_sites(
         )
         source = PredictorCells(plots, rasters, mask, open_ground=False, grid=grid)
     return Sites(
-        observed.name,
+        replace(observed, label=label, unit=unit),
         averaged(y),
         xy[rows],
         places[rows],

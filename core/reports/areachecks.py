@@ -85,7 +85,7 @@ def k_report(studies: Sequence[KStudy]) -> Page:
         for name, rows in _size_classes(
             np.where(np.isfinite(rsd[0]), study.hectares, np.nan)
         ).items():
-            columns[f"Median RSD, {name}"] = np.median(rsd[:, rows], axis=1)
+            columns[f"Median RSD, {name} (%)"] = np.median(rsd[:, rows], axis=1)
         page.table(columns)
     return page
 

@@ -23,13 +23,16 @@ def comparison_report(
     for response in plots.responses:
         own = [trial for trial in trials if trial.response is response]
         best.append(own[0].held_out[0])
-        page.heading(response.name)
-        score_table(page, [trial.row for trial in own])
+        page.heading(response.title)
+        score_table(page, [(response, trial.method.name, trial.scores) for trial in own])
         figure, every = figures.panels(len(own), across=4, width=2.5, height=2.5)
         for axes, trial in zip(every, own, strict=True):
             figures.observed_against_predicted(
                 axes, response.values, trial.held_out[0], trial.method.name
             )
-        page.figure(figure, "Observed against predicted, for held-out plots.")
+        page.figure(
+            figure,
+            f"{response.title}: measured against predicted, for unseen plots.",
+        )
     plot_sections(page, plots, best)
     return page

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..choices import HEIGHT_MODELS, PALETTE, VOLUME_METHODS
+from ..client.rounding import number
 from ..errors import listing
 from ..field.compilation import Compilation
 from ..field.heights import FEWEST_PER_SPECIES, Heights
 from ..field.yields.volumes import COEFFICIENT_NAMES
 from ..tables.quantities import CARBON_QUANTITIES, QUANTITIES, RESIDUE, TREES_COUNTED, titled
 from . import figures
-from .page import Page, number
+from .page import Page
 
 _MOST_CURVES = 12
 

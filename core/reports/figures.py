@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.path import Path as Outline
+from matplotlib.patheffects import withStroke
 
-from ..choices import PALETTE
+from ..choices import GREEN, GREY, PALETTE
+from ..client.rounding import round_limits
 from ..geo.arrays import Array
 from ..rasters.reading import Raster
 from ..variograms.fitting import SampleVariogram, Variogram
 
-GREEN, GREY = "#2d6a4f", "#8a9690"
 MAP_PIXELS = 700
 
 
@@ -43,7 +46,8 @@ def panels(
 
 
 def title(axes: Any, text: str, side: str = "left") -> None:
-    axes.set_title(plain(text), fontsize=10, loc=side, fontweight="bold")
+    letters = round(9.5 * axes.figure.get_figwidth() * axes.get_position(True).width / 0.72)
+    axes.set_title(plain(fill(text, max(letters, 24))), fontsize=10, loc=side, fontweight="bold")
 
 
 def dots(axes: Any, x: Array, y: Array) -> Any:
@@ -57,14 +61,14 @@ def observed_against_predicted(axes: Any, observed: Array, predicted: Array, nam
     low, high = np.nanmin([observed, predicted]), np.nanmax([observed, predicted])
     limits = np.array([low, high]) + np.array([-0.04, 0.04]) * (high - low or 1)
     axes.plot(limits, limits, color=GREY, linewidth=1)
-    axes.set(xlim=limits, ylim=limits, xlabel="Predicted", ylabel="Observed")
+    axes.set(xlim=limits, ylim=limits, xlabel="Predicted", ylabel="Measured")
     title(axes, name)
     return dots(axes, predicted, observed)
 
 
 def residuals(axes: Any, observed: Array, predicted: Array, name: str) -> Any:
     axes.axhline(0, color=GREY, linewidth=1)
-    axes.set(xlabel="Predicted", ylabel="Predicted − observed")
+    axes.set(xlabel="Predicted", ylabel="Predicted − measured")
     title(axes, name)
     return dots(axes, predicted, predicted - observed)
 
@@ -145,3 +149,51 @@ def class_map(
         axes, values, extent, name, outlines, cmap=ListedColormap(list(colours.values())), **limits
     )
     bar.set_ticks(range(first, first + len(colours)), labels=[plain(label) for label in colours])
+
+
+def outline(edges: Array) -> Outline:
+    """Each ring starts anew, so holes stay holes."""
+    starts_ring = np.append(True, (edges[1:, :2] != edges[:-1, 2:]).any(axis=1))[: len(edges)]
+    kept = np.column_stack([starts_ring, np.ones(len(edges), bool)]).ravel()
+    codes = np.tile([Outline.MOVETO, Outline.LINETO], len(edges))
+    return Outline(edges.reshape(-1, 2)[kept], codes[kept])
+
+
+def area_map(axes: Any, outlines: Sequence[Outline], values: Array, name: str, **look: Any) -> Any:
+    """Returns the drawn areas."""
+    width = 0.4 if len(outlines) < 200 else 0.1
+    areas = PathCollection(outlines, edgecolors="#555555", linewidths=width, **look)
+    areas.set_array(np.ma.masked_invalid(values))
+    axes.add_collection(areas)
+    axes.margins(0.01)
+    axes.autoscale_view()
+    map_frame(axes, name)
+    axes.set_facecolor("white")
+    colour_bar(axes, areas)
+    return areas
+
+
+def place_name(axes: Any, xy: Sequence[float], text: str) -> None:
+    halo = [withStroke(linewidth=2, foreground="white")]
+    look = {"fontsize": 7, "ha": "center", "va": "center", "in_layout": False, "clip_on": True}
+    axes.text(*xy, plain(text[:20]), path_effects=halo, **look)
+
+
+def scale_bar(axes: Any, metres_per_unit: float) -> None:
+    """Under the map."""
+    west, east = axes.get_xlim()
+    metres = round_limits(0, (east - west) * metres_per_unit, 8)[1]
+    share, look = metres / metres_per_unit / (east - west), {"transform": axes.transAxes}
+    axes.plot(
+        [0, share],
+        [-0.03] * 2,
+        "k",
+        linewidth=2,
+        clip_on=False,
+        scalex=False,
+        scaley=False,
+        solid_capstyle="butt",
+        **look,
+    )
+    text = f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km"
+    axes.text(share + 0.015, -0.03, text, fontsize=8, va="center", **look)

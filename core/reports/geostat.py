@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..choices import PALETTE, SELECTIONS
+from ..client.rounding import with_unit
 from ..errors import listing
 from ..geo.arrays import Array
 from ..geostat.krige import within_two_sd
 from ..geostat.members import Member
 from ..geostat.sites import Sites
+from ..geostat.titles import model_title
 from ..models.scores import score
+from ..tables.quantities import titled
 from . import figures
 from .model import score_table
-from .page import Page, number
+from .page import Page
 
 if TYPE_CHECKING:
     from ..geostat.siteindex import SiteIndex
@@ -24,7 +28,8 @@ if TYPE_CHECKING:
 def _verdict(sites: Sites, predicted: Array, what: str) -> str:
     tested, scores = np.isfinite(predicted[0]), score(sites.y, predicted[0])
     return (
-        f"{sites.name}: {what}, the typical error (RMSE) is {number(scores.rmse)} and R² is "
+        f"{sites.response.label or sites.name}: {what}, the typical error (RMSE) is "
+        f"{with_unit(scores.rmse, sites.response.unit)} and R² is "
         f"{scores.r2:.2f}. {within_two_sd(sites.y[tested], predicted[:, tested]):.0f}% of them "
         "lie within 1.96 standard deviations, where about 95% should."
     )
@@ -33,8 +38,10 @@ def _verdict(sites: Sites, predicted: Array, what: str) -> str:
 def _maps(page: Page, sites: Sites, path: str | Path) -> None:
     bands, extent = figures.overview(path)
     figure, (left, right) = figures.panels(2, width=4.8, height=4.2)
-    figures.raster_map(left, bands["prediction"], extent, sites.name)
-    figures.raster_map(right, bands["sd"], extent, "Standard deviation", cmap="YlOrBr")
+    figures.raster_map(left, bands["prediction"], extent, sites.response.title)
+    figures.raster_map(
+        right, bands["sd"], extent, titled("Standard deviation", sites.response.unit), cmap="YlOrBr"
+    )
     if len(sites.y) < 3_000:
         right.autoscale(False)
         right.scatter(*sites.xy.T, 1.5, "black", linewidths=0)
@@ -45,7 +52,7 @@ def _maps(page: Page, sites: Sites, path: str | Path) -> None:
 
 
 def _variograms(page: Page, members: Sequence[Member]) -> None:
-    kriged = {member.name: member.kriging for member in members if member.kriging}
+    kriged = {model_title(member.name): member.kriging for member in members if member.kriging}
     if not kriged:
         return
     page.heading("Variograms")
@@ -65,8 +72,9 @@ def _errors(page: Page, sites: Sites, predicted: Array) -> None:
     tested = np.isfinite(predicted)
     observed, predicted = sites.y[tested], predicted[tested]
     figure, (first, second, third) = figures.panels(3)
-    figures.observed_against_predicted(first, observed, predicted, "Held-out points")
-    figures.residuals(second, observed, predicted, "Residuals")
+    unit = sites.response.unit
+    figures.observed_against_predicted(first, observed, predicted, titled("Unseen points", unit))
+    figures.residuals(second, observed, predicted, titled("Errors", unit))
     limit = np.percentile(np.abs(predicted - observed), 95) or 1
     look = {"cmap": "PuOr", "vmin": -limit, "vmax": limit, "linewidths": 0}
     figures.colour_bar(
@@ -75,8 +83,8 @@ def _errors(page: Page, sites: Sites, predicted: Array) -> None:
             *sites.xy[tested].T, 9 if len(observed) < 2000 else 2, predicted - observed, **look
         ),
     )
-    figures.map_frame(third, "Residuals in space")
-    page.figure(figure, "Residuals are predicted minus observed.")
+    figures.map_frame(third, titled("Errors by place", unit))
+    page.figure(figure, "An error is predicted minus measured.")
 
 
 def kriging_report(sites: Sites, members: Sequence[Member], path: str | Path) -> Page:
@@ -96,7 +104,11 @@ def kriging_report(sites: Sites, members: Sequence[Member], path: str | Path) ->
         "the standard deviation shows."
     )
     score_table(
-        page, [(sites.name, member.name, *score(sites.y, member.held_out[0])) for member in members]
+        page,
+        [
+            (sites.response, model_title(member.name), score(sites.y, member.held_out[0]))
+            for member in members
+        ],
     )
     _errors(page, sites, members[-1].held_out[0])
     return page
@@ -107,7 +119,8 @@ def site_index_report(
 ) -> Page:
     from ..models.studies.comparison import by_predictor
 
-    page, sites, names = Page("Site index"), found.sites, found.ensemble.names
+    sites, names = found.sites, list(map(model_title, found.ensemble.names))
+    page, unit = Page(sites.response.label), sites.response.unit
     page.verdict(
         _verdict(sites, found.validated[found.name], "on points that had no part in the ensemble")
     )
@@ -115,7 +128,7 @@ def site_index_report(
         far = score(sites.y, found.in_blocks[found.name][0])
         page.verdict(
             "Far from any point, with whole blocks of land held out, the RMSE is "
-            f"{number(far.rmse)} and R² is {far.r2:.2f}."
+            f"{with_unit(far.rmse, unit)} and R² is {far.r2:.2f}."
         )
     _maps(page, sites, path)
     members, extent = figures.overview(members_path)
@@ -123,10 +136,10 @@ def site_index_report(
     low, high = np.nanpercentile(list(members.values()), [1, 99])
     figure, every = figures.panels(len(members), height=2.9)
     for axes, (name, values) in zip(every, members.items(), strict=True):
-        figures.raster_map(axes, values, extent, name, vmin=low, vmax=high)
-    page.figure(figure, "The members, refitted to all points.")
+        figures.raster_map(axes, values, extent, model_title(name), vmin=low, vmax=high)
+    page.figure(figure, f"{sites.response.title} by each model of the ensemble.")
     figure, (left, right) = figures.panels(2, width=4.8, height=3.6)
-    colours = dict(zip(names, PALETTE, strict=False))
+    colours = dict(zip((fill(name, 24) for name in names), PALETTE, strict=False))
     figures.class_map(
         left, figures.overview(choice_path)[0]["choice"], extent, "Leading member", colours, 1
     )
@@ -138,17 +151,18 @@ def site_index_report(
     page.heading("Validation")
     split = "75% of the points were used to fit, 12.5% to calibrate, and 12.5% only to validate."
     page.text(
-        f"{split if found.was_split else 'Everything was repeated in five folds.'} In the names, "
-        "opt is the selected set of predictors, top5 its best five, and ok ordinary kriging. The "
-        f"ensemble that was mapped is '{found.name}', of {listing(names)}."
+        f"{split if found.was_split else 'Everything was repeated in five folds.'} "
+        f"The map is that of the {model_title(found.name).lower()}, whose models are: "
+        f"{'; '.join(names)}."
     )
     scores = found.scores()
-    titles = {"method": "Model", "bias": "Bias", "rmse": "RMSE", "r": "r", "r2": "R²", "ioa": "IOA"}
+    scores["method"] = list(map(model_title, scores["method"]))
+    titles = {"method": "Model", "bias": titled("Bias", unit), "rmse": titled("RMSE", unit)}
+    titles |= {"r": "r", "r2": "R²", "ioa": "IOA", "ioa_refined": "Refined IOA"}
     titles |= {
-        "ioa_refined": "Refined IOA",
-        "within_pct": "Within 1.96 SD %",
-        "block_rmse": "RMSE in blocks",
-        "block_r2": "R² in blocks",
+        "within_pct": "Within 1.96 SD (%)",
+        "block_rmse": titled("RMSE far from points", unit),
+        "block_r2": "R² far from points",
     }
     page.table(
         {title: scores[name] for name, title in titles.items()}, f"On {scores['n'][0]:,} points"
@@ -158,7 +172,7 @@ def site_index_report(
 
     page.heading("Predictors")
     figure, every = figures.panels(2, width=4.8, height=3.6)
-    families, chosen = ("Linear learners", "Other learners"), []
+    families, chosen = ("Linear models", "Other models"), []
     for axes, family, (method, selection) in zip(
         every, families, found.choices.selections.items(), strict=True
     ):
@@ -174,7 +188,11 @@ def site_index_report(
     page.items(
         [
             *chosen,
-            *(f"{member.name}: {member.summary}." for member in found.members if member.summary),
+            *(
+                f"{model_title(member.name)}: {member.summary}."
+                for member in found.members
+                if member.summary
+            ),
         ]
     )
     return page

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from ..client.rounding import number
 from ..errors import listing
 from ..geo import crs as crs_tools
 from ..lidar.check import CELL_SIZE, LidarCheck
 from ..lidar.points import DUPLICATE, FLAGGED, HAZE, NO_TERRAIN, OLDER_FLIGHT, STRUCTURE, WILD, WIRE
 from . import figures
 from .flags import flag_map
-from .page import Page, number
+from .page import Page
 
 _CLASSES = {0: "never classified", 1: "unclassified", 2: "ground", 3: "low vegetation"}
 _CLASSES |= {4: "medium vegetation", 5: "high vegetation", 6: "building", 7: "noise, or withheld"}

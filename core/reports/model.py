@@ -1,40 +1,38 @@
 """Report sections on a model: its plots, and how well it predicts those held out."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..choices import METHODS
+from ..client.sentences import model_quality
 from ..errors import listing
 from ..geo.arrays import Array
 from ..models.model import Model
-from ..models.plots import Plots
+from ..models.plots import Observed, Plots
 from ..models.relations.finding import described
-from ..models.scores import SCORE_COLUMNS
+from ..models.scores import Scores
 from ..models.studies.suspects import suspects
 from . import figures
-from .page import Page, number
+from .page import Page
 from .stock import tree_skill
 
-_SCORE_TITLES = (
-    "Response",
-    "Method",
-    "Plots",
-    "RMSE",
-    "RMSE %",
-    "Bias",
-    "Bias %",
-    "R²",
-    "r",
-    "IOA",
-    "Refined IOA",
-)
+_SCORE_TITLES = {
+    **{"n": "Plots", "rmse": "RMSE", "unit": "Unit", "rmse_pct": "RMSE (%)", "bias": "Bias"},
+    **{"bias_pct": "Bias (%)", "r2": "R²", "r": "r", "ioa": "IOA", "ioa_refined": "Refined IOA"},
+}
 
 
-def score_table(page: Page, rows: Sequence[Sequence[Any]], caption: str = "") -> None:
-    columns = list(zip(*rows, strict=True))[: len(SCORE_COLUMNS)]
-    page.table(dict(zip(_SCORE_TITLES, columns, strict=True)), caption)
+def score_table(page: Page, rows: Sequence[tuple[Observed, str, Scores]]) -> None:
+    """Each row has a response, a method's name and its scores."""
+    responses, methods, scores = zip(*rows, strict=True)
+    columns = {"Quantity": [r.label or r.name for r in responses], "Method": methods}
+    for name, title in _SCORE_TITLES.items():
+        cells = (
+            [r.unit for r in responses] if name == "unit" else [getattr(s, name) for s in scores]
+        )
+        columns |= {title: cells} if any(cells) or name != "unit" else {}
+    page.table(columns)
 
 
 def plot_sections(page: Page, plots: Plots, held_out: Sequence[Array]) -> None:
@@ -65,13 +63,13 @@ def accuracy_section(page: Page, model: Model) -> None:
     page.text(
         f"Method: {model.method}. {METHODS.get(model.method, '')}. Scores come from "
         f"{model.settings['validation']}, so no plot had a part in its own prediction. They "
-        "describe single plots; the mean of a stand is more precise. Bias is predicted minus "
-        "observed."
+        "describe single plots; the mean of a stand is more precise. RMSE is the typical error. "
+        "Bias is predicted minus measured, in the same unit."
     )
-    score_table(page, model.score_rows())
+    score_table(
+        page, [(r, model.method, s) for r, s in zip(model.responses, model.scores(), strict=True)]
+    )
     pairs = list(zip(model.responses, model.fits, strict=True))
-    if chosen := [f"{response.name}: {fit.summary}" for response, fit in pairs if fit.summary]:
-        page.items(chosen)
     if relations := described(model.relations, model.responses):
         page.text("These hold in every plot, and so they hold in every cell, stand and level:")
         page.items(relations)
@@ -80,18 +78,19 @@ def accuracy_section(page: Page, model: Model) -> None:
         observed = np.where(np.isfinite(fit.held_out), response.values, np.nan)
         figures.observed_against_predicted(axes, observed, fit.held_out, response.title)
     page.figure(
-        figure, "Observed against predicted, for held-out plots. The line is perfect agreement."
+        figure,
+        "Measured against predicted, for plots that the model had not seen. On the line, they "
+        "agree.",
     )
+    if chosen := [f"{r.label or r.name}: {fit.summary}" for r, fit in pairs if fit.summary]:
+        with page.folded("What each model uses"):
+            page.items(chosen)
 
 
 def model_report(model: Model) -> Page:
     page = Page("Model")
-    for response, scores in zip(model.responses, model.scores(), strict=True):
-        page.verdict(
-            f"{response.title}: on plots that the model had not seen, the typical error (RMSE) is "
-            f"{number(scores.rmse)}, or {scores.rmse_pct:.0f}% of the mean, and R² is "
-            f"{scores.r2:.2f}."
-        )
+    for position in range(len(model.plots.asked)):
+        page.verdict(model_quality(model, position))
     accuracy_section(page, model)
     tree_skill(page, model)
     plot_sections(page, model.plots, [fit.held_out for fit in model.fits])

@@ -1,48 +1,36 @@
 """A report as a list of parts. Users' text stays text: the template escapes everything."""
 
 import base64
+import hashlib
 import io
-import platform
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
-from importlib import metadata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment
 from matplotlib.figure import Figure
 
-from .. import __version__
+from ..client.charts import WIDTH
+from ..client.provenance import provenance
+from ..client.rounding import number, usual_size
+from ..client.templates import template
 from ..findings import Finding, gravest_first
-from ..geo.gdal import gdal
+from ..tables.waypoints import DEGREE_LABELS
 
 MAX_ROWS = 5_000
+_LONG = 15  # rows, from which a table scrolls and can be searched
 _DOTS_PER_INCH = 120
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "laspy", "lazrs")
 
 
-def number(value: float, like: float | None = None) -> str:
-    """With the decimals that give `like`, by default the value itself, three figures.
-
-    >>> number(12345.6), number(3.14159), number(0.04, like=25)
-    ('12,346', '3.14', '0.0')
-    """
-    if not np.isfinite(value):
-        return "–"
-    size = abs(value if like is None else like)
-    decimals = int(np.clip(2 - np.floor(np.log10(size)), 0, 6)) if size else 0
-    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
-
-
-def _formatted(cells: Sequence[Any]) -> tuple[list[str], bool]:
+def _formatted(heading: str, cells: Sequence[Any]) -> tuple[list[str], bool]:
     """A column as text, and whether it holds numbers."""
     if all(isinstance(cell, (int, np.integer)) for cell in cells):
         return [f"{cell:,}" for cell in cells], True
     if all(isinstance(cell, (int, float, np.number)) for cell in cells):
-        sizes = [abs(cell) for cell in cells if np.isfinite(cell) and cell]
-        like = max(float(np.median(sizes)), max(sizes) / 30, 0.1) if sizes else 0
+        like = 0.001 if heading in DEGREE_LABELS.values() else usual_size(cells)
+        like = min(max(like, 1), 99) if heading.endswith("(%)") else like
         return [number(cell, like) for cell in cells], True
     texts = ["" if cell is None else str(cell) for cell in cells]
     return texts, all(re.fullmatch(r"[-\d.,]+|–", text) for text in texts)
@@ -67,10 +55,11 @@ class Page:
 
     def table(self, columns: Mapping[str, Any], caption: str = "", header: bool = True) -> None:
         count = len(next(iter(columns.values())))
-        formatted = (_formatted(list(cells[:MAX_ROWS])) for cells in columns.values())
+        formatted = (_formatted(name, list(cells[:MAX_ROWS])) for name, cells in columns.items())
         texts, numeric = zip(*formatted, strict=True)
         part = {"header": list(columns) * header, "rows": list(zip(*texts, strict=True))}
-        self._parts.append(("table", {**part, "numeric": numeric, "caption": caption}))
+        look = {"numeric": numeric, "caption": caption, "is_long": header and count > _LONG}
+        self._parts.append(("table", part | look))
         if count > MAX_ROWS:
             self.text(
                 f"These are the first {MAX_ROWS:,} of {count:,} rows. The output has them all."
@@ -82,8 +71,22 @@ class Page:
     def figure(self, figure: Figure, caption: str) -> None:
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
-        png, width = base64.b64encode(image.getvalue()).decode(), round(figure.get_figwidth() * 96)
-        self._parts.append(("figure", {"png": png, "width": width, "caption": caption}))
+        width = round(figure.get_figwidth() * 96)
+        self._images([_data_address("png", image.getvalue())], width, caption)
+
+    def charts(self, svgs: Sequence[str], caption: str, scale: float = 1.1) -> None:
+        addresses = [_data_address("svg+xml", svg.encode()) for svg in svgs]
+        self._images(addresses, round(scale * WIDTH), caption)
+
+    def _images(self, addresses: list[str], width: int, caption: str) -> None:
+        self._parts.append(("figure", {"images": addresses, "width": width, "caption": caption}))
+
+    @contextmanager
+    def folded(self, title: str) -> Iterator[None]:
+        """What is added meanwhile shows only after a click on the title."""
+        self._parts.append(("fold", title))
+        yield
+        self._parts.append(("unfold", None))
 
     def save(
         self,
@@ -97,28 +100,17 @@ class Page:
         if findings:
             self._parts.insert(opening, ("findings", gravest_first(findings)))
         if log:
-            self.heading("Log")
-            self.items(log)
-        self.heading("Versions and settings")
-        versions = {"Standwise": __version__, "Python": platform.python_version()}
-        versions |= {"GDAL": gdal.__version__} | {name: _version(name) for name in _LIBRARIES}
-        used = ", ".join(f"{name} {version}" for name, version in versions.items())
-        self.facts(
-            {
-                "Made": f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
-                "Versions": used,
-                **(settings or {}),
-            }
+            with self.folded("Log"):
+                self.items(log)
+        with self.folded("Versions and settings"):
+            self.facts(provenance(settings or {}))
+        script = Path(__file__).with_name("tables.js").read_text(encoding="utf-8")
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        html = template(Path(__file__).with_name("page.html")).render(
+            title=self._title, parts=self._parts, script=script, digest=digest
         )
-        source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-        template = Environment(autoescape=True, trim_blocks=True).from_string(source)
-        Path(path).write_text(
-            template.render(title=self._title, parts=self._parts), encoding="utf-8"
-        )
+        Path(path).write_text(html, encoding="utf-8")
 
 
-def _version(library: str) -> str:
-    try:
-        return metadata.version(library)
-    except metadata.PackageNotFoundError:
-        return "(not installed)"
+def _data_address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -23,7 +23,7 @@ def sample_size_report(
         "target applies to the mean over the draws, so a single sample of that size can do worse."
     )
     for study in studies:
-        page.heading(study.response.name)
+        page.heading(study.response.title)
         means = study.summary()
         figure, every = figures.panels(3, height=3.6)
         for measure, (axes, name) in enumerate(zip(every, titles, strict=True)):

@@ -28,7 +28,7 @@ def selection_report(
         "models all predictors, and this method as its SELECTION."
     )
     for response, (selection, chosen) in zip(plots.responses, found, strict=True):
-        page.heading(response.name)
+        page.heading(response.title)
         rankings = {
             "Forest importance": (
                 importance(plots, response, run),

@@ -1,13 +1,13 @@
 """Report sections on diameters, species and products, and on how far to trust them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..areas.estimates import Estimates
 from ..areas.stock.table import species_names
-from ..choices import PALETTE
+from ..client.charts import diameter_chart
+from ..client.standsheets import StockRows
 from ..geo.arrays import Array
 from ..models.model import Model
 from ..models.scores import score
@@ -15,11 +15,10 @@ from ..models.treelists.heldout import error_index, held_out_sums
 from ..models.treelists.plottrees import PlotTrees
 from ..models.treelists.responses import products_of
 from ..runtime.run import Run
-from ..tables.quantities import QUANTITIES, titled
-from . import figures
+from ..tables.layer import Layer
 from .page import Page
 
-_MOST_COLOURS, _MOST_STANDS = 7, 6
+_MOST_STANDS = 6
 # The R² of a part's share, and what it means
 _SKILLS = (
     (0.7, "Well told from the rest"),
@@ -29,77 +28,28 @@ _SKILLS = (
 )
 
 
-def distribution(axes: Any, trees: PlotTrees, weights: Array, quantity: str, width: float) -> None:
-    """Stacked bars for a mix of plots."""
-    names = np.array(species_names(trees), object)[trees.species]
-    labels, kinds = np.unique(names, return_inverse=True)
-    order = np.argsort(-np.bincount(kinds, trees.of("basal_area")), kind="stable")
-    shown = order if len(order) <= _MOST_COLOURS else order[: _MOST_COLOURS - 1]
-    parts = {labels[kind]: kinds == kind for kind in shown.tolist()}
-    parts |= {"Other species": ~np.isin(kinds, shown)} if len(shown) < len(order) else {}
-    classes, amounts = trees.classes(width), weights[trees.plot] * trees.of(quantity)
-    count = int(classes[amounts > 0].max(initial=0)) + 1
-    below = np.zeros(count)
-    for colour, (label, own) in zip(PALETTE, parts.items(), strict=False):
-        sums = np.bincount(classes[own], amounts[own], count)[:count]
-        middles = (np.arange(count) + 0.5) * width
-        axes.bar(middles, sums, 0.88 * width, below, color=colour, label=figures.plain(label))
-        below += sums
-    known = QUANTITIES[quantity]
-    axes.set_ylim(0, 1.06 * below.max())
-    axes.set(
-        xlabel="Diameter (cm)",
-        ylabel=titled(known.label, known.unit),
-        xlim=(0, (count + 0.5) * width),
-    )
-
-
-def _legend(figure: Any, axes: Any) -> None:
-    bars = axes.containers
-    if len(bars) > 1:
-        labels = [each.get_label() for each in bars]
-        figure.legend(
-            bars,
-            labels,
-            loc="lower center",
-            bbox_to_anchor=(0.5, 0),
-            ncol=len(bars),
-            fontsize=8,
-            frameon=False,
-        )
-        figure.get_layout_engine().set(
-            rect=(0, 0.25 / figure.get_figheight(), 1, 1 - 0.25 / figure.get_figheight())
-        )
-
-
-def stock_section(page: Page, found: Estimates, labels: Sequence[str], width: float) -> None:
-    trees, mixes = found.estate.model.plots.trees, found.mixes
-    if trees is None or mixes is None:
+def stock_section(page: Page, found: Estimates, labels: Sequence[str], table: Layer | None) -> None:
+    if table is None or not len(table):
         return
     page.heading("Diameters and species")
     page.text(
         "Each stand gets the trees of the plots that are most like it, mixed so that they add up "
         "to its own totals. The stock table has the figures for every stand."
     )
-    amount = _main_amount(trees)
-    if (estate := mixes.weights[-1].toarray()[0]).any():
-        figure, every = figures.panels(2, width=4.8)
-        for axes, quantity in zip(every, ("stems", amount), strict=True):
-            distribution(axes, trees, estate, quantity, width)
-        _legend(figure, every[0])
-        page.figure(figure, f"The whole estate, in classes of {width:g} cm.")
-    stands = mixes.weights[: len(labels)]
-    totals = stands @ trees.by_plot(trees.of(amount), stands.shape[1]) * found.areas["net_ha"]
-    largest = [
-        n for n in np.argsort(-totals, kind="stable")[:_MOST_STANDS].tolist() if totals[n] > 0
-    ]
+    stock, width = StockRows(table), round(table["dbh_to"][0] - table["dbh_from"][0], 6)
+    if estate := stock.of(found.totals["name"][-1], found.totals["level"][-1]):
+        charts = [
+            diameter_chart(estate, each, stock.colours, "") for each in ("stems", stock.amount)
+        ]
+        page.charts(charts, f"The whole estate, in classes of {width:g} cm.")
+    stands = [stock.of(label) for label in labels]
+    totals = [rows[stock.amount].sum() if rows else 0 for rows in stands] * found.areas["net_ha"]
+    largest = [n for n in np.argsort(-totals, kind="stable")[:_MOST_STANDS].tolist() if stands[n]]
     if len(labels) > 1 and largest:
-        figure, every = figures.panels(len(largest), height=2.4)
-        for axes, stand in zip(every, largest, strict=True):
-            distribution(axes, trees, stands[stand].toarray()[0], "stems", width)
-            figures.title(axes, labels[stand])
-        _legend(figure, every[0])
-        page.figure(figure, f"The stands that hold the most {amount.replace('_', ' ')}.")
+        charts = [diameter_chart(stands[n], "stems", stock.colours, labels[n]) for n in largest]
+        page.charts(
+            charts, f"The stands that hold the most {stock.amount.replace('_', ' ')}.", 0.78
+        )
     tree_skill(page, found.estate.model, width)
 
 

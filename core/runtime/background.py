@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -42,6 +42,19 @@ class BackgroundWork:
             # Work that was left behind must not touch the caller, which may be gone.
             is_cancelled=lambda: self._left_behind.is_set() or caller.is_cancelled(),
         )
+
+    def by_caller(self, work: Callable[[], Result]) -> Result:
+        """Has the caller's thread do it, and waits."""
+        future: Future[Result] = Future()
+        self._reports.append(partial(fulfil, future, work))
+        while not wait([future], _POLL_SECONDS).done:
+            if self._left_behind.is_set():
+                raise Cancelled
+        return future.result()
+
+    def direct(self, run: Run) -> Run:
+        """For work `by_caller`, during which queued progress would not be heard."""
+        return replace(run, on_progress=self._caller.on_progress)
 
     def _queued(self, report: Callable[[Any], None]) -> Callable[[Any], None]:
         return lambda value: self._reports.append(partial(report, value))

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, wait
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import Cancelled
 from ..findings import NOTE, WARNING, Finding, Subject
@@ -48,6 +49,8 @@ class Run:
     outputs: Outputs | None = None
     # The datum transformations that the user chose, as in a QGIS project
     operations: "Operations" = ()
+    # Given by QGIS, which alone can print: it takes the atlas, a layout's name, the path and a run.
+    print_atlas: "Callable[[Any, str, Path, Run], None] | None" = None
     log: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     span: tuple[float, float] = (0.0, 1.0)

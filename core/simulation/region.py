@@ -49,7 +49,12 @@ def write_region(
         {"plot_id": f"R{n:05}", "site_index": float(value)} for n, value in enumerate(measured, 1)
     ]
     xy = places * [90, -90] + [grid.left, grid.top]
-    write_simulated(folder / "site_plots.gpkg", Shapes.of_points(xy.round(2), grid.crs), rows)
+    write_simulated(
+        folder / "site_plots.gpkg",
+        Shapes.of_points(xy.round(2), grid.crs),
+        rows,
+        site_index="Site index at age 20 (m)",
+    )
     write_bands(folder / "covariates.tif", grid, bands)
     write_bands(folder / "true_site_index.tif", grid, {"site_index": truth})
 

@@ -1,6 +1,7 @@
 """Columns of users' tables: finding them by name, and reading their numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from dataclasses import field as default
@@ -115,6 +116,11 @@ class Table:
         field = self.field(id_field) if id_field else self.id_field()
         texts = map(text_of, self.columns[field]) if field else [""] * self.rows
         return [text or f"row {row + 1}" for row, text in enumerate(texts)]
+
+    def distinct_labels(self, id_field: str | None = None) -> list[str]:
+        """Rows that share a name get their number with it."""
+        counts = Counter(labels := self.labels(id_field))
+        return [f"{n} (row {row + 1})" if counts[n] > 1 else n for row, n in enumerate(labels)]
 
     def holds_words(self, field: str) -> bool:
         """Whether most cells are no numbers, which is more than a slip in a column of numbers."""

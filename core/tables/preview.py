@@ -8,7 +8,7 @@ from . import Table
 _ROWS, _COLUMNS, _LETTERS = 10, 24, 24
 
 
-def _shown(cell: Any) -> str:
+def shown(cell: Any) -> str:
     if isinstance(cell, float):
         return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.4g}"
     text = "" if cell is None else " ".join(str(cell).split())
@@ -17,7 +17,7 @@ def _shown(cell: Any) -> str:
 
 def _columns(table: Table) -> list[list[str]]:
     """Each with its name first. The last ones are ours, so a wide table loses its middle."""
-    columns = [[name, *map(_shown, cells[:_ROWS])] for name, cells in table.columns.items()]
+    columns = [[name, *map(shown, cells[:_ROWS])] for name, cells in table.columns.items()]
     if len(columns) > _COLUMNS:
         columns[4 : 5 - _COLUMNS] = [["…"] * len(columns[0])]
     return columns

@@ -82,3 +82,16 @@ def is_unit(text: str) -> bool:
     unit = Unit.of(text)
     is_known = unit.dimension not in ("", STEMS) or unit.measure.casefold() in _OTHERS
     return bool(unit.land) or is_known
+
+
+def unit_in_name(name: str) -> str:
+    """The unit in which a field's name ends, if it plainly does.
+
+    >>> [unit_in_name(name) for name in ("G_m2_ha", "DBH (mm)", "si50_m", "V_ha", "dbh_in", "m")]
+    ['m²/ha', 'mm', 'm', '', 'in', '']
+    """
+    in_brackets = re.search(r"[(\[](.+)[)\]]$", name.strip())
+    words = re.split(r"[_\s]+", name.strip())[1:]
+    endings = [in_brackets[1]] if in_brackets else ["/".join(words[-2:]), *words[-1:]]
+    units = (Unit.of(text) for text in endings if is_unit(text))
+    return next((str(unit) for unit in units if unit.dimension), "")

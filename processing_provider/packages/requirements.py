@@ -17,6 +17,7 @@ class Requirement:
     name: str  # as pip knows it
     module: str  # one that loads its compiled parts
     oldest: str = ""
+    is_vital: bool = True  # else only one output needs it, and says so itself
 
     def __str__(self) -> str:
         return f"{self.name}>={self.oldest}" if self.oldest else self.name
@@ -39,6 +40,7 @@ REQUIREMENTS = (
     Requirement("lazrs", "lazrs", "0.6"),
     Requirement("PyKrige", "pykrige.ok", "1.7"),
     Requirement("threadpoolctl", "threadpoolctl", "3"),
+    Requirement("XlsxWriter", "xlsxwriter", is_vital=False),
     Requirement("scipy", "scipy.spatial"),
     Requirement("matplotlib", "matplotlib.figure"),
     Requirement("Jinja2", "jinja2"),
@@ -67,7 +69,7 @@ def missing_message() -> str:
             f"Standwise's Python packages were installed for {then}, and this QGIS has "
             f"{numpy_of_qgis()}. Run {INSTALL}, which repairs them."
         )
-    if missing := [each.name for each in REQUIREMENTS if each.is_missing()]:
+    if missing := [each.name for each in REQUIREMENTS if each.is_vital and each.is_missing()]:
         return (
             f"Standwise needs Python packages that this QGIS lacks: {listing(missing)}. Run "
             f"{INSTALL}, which adds them to your QGIS profile."
@@ -79,7 +81,7 @@ def missing_message() -> str:
 
 def broken_message() -> str:
     """Why a package that is there does not load. This imports them all, which takes seconds."""
-    for requirement in REQUIREMENTS:
+    for requirement in (each for each in REQUIREMENTS if each.is_vital):
         try:
             import_module(requirement.module)
         except Exception as error:

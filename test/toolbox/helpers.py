@@ -46,3 +46,9 @@ def qgis_process(name, env=None, **inputs):
         "-",
     ]
     return subprocess.run(command, input=request, text=True, capture_output=True, env=env)
+
+
+def pdf_pages(path):
+    """Each one's text, with single spaces."""
+    printed = subprocess.check_output(["pdftotext", "-layout", path, "-"], text=True)
+    return [" ".join(page.split()) for page in printed.split("\f")[:-1]]

@@ -57,7 +57,7 @@ def compared(layers):
     dialog = ModelDialog(None)
     dialog.show()
     dialog.plots.setLayer(layers[0])
-    tick(dialog.fields["RESPONSES"], "volume")
+    assert dialog.fields["RESPONSES"].checkedItems() == ["volume"]
     for method in ("auto", "pls", "elasticnet", "extratrees", "svm"):
         tick(dialog.methods, method)
     finish(dialog, dialog.compare_button)

@@ -9,6 +9,7 @@ from qgis.core import QgsApplication, QgsProcessingFeedback, QgsVectorLayer
 from qgis.PyQt.QtCore import QDate
 
 from standwise.core.api.support import allowed
+from standwise.processing_provider.inputs import MAY_BE_EMPTY
 from standwise.test.helpers import assert_same_rasters, read_csv, read_table, write_csv
 from standwise.test.jobs import FUNCTIONS, call, first_output, jobs
 from standwise.test.toolbox.helpers import refused, run
@@ -35,6 +36,8 @@ def test_the_dialogs_offer_the_choices_that_the_api_takes():
                 assert f"Choose from {', '.join(definition.options())}." in described
             elif definition.type() == "number":
                 within = allowed.Between(definition.minimum(), definition.maximum())
+                if MAY_BE_EMPTY in definition.metadata():  # 0 stands for none.
+                    within = allowed.rule_for(definition.name())
                 assert f"From {within.low:,.10g} to {within.high:,.10g}." in described
             compared += definition.type() in ("enum", "number")
     assert compared > 100

@@ -201,6 +201,10 @@ class Call:
     def wants(self, name: str) -> bool:
         return name in self._staged
 
+    def staged(self, name: str) -> Path:
+        """Where to write a file that is wanted."""
+        return self._staged[name]
+
     def raster_output(self, name: str) -> RasterOutput:
         """Its path is where to write it now: a temporary file, if it is not to be saved."""
         if name in self._staged:

@@ -33,6 +33,12 @@ def public(
         signature = _spelt_out(inspect.signature(function), options or {})
         every_rule = {name: rules.get(name) or rule_for(name) for name in signature.parameters}
 
+        def complete(given: Mapping[str, Any]) -> dict[str, Any]:
+            return {
+                name: _checked(parameter, given.get(name), every_rule[name])
+                for name, parameter in signature.parameters.items()
+            }
+
         @functools.wraps(function)
         def checked(*args: Any, **kwargs: Any) -> Any:
             if unknown := [name for name in kwargs if name not in signature.parameters]:
@@ -40,21 +46,23 @@ def public(
                     f"{function.__name__}() has no parameter {listing(unknown)}. Its parameters "
                     f"are {listing(signature.parameters, 60)}."
                 )
-            given = signature.bind(*args, **kwargs).arguments
-            values = {
-                name: _checked(parameter, given.get(name), every_rule[name])
-                for name, parameter in signature.parameters.items()
-            }
+            values = complete(signature.bind(*args, **kwargs).arguments)
             run = values.pop("run") or Run()
             settings = run.settings or _settings(function.__name__, values)
             with raising():
                 return function(**values, run=replace(run, settings=settings, log=[], findings=[]))
 
         checked.__signature__ = signature  # type: ignore[attr-defined]
+        checked.complete = complete  # type: ignore[attr-defined]
         checked.__doc__ = _documented(function.__doc__ or "", every_rule)
         return cast(Function, checked)
 
     return decorate
+
+
+def with_defaults(function: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """All the arguments that a public function would get, checked."""
+    return dict(function.complete(arguments))
 
 
 def _spelt_out(signature: inspect.Signature, options: Mapping[str, Any]) -> inspect.Signature:

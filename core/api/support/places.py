@@ -21,13 +21,12 @@ from ...tables.layer import Layer
 from ...tables.names import text_of
 from ...tables.numbers import looks_numeric
 from ...tables.summaries import labelled_rows, summary_rows
+from ...tables.waypoints import GPS_CRS
 from .call import Call
 from .inputs import crs_text, wanted
 
 if TYPE_CHECKING:
     from ...lidar.delivery import Delivery
-
-_GPS_CRS = "EPSG:4326"
 
 
 @dataclass(frozen=True)
@@ -153,12 +152,12 @@ class PlotReader:
             is_small = fits_degrees and not (pair.is_geographic or self.crs)
             if is_small and not is_asked:  # They may be degrees, or no coordinates at all.
                 continue
-            crs = self.crs or (_GPS_CRS if pair.is_geographic and fits_degrees else "")
+            crs = self.crs or (GPS_CRS if pair.is_geographic and fits_degrees else "")
             if on and not crs:
                 if on.holds_any(known):
                     crs = on.crs
-                elif fits_degrees and on.holds_any(crs_tools.transform(known, _GPS_CRS, on.crs)):
-                    crs = _GPS_CRS
+                elif fits_degrees and on.holds_any(crs_tools.transform(known, GPS_CRS, on.crs)):
+                    crs = GPS_CRS
                 else:
                     extents[str(pair)] = np.tile(known, 2)
                     continue
@@ -183,7 +182,7 @@ class PlotReader:
             run.note("plots", cause, "If that is wrong, set PLOTS_CRS.")
         else:
             cause += ", which are taken to be metres."
-            run.warn("plots", cause, f"If they are degrees, set PLOTS_CRS to {_GPS_CRS}.")
+            run.warn("plots", cause, f"If they are degrees, set PLOTS_CRS to {GPS_CRS}.")
 
 
 def holds_number(table: Table, field: str) -> Array:

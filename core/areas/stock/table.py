@@ -1,6 +1,5 @@
 """The stock table: what stands on a hectare of each area, by species and diameter class."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,7 +40,7 @@ def stock_table(
     land, trees = estate.land, require_trees(estate.model.plots.trees)
     rows = np.r_[: land.count, len(land.polygons) : mixes.weights.shape[0]]
     levels = np.array([STAND] * land.count + [group.level for group in land.groups], object)
-    names = np.array(_distinct(labels) + [group.name for group in land.groups], object)
+    names = np.array(list(labels) + [group.name for group in land.groups], object)
     pairs = np.column_stack([trees.species, trees.classes(width)])
     kinds, kind = np.unique(pairs, axis=0, return_inverse=True)
     shape, weights = (mixes.weights.shape[1], len(kinds)), mixes.weights[rows]
@@ -70,15 +69,15 @@ def species_names(trees: PlotTrees) -> list[str]:
     return [name or ("all" if len(trees.names) == 1 else "unknown") for name in trees.names]
 
 
-def _distinct(labels: Sequence[str]) -> list[str]:
-    """Rows of two stands with one name could not be told apart."""
-    counts = Counter(labels)
-    return [f"{n} (row {row + 1})" if counts[n] > 1 else n for row, n in enumerate(labels)]
-
-
 def stock_labels(trees: PlotTrees) -> dict[str, str]:
     volume, known = QUANTITIES["volume"], QUANTITIES | CARBON_QUANTITIES
-    labels = {"dbh_from": "Diameter from (cm)", "dbh_to": "Diameter to under (cm)"}
+    labels = {
+        "level": "Level",
+        "name": "Name",
+        TREE_SPECIES: "Species",
+        TREE_GROUP: "Species group",
+    }
+    labels |= {"dbh_from": "Diameter from (cm)", "dbh_to": "Diameter to under (cm)"}
     for name in products_of(trees):
         labels[name] = titled(part_label(volume.label, name.removeprefix("volume_")), volume.unit)
     return labels | {name: titled(q.label, q.unit) for name, q in known.items()}

@@ -15,7 +15,6 @@ from ..scores import score
 if TYPE_CHECKING:
     from ..model import Model
 
-WEAK = "weak model"
 _LEAST_R2 = 0.05
 _LEAST_WITH_HEIGHT, _LEAST_ALONE = 0.2, 0.4  # a rank correlation, and an R²
 

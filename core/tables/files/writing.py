@@ -12,13 +12,16 @@ from ...geo.gdal import close, explained, gdal, ogr, quiet, watched
 from ...runtime.run import Run
 from ..layer import BINARY, TEXT, Layer
 from ..names import SHAPEFILE_NAME_LENGTH
+from ..waypoints import as_placemarks, as_waypoints
 from .reading import OGR_TYPES
 
 _SHAPEFILE_TEXT = 254
 _SHAPEFILES, _WITHOUT_GEOMETRY = (".shp", ".dbf"), (".csv", ".xlsx", ".ods", ".dbf")
 # Endings that several drivers claim
 _DRIVERS = {".json": "GeoJSON", ".geojson": "GeoJSON", ".kml": "KML", ".sqlite": "SQLite"}
+_DRIVERS |= {".gpx": "GPX"}
 _LAYER_OPTIONS = {"ESRI Shapefile": ["ENCODING=UTF-8"], "SQLite": ["LAUNDER=NO"]}
+_FOR_GPS = {".gpx": as_waypoints, ".kml": as_placemarks, ".kmz": as_placemarks}
 _ENDING = re.compile(
     r"_(knn_|field_|assisted_|map_|total_|pm_)?(mean|total|se|lo|hi|var|rsd|spvar|plots|in|(?<=pm_)pct)$"
 )
@@ -58,6 +61,8 @@ def write_layer(
     is_database = path.suffix.lower() in DATABASE_ENDINGS
     if is_database:
         layer = layer.renamed(_reserved_fields(layer, driver.ShortName), run)
+    if for_gps := _FOR_GPS.get(path.suffix.lower()):
+        layer = for_gps(layer, run)
     if path.suffix.lower() in _SHAPEFILES:
         _check_fits_shapefile(layer, path, run)
     # Drivers write much on closing, where their errors raise nothing.
@@ -97,7 +102,8 @@ def _fill(dataset: Any, layer: Layer, path: Path, title: str, options: list[str]
         field = ogr.FieldDefn(stored_name(name, path), OGR_TYPES[kind][0])
         field.SetSubType(OGR_TYPES[kind][1])
         field.SetAlternativeName(aliases.get(name, ""))
-        target.CreateField(field)
+        if suffix != ".gpx":  # It has its fields already.
+            target.CreateField(field)
         if kind == TEXT:
             as_text = _inert if suffix == ".csv" else str
             cells = [None if cell is None else as_text(str(cell)) for cell in cells]

@@ -1,0 +1,39 @@
+"""All that an atlas shows. QGIS lays it out and prints it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+
+from ..runtime.run import Run
+from ..tables.layer import Layer
+from .standsheets import BLOCKS, StandSheet, StandSheets
+from .templates import macros
+
+SHEET_FIELDS = {field.name: f"sheet_{field.name}" for field in fields(StandSheet)}
+
+
+@dataclass(frozen=True)
+class Atlas:
+    stands: Layer  # the stand table, with the SHEET_FIELDS
+    plots: Layer | None
+    crs: str
+    summary: str  # HTML
+
+    @classmethod
+    def of(
+        cls,
+        stands: Layer,
+        stocks: Sequence[Layer],
+        plots: Layer | None,
+        crs: str,
+        summary: Sequence[str],
+        run: Run,
+    ) -> "Atlas":
+        """A stand without a polygon has no page."""
+        sheets, pages = StandSheets(stands, stocks), []
+        rows = [row for row, shape in enumerate(stands.shapes.geometries()) if shape]
+        for row in rows:
+            run.stop_if_cancelled()
+            pages.append(asdict(sheets.of(row)))
+        columns = {field: [page[name] for page in pages] for name, field in SHEET_FIELDS.items()}
+        paged = stands.only(rows).with_columns(columns, run)
+        return cls(paged, plots, crs, str(macros(BLOCKS).paragraphs(summary)))
