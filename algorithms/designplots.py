@@ -63,5 +63,5 @@ class Algorithm(StandwiseAlgorithm):
     def work(self, arguments: dict[str, Any], outputs: Destinations) -> Any:
         from ..core.api.planning import design_plots
 
-        outputs.show("OUTPUT", tr("New plots"), styles.labelled_by("plot_id"))
+        outputs.show("OUTPUT", tr("New plots"), styles.new_plots)
         return design_plots(**arguments)

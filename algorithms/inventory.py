@@ -99,6 +99,6 @@ class Algorithm(StandwiseAlgorithm):
         done = inventory(**expressions.as_functions(arguments))
         area_inputs.show_estimates(outputs)
         outputs.show("MAP", tr("Inventory map"), styles.bands)
-        outputs.show("PLOT_METRICS", tr("Plots with metrics"))
+        outputs.show("PLOT_METRICS", tr("Plots with metrics"), styles.plots)
         outputs.show("METRIC_GRID", tr("Lidar metrics"), styles.bands)
         return done

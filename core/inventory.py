@@ -70,6 +70,7 @@ class Inventory:
     trees: PlotTrees | None = None
     stand_fields: Table | None = None  # to predict from, with a row for each stand
     confidence: float = 95
+    stand_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,9 @@ def run_inventory(
             is_all_land=borders is None,
             fields=job.stand_fields,
         )
-    estimates = estimate(estate, k, job.probability_sample, run.part(0.98, 1), job.confidence)
+    estimates = estimate(
+        estate, k, job.probability_sample, run.part(0.98, 1), job.confidence, job.stand_names
+    )
     cell_size = lattice.cell / TICKS
     return InventoryRun(
         delivery, cell_size, stands, model, estimates, run.findings, columns | sampled

@@ -38,10 +38,15 @@ def layer_for(role: str, with_predictors: bool = False) -> Any:
     return max(filter(fit, project_layers(Qgis.LayerType.Vector)), key=fit, default=None)
 
 
+def _point_clouds() -> list[str]:
+    clouds = project_layers(Qgis.LayerType.PointCloud)
+    return [layer.id() for layer in clouds if layer.providerType() != "ept"]
+
+
 def lidar_sources() -> list[str]:
     """The ids of the point clouds, or else a folder named like lidar beside the other layers."""
-    if clouds := project_layers(Qgis.LayerType.PointCloud):
-        return [layer.id() for layer in clouds if layer.providerType() != "ept"]
+    if clouds := _point_clouds():
+        return clouds
     files = filter(None, map(file_of, project_layers(Qgis.LayerType.Vector)))
     homes = dict.fromkeys(Path(file).parent for file in files)
     folders = (home / name for home in homes for name in ("lidar", "laz", "las", "tiles"))
@@ -72,7 +77,7 @@ def propose_defaults(algorithm: Any) -> None:
             chosen[name] = layer = layer_for(_ROLES.get(name, name), trains)
             value = layer.id() if layer else None
         elif name in ("LIDAR", "RASTERS") and is_wanted and algorithm.section != "site":
-            value = lidar_sources() if name == "LIDAR" else metric_rasters()
+            value = _point_clouds() if name == "LIDAR" else metric_rasters()
         elif definition.type() == "field" and (
             layer := chosen.get(definition.parentLayerParameterName())
         ):

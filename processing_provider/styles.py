@@ -8,7 +8,6 @@ from qgis.core import (
     Qgis,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
-    QgsExpression,
     QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
@@ -28,7 +27,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..core.choices import ORANGES, PALETTE
+from ..core.choices import GREENS, ORANGES, PALETTE
 from .layers import plain
 from .text import tr
 
@@ -141,7 +140,7 @@ def named_classes(names: Sequence[str]) -> Style:
 
 def fill(colour: str = "white") -> Any:
     return QgsFillSymbol.createSimple(
-        {"color": colour, "outline_color": "white", "outline_width": "0.2"}
+        {"color": colour, "outline_color": "#555555", "outline_width": "0.15"}
     )
 
 
@@ -155,9 +154,10 @@ def graduated(layer: Any, field: str, unit: str = "") -> Any:
 
     least, most = map(plain, layer.minimumAndMaximumValue(layer.fields().lookupField(field)))
     limits = round_limits(least or 0, most or 0, 7)
-    ramp, ranges = _ramp(_VIRIDIS), []
+    is_point = layer.geometryType() == Qgis.GeometryType.Point
+    ramp, ranges = _ramp(_VIRIDIS if is_point else GREENS), []
     for number, (low, high) in enumerate(pairwise(limits)):
-        symbol = _dot() if layer.geometryType() == Qgis.GeometryType.Point else fill()
+        symbol = _dot() if is_point else fill()
         symbol.setColor(ramp.color(number / max(len(limits) - 2, 1)))
         label = f"{low:,.10g} – {high:,.10g} {unit}".rstrip()
         # A legend would run what stands between [% and %].
@@ -189,5 +189,10 @@ def coloured_by(field: str, unit: str = "") -> Style:
     return lambda layer: layer.isSpatial() and layer.setRenderer(graduated(layer, field, unit))
 
 
-def labelled_by(field: str) -> Style:
-    return lambda layer: show_labels(layer, QgsExpression.quotedColumnRef(field))
+def plots(layer: Any) -> None:
+    if layer.geometryType() == Qgis.GeometryType.Point:
+        layer.renderer().setSymbol(QgsMarkerSymbol.createSimple({"color": "white", "size": "1.8"}))
+
+
+def new_plots(layer: Any) -> None:
+    show_labels(layer, '"plot_id"')

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsFillSymbol, QgsMarkerSymbol, QgsPointCloudLayer, QgsProject, QgsVectorLayer
+from qgis.core import QgsFillSymbol, QgsPointCloudLayer, QgsProject, QgsVectorLayer
 
+from ..processing_provider import styles
 from ..processing_provider.text import tr
 
 
@@ -15,7 +16,7 @@ def load_demo(folder: Path) -> Any:
     plots = QgsVectorLayer(str(folder / "plots.gpkg"), tr("Plots (simulated)"))
     outline = {"style": "no", "outline_color": "black", "outline_width": "0.5"}
     stands.renderer().setSymbol(QgsFillSymbol.createSimple(outline))
-    plots.renderer().setSymbol(QgsMarkerSymbol.createSimple({"color": "white", "size": "2.2"}))
+    styles.plots(plots)
     project.setCrs(stands.crs())
     project.addMapLayers([stands, plots])
     tables = {"trees": tr("Tree list"), "species": tr("Species"), "products": tr("Log products")}

@@ -59,7 +59,8 @@ class Dialog(QDialog):
         self.buttons = QHBoxLayout()
         self.messages.setSizePolicy(QSizePolicy.Policy.Minimum, QSizePolicy.Policy.Fixed)
         self.progress = QProgressBar()
-        self.buttons.addWidget(self.progress, 1)
+        self.buttons.addWidget(self.progress, 100)
+        self.buttons.addStretch(1)
         self.cancel_button = self.button(tr("Cancel"), self.cancel, self.buttons)
         self.copy_button = self.button(tr("Copy as qgis_process command"), self._copy, self.buttons)
         layout = QVBoxLayout(self)
@@ -120,6 +121,7 @@ class Dialog(QDialog):
 
     def update_buttons(self) -> None:
         self.cancel_button.setEnabled(self.task is not None)
+        self.progress.setVisible(self.task is not None)
 
     def _copy(self) -> None:
         QApplication.clipboard().setText(self.command())

@@ -103,7 +103,7 @@ class LidarPicker(QWidget):
             button.setAutoDefault(False)
             button.clicked.connect(lambda _checked=False, action=action: action())
             column.addWidget(button)
-        self.list.setFixedHeight(column.sizeHint().height())
+        self.list.setFixedHeight(len(self.buttons) * (button.sizeHint().height() + 5))
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self.list, 1)
         row.addLayout(column)

@@ -19,7 +19,7 @@ def paragraph(text: str = "") -> Any:
 
 def layer_box(kinds: Any) -> Any:
     box = QgsMapLayerComboBox()
-    box.setFilters(kinds)
+    box.setFilters(Qgis.LayerFilters(kinds))
     return box
 
 

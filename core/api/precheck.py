@@ -1,5 +1,6 @@
 """The checks of an inventory, ahead of its long run. They write nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +22,7 @@ from ..trainingtable import training_set
 from .start import inventory
 from .support.call import Call
 from .support.function import with_defaults
-from .support.inventoryinputs import InventoryInputs, open_inventory
+from .support.inventoryinputs import open_inventory
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def precheck(arguments: dict[str, Any], reads_points: bool, run: Run) -> Prechec
         delivery = plot_job.delivery
         if job.stands:
             stand_borders(job.stands, None, delivery, run)
-            _report_stands(inputs, job.stands, delivery, run)
+            _report_stands(job.stand_names, job.stands, delivery, run)
         if reads_points:
             plots = measure_plots(delivery, job.plots, job.radii, job.metrics, job.options, run)
             measured = added_predictors(Table("the metrics", metric_columns(plots), len(job.plots)))
@@ -59,12 +60,12 @@ def precheck(arguments: dict[str, Any], reads_points: bool, run: Run) -> Prechec
         return Precheck(tile_outlines(delivery), inputs.plots)
 
 
-def _report_stands(inputs: InventoryInputs, stands: Shapes, delivery: Delivery, run: Run) -> None:
+def _report_stands(labels: Sequence[str], stands: Shapes, delivery: Delivery, run: Run) -> None:
     spans, is_reached = boxes(stands.geometries(delivery.crs)), np.zeros(len(stands), bool)
     for box in delivery.boxes:
         is_reached |= touching(spans, box)
     if rows := np.flatnonzero(~is_reached).tolist():
-        names = listing(inputs.stand_names[row] for row in rows)
+        names = listing(labels[row] for row in rows)
         run.warn(
             "stands",
             f"No lidar lies under {counted(len(rows), 'stand')}: {names}.",

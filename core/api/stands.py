@@ -111,7 +111,7 @@ def aoi_variance(
         estate = estate_of(
             call, ModelOutput(fitted), rasters, layer, parts, mask, k, levels, not_forest, work
         )
-        found = estimate(estate, k, probability_sample, work.part(0.8, 1), confidence)
+        found = estimate(estate, k, probability_sample, work.part(0.8, 1), confidence, labels)
         handover = Handover.of(layer, found, labels, dbh_class, call.run)
         handover.write_documents(call, atlas_layout, call.run.part(0.3 if atlas else 0.95, 1))
 

@@ -98,7 +98,7 @@ def inventory(
         files={"model": model, "report": report, "workbook": workbook, "atlas": atlas},
     ) as call:
         inputs = open_inventory(call, given)
-        labels = inputs.stand_names
+        labels = inputs.job.stand_names
         require_documents(workbook, atlas, len(labels), call.run)
         if stock:
             require_trees(inputs.job.trees)

@@ -1,5 +1,6 @@
 """The table of areas, and that of their levels and the estate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +44,9 @@ def estimate(
     probability_sample: bool = False,
     run: Run | None = None,
     confidence: float = 95,
+    names: Sequence[str] = (),
 ) -> Estimates:
+    """`names` are the areas', for the findings."""
     run = run or Run()
     land, predictions = estate.land, estate.predictions
     statuses = Statuses(estate)
@@ -113,9 +116,10 @@ def estimate(
         totals |= design_based(estate, run)
     areas = {name: values[: land.count] for name, values in columns.items()}
     _report_blunders(estate, means[:, -1], run)
-    statuses.report(run)
+    names = names or [f"row {row + 1}" for row in range(land.count)]
+    statuses.report(names, run)
     if mixes:
-        report_out_of_reach(estate, mixes, run)
+        report_out_of_reach(estate, mixes, names, run)
     return Estimates(estate, k, areas, totals, intervals, tests, mixes, confidence, means)
 
 

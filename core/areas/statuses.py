@@ -1,5 +1,7 @@
 """Each area's status. `ok` means that we vouch for its numbers and its interval."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..errors import listing
@@ -60,7 +62,7 @@ class Statuses:
             for row in np.column_stack(list(self.flags.values())).tolist()
         ]
 
-    def report(self, run: Run) -> None:
+    def report(self, names: Sequence[str], run: Run) -> None:
         count = self._estate.land.count
         if (flight := self._estate.flight) and len(
             rows := np.flatnonzero(self._other_flight[:count])
@@ -86,4 +88,9 @@ class Statuses:
             is_grave = status in GRAVE
             is_grave |= status == "partial" and bool(self._lacks_data[rows].any())
             items = [f"row {row + 1}" for row in rows]
-            (run.warn if is_grave else run.note)("stands", f"{cause}.", MEANINGS[status], items)
+            (run.warn if is_grave else run.note)(
+                "stands",
+                f"{cause}. They are: {listing(names[row] for row in rows)}.",
+                MEANINGS[status],
+                items,
+            )

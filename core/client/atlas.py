@@ -9,6 +9,7 @@ from .standsheets import BLOCKS, StandSheet, StandSheets
 from .templates import macros
 
 SHEET_FIELDS = {field.name: f"sheet_{field.name}" for field in fields(StandSheet)}
+_MOST_FIGURES = 20  # that fit on a page
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Atlas:
         rows = [row for row, shape in enumerate(stands.shapes.geometries()) if shape]
         for row in rows:
             run.stop_if_cancelled()
-            pages.append(asdict(sheets.of(row)))
+            pages.append(asdict(sheets.of(row, _MOST_FIGURES)))
         columns = {field: [page[name] for page in pages] for name, field in SHEET_FIELDS.items()}
         paged = stands.only(rows).with_columns(columns, run)
         return cls(paged, plots, crs, str(macros(BLOCKS).paragraphs(summary)))

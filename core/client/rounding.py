@@ -32,7 +32,11 @@ def usual_size(cells: Iterable[Any]) -> float:
     """That by which all of a column's numbers are rounded."""
     sizes = np.abs(np.array(list(cells), float))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    return float(max(np.median(sizes), sizes.max() / 30, 0.1)) if len(sizes) else 0
+    return (
+        float(max(np.median(sizes), sizes.max() / 30, min(sizes.max(), 1), 0.1))
+        if len(sizes)
+        else 0
+    )
 
 
 def round_limits(low: float, high: float, most: int) -> list[float]:
@@ -41,7 +45,7 @@ def round_limits(low: float, high: float, most: int) -> list[float]:
     >>> round_limits(12, 972.5, 6)
     [0.0, 200.0, 400.0, 600.0, 800.0, 1000.0]
     """
-    rough = max(high - low, abs(high) / 100) / most or 1
+    rough = max(high - low or abs(high), abs(high) / 100) / most or 1
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(each * power for each in (1, 2, 5, 10) if each * power >= rough)
     first = math.floor(low / step)

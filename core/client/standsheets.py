@@ -12,10 +12,10 @@ from ..areas.columns import LIKE_PLOTS, OWN_PLOTS, STAND_KEY, STOCK_FIELDS, Esti
 from ..areas.statuswords import GRAVE, MEANINGS, statuses_in
 from ..geo.arrays import Array
 from ..tables.layer import Layer
-from ..tables.quantities import QUANTITIES, TREE_SPECIES, titled
+from ..tables.quantities import QUANTITIES, TREE_SPECIES
 from ..tables.units import Unit
 from .charts import diameter_chart, rank_chart, species_colours
-from .rounding import number, usual_size, with_unit
+from .rounding import number, with_unit
 from .templates import macros
 
 _MOST_SPECIES = 7
@@ -66,13 +66,12 @@ class StandSheets:
             if n in (STAND_KEY, OWN_PLOTS, LIKE_PLOTS, "status")
         }
         self._names = self._texts.get(STAND_KEY) or stands.table.distinct_labels()
-        self._sizes = {name: usual_size(values) for name, values in self._numbers.items()}
 
-    def of(self, row: int) -> StandSheet:
+    def of(self, row: int, most_figures: int | None = None) -> StandSheet:
         blocks, first = macros(BLOCKS), self.responses[0]
         area, net = (self._numbers[name][row] for name in ("area_ha", "net_ha"))
         statuses = [(s, s in GRAVE, MEANINGS[s]) for s in statuses_in(self._texts["status"][row])]
-        figures = [self._figures(response, row) for response in self.responses]
+        figures = [self._figures(response, row) for response in self.responses[:most_figures]]
         plots = [self._texts[name][row] for name in (OWN_PLOTS, LIKE_PLOTS) if name in self._texts]
         means, chart, species = self._numbers[f"{first.name}_mean"], "", ""
         if found := next(self._stock_of(row), None):
@@ -85,8 +84,10 @@ class StandSheets:
             )
         return StandSheet(
             self._names[row],
-            str(blocks.status(number(area, max(area, 1)), number(net, max(area, 1)), statuses)),
-            str(blocks.figures(first.interval, figures)) if net > 0 else "",
+            str(blocks.status(number(area, max(area, 1)), number(net, max(net, 1)), statuses)),
+            str(blocks.figures(first.interval, figures, len(self.responses) - len(figures)))
+            if net > 0
+            else "",
             str(species),
             str(blocks.plots(*plots)) if plots and net > 0 else "",
             base64.b64encode(chart.encode()).decode(),
@@ -99,13 +100,12 @@ class StandSheets:
             else np.nan
             for end in ("mean", "lo", "hi", "pm_pct", "total")
         )
-        like = self._sizes[f"{response.name}_mean"]
+        largest = np.nanmax(np.abs(self._numbers[f"{response.name}_mean"]), initial=0)
+        like = np.nanmax([abs(mean), high / 2, largest / 3])
         return [
-            response.label,
-            with_unit(mean, response.unit, like) if np.isfinite(mean) else "–",
-            f"{number(low, like)} to {with_unit(high, response.unit, like)}"
-            if np.isfinite(high)
-            else "–",
+            response.title,
+            number(mean, like),
+            f"{number(low, like)} to {number(high, like)}" if np.isfinite(high) else "–",
             "–"
             if not np.isfinite(percent)
             else f"± {percent:.0f}%"
@@ -136,7 +136,7 @@ def _by_species(rows: Mapping[str, Array]) -> tuple[list[str], list[list[str]]]:
         last = _MOST_SPECIES - 1
         labels[last:], sums = ["Other species"], np.vstack([sums[:last], sums[last:].sum(axis=0)])
     sizes = np.maximum(sums.sum(axis=0), 1)
-    headings = [titled(QUANTITIES[name].label, QUANTITIES[name].unit) for name in shown]
+    headings = [f"{QUANTITIES[name].label}\n({QUANTITIES[name].unit})" for name in shown]
     return headings, [
         [label, *map(number, own, sizes)] for label, own in zip(labels, sums, strict=True)
     ]

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap
 
 from ..areas.estimates import Estimates
-from ..choices import NO_VALUE, ORANGES, PALETTE, PRECISION_LIMITS
+from ..choices import GREENS, NO_VALUE, ORANGES, PALETTE, PRECISION_LIMITS
 from ..client.rounding import round_limits
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
@@ -45,7 +44,7 @@ def stand_maps(page: Page, found: Estimates, labels: Sequence[str]) -> None:
     figure, (left, right) = figures.panels(2, width=4.9, height=4.4)
     limits = round_limits(np.nanmin(means), np.nanmax(means), 7)
     by_mean = {
-        "cmap": colormaps["viridis"].with_extremes(bad=NO_VALUE),
+        "cmap": LinearSegmentedColormap.from_list("", GREENS).with_extremes(bad=NO_VALUE),
         "norm": BoundaryNorm(limits, 256),
     }
     figures.area_map(left, outlines, means, response.title, **by_mean)

@@ -65,9 +65,13 @@ class Layer:
             new = old
             while new.casefold() in used:
                 new += "_in"
-            run.note("table", f"The input's field {old} is named {new} in the output.", "", [old])
             used.add(new.casefold())
             names[old] = new
+
+        if names:
+            which = "field {} is" if len(names) == 1 else "fields {} are"
+            cause = f"The input's {which.format(listing(names))} named {listing(names.values())}"
+            run.note("table", f"{cause} in the output.", "", names)
 
         def rekeyed(by_name: Mapping[str, Any]) -> dict[str, Any]:
             return {names.get(name, name): value for name, value in by_name.items()}

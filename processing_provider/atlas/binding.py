@@ -11,7 +11,6 @@ from qgis.core import (
     QgsFillSymbol,
     QgsLayoutItemLegend,
     QgsLayoutItemMap,
-    QgsMarkerSymbol,
     QgsPrintLayout,
     QgsReadWriteContext,
     QgsRuleBasedRenderer,
@@ -20,9 +19,9 @@ from qgis.PyQt.QtXml import QDomDocument
 
 from ...core.choices import NO_VALUE, PALETTE
 from ...core.errors import StandwiseError
+from .. import styles
 from ..sinks import memory_layer
 from ..standstyles import by_mean, estimated_by
-from ..styles import show_labels
 from ..text import tr
 from .design import LEGEND, LOCATOR, OVERVIEW, STAND_MAP, SUMMARY, standard_layout
 
@@ -93,9 +92,9 @@ def _layers(atlas: "Atlas") -> dict[str, Any]:
     if atlas.plots is not None and atlas.plots.has_geometry:
         layers["plots"] = plots = memory_layer(atlas.plots)
         plots.setName(tr("Field plot"))
-        plots.renderer().setSymbol(QgsMarkerSymbol.createSimple({"color": "white", "size": "1.6"}))
+        styles.plots(plots)
         layers["named plots"] = plots.clone()
-        show_labels(layers["named plots"], '"plot"', 6)
+        styles.show_labels(layers["named plots"], '"plot"', 6)
     for layer in layers.values():
         layer.setCustomProperty(OURS, True)
         layer.setCustomProperty("skipMemoryLayersCheck", 1)

@@ -140,7 +140,7 @@ def standard_layout(project: Any) -> Any:
     each.legend(stand, (156, 77, 40, 55))
     each.map(LOCATOR, (156, 44, 39, 32))
     each.html("Figures", '"sheet_figures"', (15, 143, 180, 76), 8)
-    each.picture("Chart", "'base64:' || \"sheet_chart\"", (13, 221, 98, 63))
+    each.picture("Chart", "'data:image/svg+xml;base64,' || \"sheet_chart\"", (13, 221, 98, 63))
     each.html(
         "Species and plots",
         """concat("sheet_species", '<br>', "sheet_plots")""",

@@ -130,9 +130,9 @@ def test_a_sheet_has_its_stands_figures_and_no_other_runs_stock(done):
     row = int(np.argmax(done.stands["volume_mean"]))
     sheet = StandSheets(done.stands, [done.stock]).of(row)
     low, high = (done.stands[f"volume_{end}"][row] for end in ("lo", "hi"))
-    assert f"{low:,.0f} to {high:,.0f} m³/ha" in sheet.figures
+    assert f"{low:,.0f} to {high:,.0f}<" in sheet.figures
     assert "Volume of sawlog" in sheet.figures
-    assert "Basal area (m²/ha)" in sheet.species
+    assert "Basal area\n(m²/ha)" in sheet.species
     assert b"Diameter (cm)" in base64.b64decode(sheet.chart)
     other = Layer.of("", done.stock.table.columns | {"volume": 1.1 * done.stock["volume"]})
     assert StandSheets(done.stands, [other, done.stock]).of(row) == sheet

@@ -10,7 +10,7 @@ import time
 import traceback
 from pathlib import Path
 
-from qgis.core import QgsApplication, QgsProject
+from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsProject
 from qgis.PyQt.QtCore import QTimer
 from qgis.utils import iface, plugins
 
@@ -110,9 +110,12 @@ def next_month():
     choose("Change the atlas layout")
     wait_for(iface.openLayoutDesigners, 60)
     (designer,) = iface.openLayoutDesigners()
+    designer.window().resize(1300, 880)
+    designer.view().zoomWidth()
     designer.layout().itemById("Footer").setText("Prepared for the owner")
     picture(designer.window(), "layout")
     designer.close()
+    picture(iface.mainWindow(), "before-saving")
     PROJECT.write(str(Path("project.qgz").absolute()))
     PROJECT.clear()
     PROJECT.read(str(Path("project.qgz").absolute()))
@@ -148,6 +151,9 @@ def french(data):
 
 def main():
     try:
+        QgsNetworkAccessManager.setRequestPreprocessor(
+            lambda request: seen.setdefault("requests", []).append(request.url().toString())
+        )
         iface.mainWindow().setGeometry(0, 0, 1400, 900)
         demo()
         next_month()

@@ -7,13 +7,13 @@ import pytest
 from qgis.core import QgsProcessingFeedback, QgsReadWriteContext
 
 from standwise.processing_provider.atlas.design import standard_layout
-from standwise.test.helpers import AWKWARD_NAMES, box, read_table, write_layer
+from standwise.test.helpers import AWKWARD_NAMES, X0, Y0, box, read_table, write_layer
 from standwise.test.toolbox.helpers import pdf_pages, qgis_process, refused, run
 
 
 @pytest.fixture
 def job(demo):
-    west, south = 625_000, 702_000
+    west, south = 625_000 - X0, 702_000 - Y0
     shapes = [
         box(west + 100 * n, south, west + 100 * n + 100, south + 300) for n in (0, 1, 2, 3, 9)
     ]

@@ -16,7 +16,7 @@ from standwise.test.helpers import DATA, ROOT
 from standwise.test.toolbox.helpers import pdf_pages
 
 FRENCH = DATA / "quatre_montagnes"
-# Without QGIS's own news and updates, which would reach for the network
+# Without QGIS's own news, fonts and updates, which would reach for the network
 SETTINGS = r"""
 [PythonPlugins]
 standwise=true
@@ -24,6 +24,8 @@ processing=true
 [core]
 httpsfeedqgisorg\disabled=true
 NewsFeed\httpsfeedqgisorg\disabled=true
+[fonts]
+downloadMissingFonts=false
 [plugin-manager]
 automatically-check-for-updates=false
 """
@@ -43,7 +45,7 @@ def folder(tmp_path_factory):
     done = subprocess.run(
         command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, timeout=900
     )
-    assert (folder / "seen.json").exists(), done.stderr[-3000:]
+    assert (folder / "seen.json").exists(), done.stderr.partition("Extension modules")[0][-3000:]
     return folder
 
 
@@ -51,6 +53,7 @@ def folder(tmp_path_factory):
 def seen(folder):
     seen = json.loads((folder / "seen.json").read_text())
     assert "error" not in seen, seen["error"]
+    assert "requests" not in seen
     return seen
 
 
@@ -68,7 +71,7 @@ def test_the_demo_reaches_the_client_with_its_true_volume(seen, folder):
         pages, stands["Stand"], stands["Volume: mean (m³/ha)"], strict=True
     ):
         assert f"Stand {name}" in page
-        assert f"{mean:,.0f} m³/ha" in page
+        assert f"Volume (m³/ha) {mean:,.0f} " in page
 
 
 def test_the_inspector_shows_the_clicked_stand(seen):

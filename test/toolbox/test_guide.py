@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QApplication, QLabel, QMainWindow, QMessageBox
 
 from standwise.scripts.clicks import click, click_row, pick, type_in, wait_for
-from standwise.test.helpers import read_table, write_csv
+from standwise.test.helpers import read_frame, read_table, write_csv
 from standwise.ui.guide.dialog import CHECK, RUN, GuideDialog
 from standwise.ui.guide.plan import Plan
 from standwise.ui.modeldialog import ModelDialog
@@ -63,6 +63,7 @@ def test_it_asks_for_the_volume_and_leads_to_a_bad_row_under_a_title(layers):
 
 def test_findings_lead_to_their_plots_before_the_run(layers, demo):
     plots = read_table(demo / "plots.gpkg")
+    plots["x"], plots["y"] = read_frame(demo / "plots.gpkg").get_coordinates().to_numpy().T.copy()
     plots["x"][4] += 2_000
     plots["volume"][plots["volume"].argsort()[20]] *= 10
     table = {name: plots[name] for name in ("plot_id", "x", "y", "volume")}
@@ -115,7 +116,6 @@ def test_toolbox_dialogs_start_with_sensible_layers(layers, demo):
             "PLOTS": plots,
             "STANDS": stands,
             "RESPONSES": ["volume"],
-            "LIDAR": [str(demo / "lidar")],
         },
         "compileplots": {"PLOTS": plots, "TREES": trees, "PLOT_ID": "plot_id", "DBH": "dbh_cm"},
         "registerplots": {"TREES": trees, "AZIMUTH": "azimuth_deg", "DISTANCE": "distance_m"},

@@ -1,6 +1,5 @@
 """Opens the inputs of an inventory."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +24,6 @@ class InventoryInputs:
     job: Inventory
     plots: Layer
     stands: Layer | None
-    stand_names: Sequence[str]
     maps_all: bool
 
 
@@ -73,7 +71,8 @@ def open_inventory(call: Call, given: dict[str, Any]) -> InventoryInputs:
         options=options,
         rasters=call.rasters(given["rasters"]),
         mask=mask,
+        stand_names=labels,
         **{name: given[name] for name in ("cell_size", "probability_sample", "confidence")},
         **of_stands,
     )
-    return InventoryInputs(job, plots, stands, labels, maps_all)
+    return InventoryInputs(job, plots, stands, maps_all)

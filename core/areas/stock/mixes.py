@@ -1,5 +1,6 @@
 """For each area, the mix of plots whose trees add up to its stems, basal area and volume."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +71,7 @@ def _mixed(raking: Raking, start: Array, targets: Array) -> tuple[Any, Array]:
     return csr_matrix(weights), is_reached
 
 
-def report_out_of_reach(estate: Estate, mixes: Mixes, run: Run) -> None:
+def report_out_of_reach(estate: Estate, mixes: Mixes, labels: Sequence[str], run: Run) -> None:
     land, responses = estate.land, estate.model.responses
     number = next(n for n, response in enumerate(responses) if response.of_trees == "basal_area")
     is_bare = mixes.means[number] < _NEARLY_NONE * np.nanmean(responses[number].values)
@@ -81,7 +82,10 @@ def report_out_of_reach(estate: Estate, mixes: Mixes, run: Run) -> None:
         rows = np.flatnonzero(mixes.is_out_of_reach & (is_bare == bare))
         if not (items := [names[row] for row in rows if names[row]]):
             continue
-        cause = f"The stock table has no rows for {counted(len(items), 'area')}: {listing(items)}."
+        shown = listing(
+            labels[row] if row < land.count else names[row] for row in rows if names[row]
+        )
+        cause = f"The stock table has no rows for {counted(len(items), 'area')}: {shown}."
         if bare:
             run.note(
                 "stands", f"{cause} They are almost bare, and unlike any mix of plots.", "", items
