@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from .rounding import number, with_unit
 if TYPE_CHECKING:
     from ..lidar.delivery import Delivery
 
-_GRADES = ((0.8, "good"), (0.6, "fair"), (-np.inf, "rough"))  # by R²
+_GRADES = {"good": (0.8, 35), "fair": (0.6, 50)}  # the least R², and the largest RMSE in percent
 
 
 def _estate_row(found: Estimates) -> dict[str, Any]:
@@ -90,8 +91,11 @@ def land_remarks(found: Estimates) -> Iterator[str]:
 def model_quality(model: Model, position: int = 0) -> str:
     """For the response in this position."""
     response, scores = model.responses[position], model.scores()[position]
-    name = response.label[:1].lower() + response.label[1:] or response.name
-    grade = next((word for least, word in _GRADES if scores.r2 >= least), "rough")
+    name = re.sub("^[A-Z][a-z]", lambda start: start[0].lower(), response.label) or response.name
+    met = (
+        word for word, (r2, most) in _GRADES.items() if scores.r2 >= r2 and scores.rmse_pct <= most
+    )
+    grade = next(met, "rough")
     return (
         f"The model of {name} {'has no skill' if model.is_weak[position] else f'is {grade}'}: on "
         f"plots that it had not seen, it explains {max(scores.r2, 0):.0%} of the differences "

@@ -125,3 +125,15 @@ def plot_table(found: Estimates, stands: Sequence[str]) -> Columns:
             heading = titled(f"{response.label or response.name}: {what}", response.unit)
             columns[heading] = np.append(values, rest)
     return columns
+
+
+def accuracy_table(model: Model) -> Columns:
+    scores = model.scores()
+    return {
+        "Quantity": [response.label or response.name for response in model.responses],
+        "RMSE": [each.rmse for each in scores],
+        "Unit": [response.unit for response in model.responses],
+        "RMSE (%)": [each.rmse_pct for each in scores],
+        "Bias (%)": [each.bias_pct for each in scores],
+        "Explained, R² (%)": [100 * each.r2 for each in scores],
+    }

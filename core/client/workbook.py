@@ -20,6 +20,7 @@ from .rounding import number
 from .worksheet import Worksheet
 
 SHEETS = ("Summary", "Stands", "Levels", "Stock table", "Products", "Plots", "Method")
+_PAGE = (32, *[13] * 9)  # the columns' widths
 _MOST_ROWS = 1_048_575  # that Excel takes below a header
 
 
@@ -55,8 +56,9 @@ def write_workbook(
     ours, theirs = tables.stand_table(found, labels), _own_fields(stands, found)
     ours |= {label: stands.table.columns[name] for name, label in STAND_COLUMNS.items()}
     theirs = {f"{name} (your field)" if name in ours else name: v for name, v in theirs.items()}
+    levels = {name: cells for name, cells in theirs.items() if name in found.totals["level"]}
     contents = {
-        "Stands": ({"Stand": labels} | theirs | ours, 1),
+        "Stands": ({"Stand": labels} | levels | ours | theirs, 1),
         "Levels": (tables.level_table(found) | tables.sample_table(found), 2),
         "Stock table": (of_stock, 3),
         "Products": (tables.product_table(found, labels), 2),
@@ -66,11 +68,11 @@ def write_workbook(
     with ScratchFolder() as folder:
         book = xlsxwriter.Workbook(str(path), options | {"tmpdir": str(folder)})
         try:
-            _summary(Worksheet(book, "Summary", run, (30, *[12] * 9)), found, run)
+            _summary(Worksheet(book, "Summary", run, _PAGE), found, run)
             for name, (columns, frozen) in contents.items():
                 if columns:
                     Worksheet(book, name, run).table(columns, frozen, theirs)
-            _method(Worksheet(book, "Method", run, (24, 50, 60)), found, facts, run)
+            _method(Worksheet(book, "Method", run, _PAGE), found, facts, run)
         finally:
             try:
                 book.close()
@@ -143,9 +145,10 @@ def _method(sheet: Worksheet, found: Estimates, facts: Mapping[str, str], run: R
     for fact in facts.items():
         sheet.line(*fact)
     sheet.heading("Accuracy on single plots")
-    sheet.line(f"The scores come from {model.settings['validation']}.")
-    for position in range(len(model.responses)):
-        sheet.line(sentences.model_quality(model, position))
+    sheet.line(
+        f"{sentences.model_quality(model)} The scores come from {model.settings['validation']}."
+    )
+    sheet.rows_of_figures(tables.accuracy_table(model))
     sheet.heading("Versions and settings")
     for fact in provenance(run.settings).items():
         sheet.line(*fact)

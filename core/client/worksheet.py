@@ -73,7 +73,12 @@ class Worksheet:
         for column, (heading, is_numeric) in enumerate(headings.items()):
             side = "right" if is_numeric and self._widths else "left"
             look = self._format(
-                bold=True, text_wrap=True, bg_color=PALE_GREEN, bottom=1, align=side
+                bold=True,
+                text_wrap=True,
+                bg_color=PALE_GREEN,
+                bottom=1,
+                align=side,
+                indent=int(side == "left" and column > 0),
             )
             self._write(column, heading, look)
         self._row += 1
@@ -84,11 +89,15 @@ class Worksheet:
         for cells in zip(*columns.values(), strict=True):
             size = 0.0
             for column, (heading, cell) in enumerate(zip(columns, cells, strict=True)):
-                if heading in ("Mean", "Total"):  # Their limits follow them.
+                if heading in ("Mean", "Total", "RMSE"):  # Their limits follow them.
                     size = usual_size([cell])
                 is_text = isinstance(cell, str)
                 self._write(
-                    column, cell, self._format() if is_text else self._number_format(heading, size)
+                    column,
+                    cell,
+                    self._format(indent=column and 1)
+                    if is_text
+                    else self._number_format(heading, size),
                 )
             self._row += 1
 
@@ -101,9 +110,23 @@ class Worksheet:
             kinds = set(map(type, cells)) - {type(None)}
             is_measured = kinds <= {float, np.float64, np.float32} and heading not in unrounded
             size = usual_size(cells) if is_measured else 0
-            looks.append(self._number_format(heading, size) if is_measured else self._format())
+            looks.append(
+                self._number_format(heading, size)
+                if is_measured
+                else self._format(indent=int(str in kinds))
+            )
             longest = 0 if is_measured else max((len(str(cell)) for cell in cells), default=0)
-            widths.append(min(max(longest + 2, _NARROWEST, len(heading) // 3 + 5), _WIDEST))
+            widths.append(
+                min(
+                    max(
+                        longest + 4,
+                        _NARROWEST,
+                        len(heading) // 3 + 5,
+                        max(map(len, heading.split() or [""])) + 3,
+                    ),
+                    _WIDEST,
+                )
+            )
             self._sheet.set_column(column, column, widths[-1])
         lines = max(len(h) // (width - 4) + 1 for h, width in zip(columns, widths, strict=True))
         self._header(dict.fromkeys(columns, False), min(lines, 6))

@@ -12,6 +12,7 @@ from ..models.plots import lowest_possible
 from ..models.scores import score
 from ..rasters.maps import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
+from ..runtime.globalstate import fit_for_threads
 from ..runtime.run import Run
 from .kriging import DEFAULT_NEIGHBOURS, VariogramChoice, fit_krigings
 from .members import Member, kriged_member, trend_member
@@ -54,7 +55,8 @@ def krige_map(
                 f"The trend {trend.name} needs {needed} points, and there are {len(sites.y)}."
             )
         sample = sites.plots.sample(sites.plots.responses[0])
-        fit, held_out = learner.build_with_held_out(sample, run.part(0, 0.2), trend.seed)
+        with fit_for_threads():
+            fit, held_out = learner.build_with_held_out(sample, run.part(0, 0.2), trend.seed)
         base = trend_member(trend.name, fit.function, held_out, sites.y, fit.summary)
         residuals = sites.y - held_out
     (kriging,) = fit_krigings(

@@ -16,6 +16,7 @@ from ..models.validation import spatial_blocks
 from ..rasters.maps import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
 from ..recipe import CLASS, Recipe
+from ..runtime.globalstate import fit_for_threads
 from ..runtime.run import Run
 from .candidates import Choices, choose, fit_candidates
 from .ensemble import Ensemble, lowest_error, predict_members, stacked
@@ -120,6 +121,7 @@ class _Points:
         return whole
 
 
+@fit_for_threads()
 def fit_site_index(
     sites: Sites, ensemble: str = "stack", seed: int = 1, run: Run | None = None
 ) -> SiteIndex:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import StandwiseError, listing
+from ..runtime.globalstate import fit_for_threads
 from ..runtime.run import Run
 from .method import Method
 from .model import FittedResponse, Model
@@ -26,6 +27,7 @@ def stratum_number(plots: Plots, stratum: str | None) -> int | None:
     raise StandwiseError(f"The stratum field {stratum} has only one class among the plots.")
 
 
+@fit_for_threads()
 def train(
     plots: Plots,
     method: Method | str = "auto",

@@ -60,7 +60,11 @@ def stand_maps(page: Page, found: Estimates, labels: Sequence[str]) -> None:
         if outline:
             figures.place_name(left, outline.PointOnSurface().GetPoint_2D(), label)
     _scale_bar(left, found)
-    page.figure(figure, "Each stand's mean, and how precise it is. Grey has no value. North is up.")
+    page.figure(
+        figure,
+        "Each stand's mean, and how precise it is. Grey has no value, and white is no forest. "
+        "North is up.",
+    )
 
 
 def cell_maps(page: Page, found: Estimates, path: Path) -> None:

@@ -30,7 +30,7 @@ def _formatted(heading: str, cells: Sequence[Any]) -> tuple[list[str], bool]:
         return [f"{cell:,}" for cell in cells], True
     if all(isinstance(cell, (int, float, np.number)) for cell in cells):
         like = 0.001 if heading in DEGREE_LABELS.values() else usual_size(cells)
-        like = min(max(like, 1), 99) if heading.endswith("(%)") else like
+        like = 10 if heading.endswith("(%)") else like
         return [number(cell, like) for cell in cells], True
     texts = ["" if cell is None else str(cell) for cell in cells]
     return texts, all(re.fullmatch(r"[-\d.,]+|–", text) for text in texts)

@@ -23,6 +23,8 @@ def _blas(_loaded: tuple[bool, ...]) -> Any:
 def fit_for_threads() -> Iterator[None]:
     """Our threads fill the cores, and BLAS's own would only fight them.
 
+    BLAS also rounds differently on several threads, which can change the trees of a forest.
+
     scikit-learn swaps the list of warning filters, and on several threads can leave its own behind.
     """
     with _lock:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
+    QgsExpression,
     QgsExpressionContextUtils,
     QgsFillSymbol,
     QgsLayoutItemLegend,
@@ -77,7 +78,7 @@ def _layers(atlas: "Atlas") -> dict[str, Any]:
     first = estimated_by(stands)[0]
     stands.setName(first.label.replace("[%", "["))
     stands.setRenderer(by_mean(stands, first))
-    this = "$id = @atlas_featureid"
+    this, mean = "$id = @atlas_featureid", QgsExpression.quotedColumnRef(f"{first.name}_mean")
     ring = {"style": "no", "outline_color": PALETTE[5], "outline_width": "1"}
     dot = {"color": PALETTE[5], "outline_color": PALETTE[5], "outline_width": "0.6"}
     grey = {"color": NO_VALUE, "outline_color": "white", "outline_width": "0.05"}
@@ -86,7 +87,8 @@ def _layers(atlas: "Atlas") -> dict[str, Any]:
         "stands": stands,
         "ring": _drawn(stands, tr("This stand"), {this: ring}),
         "dot": _drawn(stands, tr("This stand's place"), {this: dot}),
-        "land": _drawn(stands, tr("All stands"), {"": grey}),
+        "blank": _drawn(stands, tr("Stands without a value"), {f"{mean} IS NULL": grey}),
+        "land": _drawn(memory_layer(atlas.outline), tr("The estate"), {"": grey}),
     }
     layers["sheets"].setName(tr("Stand sheets"))
     if atlas.plots is not None and atlas.plots.has_geometry:
@@ -110,8 +112,8 @@ def bind(layout: Any, atlas: "Atlas") -> list[Any]:
     extent = to_map.transformBoundingBox(layers["stands"].extent())
     extent.scale(1.04)
     contents = {
-        OVERVIEW: ("plots", "stands", "land"),
-        STAND_MAP: ("named plots", "ring", "stands", "land"),
+        OVERVIEW: ("plots", "stands", "blank"),
+        STAND_MAP: ("named plots", "ring", "stands", "blank"),
         LOCATOR: ("dot", "land"),
     }
     for item in layout.items():

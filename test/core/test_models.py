@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from osgeo import gdal, ogr
+from threadpoolctl import threadpool_limits
 
 import standwise as sw
 from standwise.core.choices import METHODS
@@ -514,3 +515,17 @@ def test_a_model_of_format_4_and_recipes_of_format_2_keep_the_pulses():
     loaded = load_model(model)
     assert {p.recipe.pulses for p in loaded.plots.predictors} == {None, 3.0}
     assert np.isfinite(loaded.fits[0].held_out_alone).all()
+
+
+def test_the_model_does_not_depend_on_the_threads_of_blas():
+    random = np.random.default_rng(1)
+    x = random.normal(size=(80, 1)) + 0.3 * random.normal(size=(80, 40))
+    plots = {f"m{n}": column for n, column in enumerate(x.T)}
+    predictions = []
+    for threads in (1, 4):
+        with threadpool_limits(threads, "blas"):
+            done = sw.train_model(
+                plots | {"y": np.exp(x[:, 0])}, responses="y", predictors=list(plots)
+            )
+        predictions.append(done.model.fitted.predict(x))
+    np.testing.assert_array_equal(*predictions)
