@@ -85,7 +85,7 @@ PALETTE = (
     *("#882255", "#999933", "#332288"),
 )
 
-GREENS = ("#ffffcc", "#c2e699", "#78c679", "#31a354", "#006837")
+GREENS = ("#ffffcc", "#d9f0a3", "#addd8e", "#6bbf71", "#238b45")
 ORANGES = ("#fff7bc", "#fec44f", "#ec7014", "#993404", "#4d1a02")
 PRECISION_LIMITS = (0, 5, 10, 20, 30)  # ± percent, from which each of the ORANGES applies
 NO_VALUE = "#d0d0d0"

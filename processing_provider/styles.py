@@ -167,7 +167,7 @@ def graduated(layer: Any, field: str, unit: str = "") -> Any:
     return renderer
 
 
-def show_labels(layer: Any, expression: str, size: float = 9) -> None:
+def show_labels(layer: Any, expression: str, size: float = 8) -> None:
     text, halo, settings = QgsTextFormat(), QgsTextBufferSettings(), QgsPalLayerSettings()
     halo.setEnabled(True)
     halo.setSize(0.7)
@@ -178,7 +178,7 @@ def show_labels(layer: Any, expression: str, size: float = 9) -> None:
     if layer.geometryType() == Qgis.GeometryType.Polygon:
         settings.placement = Qgis.LabelPlacement.Horizontal
         settings.multilineAlign = Qgis.LabelMultiLineAlignment.Center
-        settings.thinningSettings().setMinimumFeatureSize(9)  # mm
+        settings.fitInPolygonOnly = True
     else:
         settings.dist = 1
     layer.setLabeling(QgsVectorLayerSimpleLabeling(settings))

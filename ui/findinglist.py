@@ -1,6 +1,6 @@
 """What the checks found, as a dialog shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from qgis.core import QgsApplication
 from qgis.PyQt.QtWidgets import QListWidget, QListWidgetItem
@@ -13,9 +13,9 @@ _MOST_LINES = 4
 class FindingList(QListWidget):
     """If it `is_compact`, it takes little room, and none while there are no findings."""
 
-    def __init__(self, is_compact: bool = True) -> None:
+    def __init__(self, is_compact: bool = True, reword: Callable[[str], str] = str) -> None:
         super().__init__()
-        self._is_compact = is_compact
+        self._is_compact, self._reword = is_compact, reword
         self.shown: list[Finding] = []
         self.setWordWrap(True)
         self.setSpacing(0 if is_compact else 3)
@@ -29,7 +29,9 @@ class FindingList(QListWidget):
         for number, finding in enumerate(self.shown):
             kind = "Warning" if finding.severity == WARNING else "Info"
             picture = f"/mIcon{'Critical' if error and not number else kind}.svg"
-            self.addItem(QListWidgetItem(QgsApplication.getThemeIcon(picture), str(finding)))
+            self.addItem(
+                QListWidgetItem(QgsApplication.getThemeIcon(picture), self._reword(str(finding)))
+            )
         if self._is_compact:
             lines = min(len(self.shown) + 1, _MOST_LINES)
             self.setFixedHeight(lines * (self.fontMetrics().lineSpacing() + 4))

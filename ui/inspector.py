@@ -33,12 +33,15 @@ class Inspector(QDockWidget):
         self.setObjectName("standwise_inspector")
         self._canvas, self.page = iface.mapCanvas(), QTextBrowser()
         self.page.setOpenLinks(False)
-        self.page.setStyleSheet("background: white; color: #1d2a24")  # also in a dark theme
-        self.page.setMinimumWidth(470)
+        self.page.setStyleSheet(
+            "background: white; color: #1d2a24; font-size: 9pt"
+        )  # also in a dark theme
+        self.page.setMinimumWidth(490)
         self.setWidget(self.page)
         self.tool, self._outline = QgsMapToolEmitPoint(self._canvas), QgsRubberBand(self._canvas)
         self.tool.canvasClicked.connect(self._click)
         self._outline.setStrokeColor(QColor(PALETTE[5]))
+        self._outline.setFillColor(QColor(0, 0, 0, 0))
         self._outline.setWidth(3)
         self.task: Task | None = None
         self._read_layers: list[str] = []  # the ids of those from which the sheets were made

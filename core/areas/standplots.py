@@ -8,11 +8,13 @@ from scipy.sparse import csr_matrix
 from ..errors import listing
 from .estate import DEFAULT_K, Estate
 
-_MOST_NAMED, _MOST_BYTES = 30, 254  # the latter is all that a shapefile's cell holds
+_MOST_NAMED, _MOST_BYTES = 12, 254  # the latter is all that a shapefile's cell holds
 
 
 def own_plots(estate: Estate) -> list[str]:
     """By stand, those that lie in it."""
+    if np.isnan(estate.model.plots.xy).all():
+        return ["not known"] * estate.land.count
     inside: list[list[str]] = [[] for _ in range(estate.land.count)]
     for label, areas in zip(estate.model.plots.labels, estate.areas_of_plots, strict=True):
         for area in areas:

@@ -76,7 +76,7 @@ def _layers(atlas: "Atlas") -> dict[str, Any]:
     plain = [name for name in atlas.stands.columns if name not in SHEET_FIELDS.values()]
     stands = memory_layer(replace(atlas.stands, table=atlas.stands.table.with_only(plain)))
     first = estimated_by(stands)[0]
-    stands.setName(first.label.replace("[%", "["))
+    stands.setName(first.label[:26].replace("[%", "["))
     stands.setRenderer(by_mean(stands, first))
     this, mean = "$id = @atlas_featureid", QgsExpression.quotedColumnRef(f"{first.name}_mean")
     ring = {"style": "no", "outline_color": PALETTE[5], "outline_width": "1"}

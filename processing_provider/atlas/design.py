@@ -1,22 +1,27 @@
 """The standard layout. It reads the fields of `core.client.atlas`, and is in millimetres."""
 
+import base64
 from typing import Any
 
 from qgis.core import (
     Qgis,
+    QgsLayoutItem,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
     QgsLayoutItemMap,
+    QgsLayoutItemMarker,
     QgsLayoutItemPage,
-    QgsLayoutItemPicture,
     QgsLayoutItemScaleBar,
     QgsLayoutMeasurement,
     QgsLayoutObject,
     QgsLayoutPoint,
     QgsLayoutSize,
     QgsLegendStyle,
+    QgsMarkerSymbol,
     QgsPrintLayout,
     QgsProperty,
+    QgsSvgMarkerSymbolLayer,
+    QgsSymbolLayer,
     QgsTextFormat,
 )
 from qgis.PyQt.QtCore import Qt
@@ -104,18 +109,29 @@ class _Page:
         legend.setSymbolWidth(5)
         legend.setBoxSpace(0)
         legend.setBackgroundEnabled(False)
-        legend.setAutoWrapLinesAfter(38) if hasattr(legend, "setAutoWrapLinesAfter") else None
-        parts = Qgis.LegendComponent if hasattr(Qgis, "LegendComponent") else QgsLegendStyle.Style
+        parts = getattr(Qgis, "LegendComponent", None) or vars(QgsLegendStyle)["Style"]  # in 3.40
         for part, is_bold in ((parts.Subgroup, True), (parts.SymbolLabel, False)):
             legend.rstyle(part).setTextFormat(_text_format(7.5, is_bold=is_bold))
         legend.rstyle(parts.Symbol).setMargin(QgsLegendStyle.Side.Top, 1)
         self._place(legend, LEGEND, box)
 
-    def picture(self, name: str, expression: str, box: Box) -> None:
-        picture = QgsLayoutItemPicture(self._layout)
-        settings = picture.dataDefinedProperties()
-        settings.setProperty(_Property.PictureSource, QgsProperty.fromExpression(expression))
-        self._place(picture, name, box)
+    def chart(self, field: str, box: Box) -> None:
+        """As a marker, because a picture item would turn the SVG into pixels."""
+        blank = (
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {box[2]} {box[3]}"><g/></svg>'
+        )
+        blank = base64.b64encode(blank.encode()).decode()
+        svg, marker = (
+            QgsSvgMarkerSymbolLayer(f"base64:{blank}", box[2]),
+            QgsLayoutItemMarker(self._layout),
+        )
+        source = QgsProperty.fromExpression(
+            f"""'base64:' || coalesce(nullif("{field}", ''), '{blank}')"""
+        )
+        svg.setDataDefinedProperty(QgsSymbolLayer.Property.Name, source)
+        marker.setSymbol(QgsMarkerSymbol([svg]))
+        marker.setReferencePoint(QgsLayoutItem.ReferencePoint.UpperLeft)
+        self._place(marker, "Chart", box)
 
 
 def standard_layout(project: Any) -> Any:
@@ -139,12 +155,12 @@ def standard_layout(project: Any) -> Any:
     each.scale_bar(stand, 14, 132.5)
     each.legend(stand, (156, 77, 40, 55))
     each.map(LOCATOR, (156, 44, 39, 32))
-    each.html("Figures", '"sheet_figures"', (15, 143, 180, 76), 8)
-    each.picture("Chart", "'data:image/svg+xml;base64,' || \"sheet_chart\"", (13, 221, 98, 63))
+    each.html("Figures", '"sheet_figures"', (15, 206, 180, 78), 8)
+    each.chart("sheet_chart", (13, 141, 98, 63))
     each.html(
         "Species and plots",
         """concat("sheet_species", '<br>', "sheet_plots")""",
-        (114, 222, 81, 62),
+        (114, 142, 81, 63),
         7.5,
     )
     number = each.text(

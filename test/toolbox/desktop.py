@@ -117,8 +117,8 @@ def next_month():
     designer.close()
     picture(iface.mainWindow(), "before-saving")
     PROJECT.write(str(Path("project.qgz").absolute()))
-    PROJECT.clear()
-    PROJECT.read(str(Path("project.qgz").absolute()))
+    iface.newProject()
+    iface.addProject(str(Path("project.qgz").absolute()))
     Path("demo/inventory.pdf").rename("first.pdf")
     choose("Run the inventory again")
     finish(guide := MENU.windows["GuideDialog"])
@@ -127,7 +127,7 @@ def next_month():
 
 
 def french(data):
-    PROJECT.clear()
+    iface.newProject()
     choose("Guided inventory")
     guide = MENU.windows["GuideDialog"]
     form = guide.inputs.form

@@ -1,11 +1,16 @@
 """The atlas without a desktop, and how results look in a project."""
 
 import re
+import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
 from qgis.core import QgsProcessingFeedback, QgsReadWriteContext
 
+from standwise.core.choices import PALETTE
 from standwise.processing_provider.atlas.design import standard_layout
 from standwise.test.helpers import AWKWARD_NAMES, X0, Y0, box, read_table, write_layer
 from standwise.test.toolbox.helpers import pdf_pages, qgis_process, refused, run
@@ -35,8 +40,11 @@ def test_qgis_process_prints_a_page_for_each_stand_and_names_stay_text(job):
     for page, name, total in zip(pages, AWKWARD_NAMES, table["volume_total"][:4], strict=True):
         assert page.startswith(f"Stand {name} 3.00 ha")
         assert f"{total:,.0f} m³" in page
-        assert "Among all stands" in page
         assert re.search(r"0 \d+ \d+ m ", page)
+    chart = "pdftoppm -r 25.4 -f 2 -l 2 -x 13 -y 141 -W 98 -H 55 -png -singlefile atlas.pdf chart"
+    subprocess.run(chart.split(), check=True)
+    colours = imread("chart.png")[..., :3].reshape(-1, 3)
+    assert np.isclose(colours, to_rgb(PALETTE[5]), atol=0.02).all(axis=1).sum() > 30
     assert "Status: outside. There is no data here" in outside
     assert "Precision" not in outside
 

@@ -9,11 +9,11 @@ import sys
 from types import ModuleType
 from unittest.mock import MagicMock
 
-from PyQt6 import QtCore, QtGui, QtNetwork, QtWidgets
+from PyQt6 import QtCore, QtGui, QtNetwork, QtWidgets, QtXml, sip
 
 import standwise
 
-SUBCLASSED = ("Task", "Algorithm", "Provider", "Interface", "MultipleLayers")
+SUBCLASSED = ("Task", "Algorithm", "Provider", "Interface", "MultipleLayers", "ParameterField")
 EMPTY = {
     "currentLayer": None,
     "currentField": "",
@@ -42,12 +42,12 @@ def widget(base):
 
 
 sys.modules |= {name: Qgis(name) for name in ("qgis", "qgis.core", "qgis.gui", "qgis.PyQt")}
-for module in (QtCore, QtGui, QtNetwork, QtWidgets):
+for module in (QtCore, QtGui, QtNetwork, QtWidgets, QtXml, sip):
     sys.modules[module.__name__.replace("PyQt6", "qgis.PyQt")] = module
 for kind in ("Checkable", "MapLayer", "Field"):
     setattr(sys.modules["qgis.gui"], f"Qgs{kind}ComboBox", widget(QtWidgets.QComboBox))
-sys.modules["qgis.gui"].QgsMessageBar = widget(QtWidgets.QWidget)
-sys.modules["qgis.gui"].QgsFileWidget = widget(QtWidgets.QWidget)
+for name in ("MessageBar", "FileWidget", "MapCanvas"):
+    setattr(sys.modules["qgis.gui"], f"Qgs{name}", widget(QtWidgets.QWidget))
 sys.modules["qgis.core"].QgsSettings = lambda: QtCore.QSettings(
     "s.ini", QtCore.QSettings.Format.IniFormat
 )
@@ -63,6 +63,13 @@ for dialog in (ui.modeldialog.ModelDialog(None), ui.kdialog.KDialog(None)):
     dialog.show()
     dialog.findings.show_all([standwise.Finding("warning", "plots", "A cause.", "Advice.", ())])
     assert dialog.grab().width() > 500
+for page in (
+    ui.guide.checkpage.CheckPage(str),
+    ui.guide.runpage.RunPage(str),
+    ui.pickers.LidarPicker(),
+):
+    page.show()
+    assert page.grab().width() > 100
 iface = MagicMock(mainWindow=lambda: window, addToolBar=window.addToolBar)
 iface.firstRightStandardMenu = lambda: window.menuBar().addMenu("Help")
 menu = ui.menu.Menu(iface)

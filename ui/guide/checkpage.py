@@ -1,6 +1,6 @@
 """The plots on the lidar's footprint, and the findings, each of which leads to its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -53,10 +53,14 @@ def _stacked(*widgets: Any) -> Any:
 
 
 class CheckPage(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, reword: Callable[[str], str]) -> None:
         super().__init__()
         self.verdict, self.caption = paragraph(), paragraph()
-        self.findings, self.rows, self.map = FindingList(False), QTableWidget(), QgsMapCanvas()
+        self.findings, self.rows, self.map = (
+            FindingList(False, reword),
+            QTableWidget(),
+            QgsMapCanvas(),
+        )
         self.drawn: dict[str, Any] = {}
         self._layers: Mapping[str, Layer] = {}
         self._plot_id: str | None = None

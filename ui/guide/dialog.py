@@ -55,7 +55,8 @@ class GuideDialog(Dialog):
         self._is_running = self._is_built = False
         self._plan = (saved := Plan.saved()) or Plan()
         self.inputs = InputPages(self._inputs_changed)
-        self.check_page, self.run_page = CheckPage(), RunPage()
+        reword = self.inputs.form.with_labels
+        self.check_page, self.run_page = CheckPage(reword), RunPage(reword)
         self.steps, self.pages = QListWidget(), QStackedWidget()
         self.steps.addItems([f"{n}. {name}" for n, name in enumerate(_steps(), 1)])
         self.steps.setFixedWidth(self.steps.sizeHintForColumn(0) + 40)

@@ -1,5 +1,6 @@
 """Widgets for the algorithms' parameters, with their labels and their help."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -127,6 +128,15 @@ class Form:
             self[name].setToolTip(hint and f"<p>{escape(hint)}</p>")
             layout.addRow(label, self[name])
         return layout
+
+    def with_labels(self, message: str) -> str:
+        """Messages name parameters, which the form shows only by their labels."""
+
+        def labelled(word: re.Match[str]) -> str:
+            is_ours = word[0] in self._labels
+            return f"{word[0]} (“{self._labels[word[0]][0]}”)" if is_ours else word[0]
+
+        return re.sub(r"(?<![\w'])[A-Z][A-Z_]{2,}(?![\w'])", labelled, message)
 
     def values(self) -> dict[str, Any]:
         """Those that are neither empty nor the default."""

@@ -1,5 +1,6 @@
 """Where the results go, and opening them."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -21,9 +22,13 @@ from ..widgets import paragraph
 
 
 class RunPage(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, reword: Callable[[str], str]) -> None:
         super().__init__()
-        self.folder, self.outcome, self.findings = QgsFileWidget(), paragraph(), FindingList(False)
+        self.folder, self.outcome, self.findings = (
+            QgsFileWidget(),
+            paragraph(),
+            FindingList(False, reword),
+        )
         self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         self.documents = {
             "WORKBOOK": QCheckBox(tr("An Excel workbook with all the tables")),
