@@ -8,17 +8,21 @@ from ..processing_provider.destinations import Destinations
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Estimates the mean, the total and the 95% interval of every stand or other area.
+    """Estimates the mean, the total and the 95% interval of every stand, from a saved model.
 
-    The columns ending in lo and hi are the interval for the area's true mean, and se is its
-    standard error. They count both the model's error and the stand's own departure from the model.
-    The columns knn_var and knn_rsd hold the k-NN variance of McRoberts et al., which leaves the
-    second out: never use it as a stand's interval.
+    Use it to estimate other stands or a sale area without reading the lidar again. Give the model
+    from Train model or Forest inventory, the raster of lidar metrics, and the polygons.
 
-    With the cell parts from Grid metrics, each area is estimated from its own points. Without them,
-    cells on a border count by their share inside. Means and totals are for net_ha, the forest that
-    has data and is not masked. The totals have a row for each level and for the estate.
-    If the model was trained with trees, the stock table splits each by species and diameter class.
+    The stand's true mean most likely lies between the columns that end in lo and hi. Means and
+    totals are for net_ha, the forest that has data and is not masked. The totals have a row for
+    each group of stands, and for the estate. If the model was trained with trees, you can also get
+    the stock table.
+
+    Give the cell parts from Grid metrics too, if you have them. Then the trees next door do not
+    count for a stand, and its interval is narrower.
+
+    The hidden columns with knn in their name hold the k-NN variance of McRoberts and others. It
+    covers only a part of the error, so never quote it as a stand's precision.
     """
 
     title = "Stand estimates with intervals"

@@ -8,12 +8,14 @@ from ..processing_provider.destinations import Destinations
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Scores several methods on the same held-out plots, and recommends one.
+    """Tells which method predicts your plots best.
 
-    Selection and tuning are repeated inside every fold, and clusters stay together, so the scores
-    are those to expect on new plots. Spatial validation shows what to expect far from any plot.
+    Each method is tested on plots that it has not seen, so the scores are those that you can expect
+    in the rest of the forest. A lower RMSE is better. To see how the methods do far from any plot,
+    choose the spatial validation.
 
-    The report also points out plots that look wrong.
+    The plots need their lidar metrics from Plot metrics first. The report also names plots that
+    look wrong.
     """
 
     title = "Compare models"

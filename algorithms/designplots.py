@@ -11,18 +11,19 @@ from ..processing_provider.text import tr
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Draws places for new field plots, so that they cover every kind of forest in the predictors.
+    """Places new field plots, so that they cover every kind of forest that you have.
 
-    Plots fall at random on cell centres with canopy, inside the mask and away from edges. Kinds of
-    forest that existing plots already cover get fewer new ones. No two plots overlap.
+    Give the raster from Grid metrics. Then give either the number of plots, or the areas from Plan
+    plots, each of which gets the plots that it needs. Plots fall at random under canopy, away from
+    edges, and never overlap. Kinds of forest that your existing plots cover get fewer new ones.
 
-    Give either the number of plots, or the areas from Plan plots, each of which then gets the plots
-    that it needs. Measure a reserve only in place of a plot that cannot be reached, best one of the
+    For the crew's GPS, save the output as GPX or KML. Every other format has latitude and
+    longitude. Measure a reserve plot only in place of one that cannot be reached, best one of the
     same stratum.
 
-    The field inclusion is a cell's chance of being drawn, and weight is the hectares that a plot
-    stands for. Both are for the eligible land only, and count existing plots as if they too had
-    been drawn at random.
+    The field weight gives the hectares that a plot stands for, and inclusion its cell's chance of
+    being drawn. Both count only the land on which a plot could fall, and take existing plots to be
+    random too.
     """
 
     title = "Design plots"

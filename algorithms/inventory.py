@@ -18,18 +18,20 @@ from ..processing_provider.text import tr
 class Algorithm(StandwiseAlgorithm):
     """Makes maps and a stand table with 95% intervals from lidar, field plots and stands.
 
+    If you start from a tree list, or are new to Standwise, use Standwise ▸ Guided inventory
+    instead.
+
     Choose the lidar, the plots with their radius, the fields to predict, and the stands. Volume,
-    basal area and stems are amounts per hectare; diameters and heights are sizes. Raw lidar is
-    fine: noise is left out, the ground is classified if need be, and elevations become heights.
+    basal area and stems are amounts per hectare. Diameters and heights are sizes. Give the lidar as
+    it was delivered: Standwise leaves out noise, finds the ground, and works out the heights.
 
-    Each stand is estimated from its own points, and gets its mean, total and interval, and a
-    status. Means and totals are for its net area, which is the forest in it that has lidar. The
-    report shows the maps, where the lidar is in doubt, how well the model predicts plots that it
-    has not seen, and which plots were left out. A plot that plainly contradicts the lidar is left
-    out, and the report gives the total with and without it.
+    Each stand gets its mean, its total, their intervals, and a status that says whether you can
+    rely on them. Means and totals are for the net area, which is the stand's forest that has lidar.
+    The report gives the totals, the maps and the accuracy of the model. A plot that plainly
+    contradicts the lidar is left out, and the report gives the total with and without it.
 
-    With the tree table from Compile plots, the stand table also has volumes by product and species
-    group, and the stock table splits each stand by species and diameter class.
+    With the tree table from Compile plots, you also get volumes by log product and species, and a
+    stock table by diameter class. For a client, ask for the workbook and the atlas.
     """
 
     title = "Forest inventory"

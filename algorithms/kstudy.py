@@ -12,10 +12,12 @@ from ..processing_provider.text import tr
 class Algorithm(StandwiseAlgorithm):
     """Shows how the k-NN variance of your stands changes with k and with area, and recommends a k.
 
-    A larger k always gives a smaller relative standard deviation (RSD), but no better estimate. So
-    the recommendation goes by how well each k's variance fits plots that were held out.
+    You need this only if you must report that variance. The estimates and the intervals of the
+    stand table do not depend on k.
 
-    The 95% intervals of the stand table do not depend on k.
+    k is the number of similar plots that are used for each cell. A larger k always gives a smaller
+    relative standard deviation (RSD), but the estimate is no better for it. Standwise therefore
+    recommends the k whose variance best matches the real errors on plots.
     """
 
     title = "Study of k"

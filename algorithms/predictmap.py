@@ -8,12 +8,14 @@ from ..processing_provider.text import tr
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Maps each response of a model from rasters of its predictors.
+    """Makes a map from a saved model and the rasters of its predictors.
 
-    Bands are found by name, in any order and in any of the rasters. Metrics made with another
-    cut-off than the plots' are refused. Open ground gets no timber, and no tree size.
+    The map has a band for each field that the model predicts. Open ground gets no timber and no
+    tree size. The last band, extrapolation, is 1 where the forest is unlike every plot, so trust
+    the map less there.
 
-    The last band, extrapolation, is 1 where a cell is unlike every plot. Trust the map less there.
+    Bands are found by their names, in any of the rasters. Lidar metrics must have been made with
+    the same settings as those of the plots.
     """
 
     title = "Predict map"

@@ -11,16 +11,16 @@ from ..processing_provider.text import tr
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Tells how few plots would have been enough, and with which method.
+    """Tells how few of your plots would have been enough, to plan the next campaign.
 
-    It draws 10% to 90% of the plots many times, fits each method to every draw, and scores it on
-    the plots that were not drawn. The answer is the fewest plots whose mean RMSE and bias meet the
-    target.
+    It draws 10% to 90% of the plots many times, makes a model from each draw, and tests it on the
+    other plots. The answer is the smallest number of plots whose average RMSE and bias meet your
+    target. To find how many more plots a stand needs, use Plan plots instead.
 
-    The named methods have fixed settings here: k = 1 for k-NN, and no tuning. The table has the
-    mean, the spread and the 5th and 95th percentiles of each score, and the percent of draws that
-    a Wilcoxon test cannot tell from the predictions with all plots (like_all) or the field values
-    (like_field).
+    The methods other than auto are not tuned here, and k-NN uses one neighbour. The table has the
+    mean, the spread and the 5th and 95th percentiles of each score. Its columns like_all and
+    like_field give the percent of draws that a Wilcoxon test cannot tell from the model of all
+    plots, and from the field values.
     """
 
     title = "How many plots"

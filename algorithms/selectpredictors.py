@@ -11,14 +11,14 @@ from ..processing_provider.text import tr
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Chooses the predictors that matter, and shows why.
+    """Shows which lidar metrics and other predictors matter, and lists them.
 
-    With several responses, the output lists those chosen for any of them. In a model, it can feed
+    The method auto does this by itself, so you need it only to study the predictors. With several
+    fields to predict, the list has those that matter for any of them. In the modeler, it can feed
     the predictors of the next step.
 
-    Predictors that were chosen on the same plots make later scores look too good. For fair scores,
-    set SELECTION in Train model or Compare models instead, which repeats it inside every fold. The
-    method auto needs no selection.
+    If you choose predictors here and then test a model on the same plots, the model looks better
+    than it is. For a fair test, set SELECTION in Train model or Compare models instead.
     """
 
     title = "Select predictors"

@@ -10,16 +10,15 @@ from ..processing_provider.text import tr
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Maps site index from plots and environmental rasters, by an ensemble of learners and kriging.
+    """Maps site index from plots and rasters of soil, climate and terrain.
 
-    It selects predictors, tunes eight learners, adds ordinary and regression kriging, combines five
-    of these, and scores them all on points that had no part in any of that. Scores with whole
-    blocks of land held out show what to expect far from plots. The maps are then refitted to all
-    points.
+    It tries eight kinds of model, with and without kriging, and combines the five that work best
+    together. The report gives two errors. One holds near your plots, and the other far from any
+    plot.
 
-    The output has the prediction, its standard deviation, and a band that is 1 where a cell is
-    unlike any plot. A field of the points with a band's name is used instead of that band's value
-    there.
+    The map has the site index, its standard deviation, and a band that is 1 where the land is
+    unlike any plot. If the plots have a field with the name of a band, their own value is used in
+    place of the raster's.
     """
 
     title = "Site index ensemble"

@@ -7,17 +7,16 @@ from ..processing_provider.destinations import Destinations
 
 
 class Algorithm(StandwiseAlgorithm):
-    """Fits a model that predicts the plots' measurements from their predictors, and saves it.
+    """Makes a model that predicts the plots' measurements from their lidar metrics, and saves it.
 
-    The method auto needs no choices and is usually the most accurate. The scores come from ten-fold
-    validation: every plot is predicted by a model that was selected, tuned and fitted without it or
-    its cluster.
+    Run Plot metrics first. The method auto needs no choices, and is usually the most accurate. The
+    report says how well the model predicts plots that it has not seen.
 
-    Equalities that hold in all the plots, such as species that sum to a total, are found and kept.
-    With the tree table from Compile plots, the model keeps the trees and can give a stock table.
+    If the plots' species add up to their total, the predictions will too. With the tree table from
+    Compile plots, the model keeps the trees, and can give a stock table.
 
-    A plot with an empty response is left out for that response only. The model file holds the
-    plots, their coordinates and their measurements, so share it as you would the plots.
+    A plot with an empty cell is left out only for that field. The model file holds the plots with
+    their coordinates and measurements, so share it only with those who may see the plots.
     """
 
     title = "Train model"

@@ -20,10 +20,8 @@ GROUND_FILTERS = {
 }
 
 METHODS = {
-    "auto": (
-        "Drops useless predictors, then blends support vectors, ridge regression and extra trees"
-    ),
-    "ols": "Ordinary least squares",
+    "auto": ("A blend of three kinds of model, on the predictors that matter"),
+    "ols": "Linear regression, by ordinary least squares",
     "pls": "Partial least squares",
     "elasticnet": "Elastic net",
     "mars": "Multivariate adaptive regression splines",
@@ -55,8 +53,9 @@ SELECTIONS = {
     "correlation-pca": (
         "One of each group with |r| above 0.9, then the top loading on five components"
     ),
-    "importance": "Those whose shuffling raises a forest's error by at least 1%",
-    "rfe": "Recursive elimination: the number of top predictors with which a forest does best",
+    "importance": "Those without which a random forest's error rises by at least 1%",
+    "rfe": "Recursive elimination: the number of top predictors with which a random forest does "
+    "best",
     "lasso-vif": "Those that the LASSO keeps, thinned until no variance inflation factor exceeds 4",
 }
 

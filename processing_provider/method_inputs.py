@@ -15,7 +15,7 @@ def tree_count(hint: str = "By default 500, and 200 for boosting.") -> Any:
 
 
 def method_options() -> list[Any]:
-    tuned = "Tuned on held-out plots when left empty."
+    tuned = "If it is empty, the best one is found."
     return p.advanced(
         p.number("K", "k-NN: number of neighbours", hint=tuned),
         p.choice("KERNEL", "k-NN: kernel", KERNELS, hint=tuned),
@@ -40,7 +40,10 @@ def method_options() -> list[Any]:
             hint="For forests, boosting, SVM, MARS and the network.",
         ),
         p.choice(
-            "SELECTION", "Select predictors first", SELECTIONS, hint="Repeated inside every fold."
+            "SELECTION",
+            "Select predictors first",
+            SELECTIONS,
+            hint="This is repeated in each test, so the scores stay fair.",
         ),
         top(),
         p.field(

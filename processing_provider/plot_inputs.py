@@ -67,7 +67,8 @@ def responses() -> list[Any]:
 
 def group(layer: str = "PLOTS") -> Any:
     hint = (
-        "Plots of one cluster are held out together. By default, clusters are found from the "
+        "Plots of one cluster are alike, so the model is tested on whole clusters. By default, "
+        "clusters are found from the "
         "plots' places."
     )
     return p.field("GROUP", "Cluster field", layer, hint=hint)

@@ -1,179 +1,138 @@
-"""Drives the desktop from the demo project to a styled stand map, and saves the manual's pictures.
+"""Drives the desktop through the demo, and saves the manual's pictures.
 
 xvfb-run -a -s "-screen 0 1400x900x24" python3 dev.py qgis --nologo --code scripts/screenshots.py
+
+The picture of the workbook needs LibreOffice.
 """
 
 import os
+import subprocess
+import tempfile
 import traceback
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 import processing
-from qgis.core import QgsApplication, QgsProject
-from qgis.gui import QgsProcessingAlgorithmDialogBase
+from PIL import Image
+from qgis.core import QgsProject, edit
 from qgis.PyQt.QtCore import QTimer
-from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QListView, QToolButton
-from qgis.utils import iface, plugins
+from qgis.PyQt.QtWidgets import QDockWidget
+from qgis.utils import iface
 
 from standwise.processing_provider.text import PLUGIN_FOLDER
-from standwise.scripts.clicks import click, click_point, tick
+from standwise.scripts.clicks import click, click_point, click_row, type_in, wait_for
+from standwise.scripts.desktop import choose, demo_guide, inspect_largest, layer, settle, window
 
-Steps = Iterator[Callable[[], object]]
-PROJECT, MENU = QgsProject.instance(), plugins["standwise"]._menu
-
-
-def pause(seconds: float = 1.5) -> Callable[[], bool]:
-    end = monotonic() + seconds
-    return lambda: monotonic() > end and not iface.mapCanvas().isDrawing()
+IMAGES = PLUGIN_FOLDER / "docs/images"
 
 
 def save(widget: Any, name: str) -> None:
-    widget.grab().save(str(PLUGIN_FOLDER / "docs/images" / f"{name}.png"), "png", 0)
-
-
-def choose(text: str) -> None:
-    """Later, since some actions do not return until their dialog closes."""
-    QTimer.singleShot(0, next(a for a in MENU.menu.actions() if a.text().startswith(text)).trigger)
-
-
-def layer(name: str) -> Any:
-    return next(iter(PROJECT.mapLayersByName(name)), None)
-
-
-def hide_docks() -> None:
+    iface.messageBar().clearWidgets()
     for dock in iface.mainWindow().findChildren(QDockWidget):
-        dock.setVisible(dock.objectName() == "Layers")
+        dock.setVisible(dock.isVisible() and dock.objectName() in ("Layers", "standwise_inspector"))
+    settle()
+    widget.grab().save(str(IMAGES / f"{name}.png"), "png", 0)
 
 
-def algorithm_dialog() -> Any:
-    windows = QApplication.topLevelWidgets()
-    return next(
-        (w for w in windows if isinstance(w, QgsProcessingAlgorithmDialogBase) and w.isVisible()),
-        None,
-    )
+def pages(pdf: Path, numbers: list[int]) -> list[Any]:
+    for number in map(str, numbers):
+        options = ["-r", "80", "-f", number, "-l", number, "-png", "-singlefile"]
+        subprocess.run(["pdftoppm", *options, pdf, pdf.with_name(number)], check=True)
+    return [Image.open(pdf.with_name(f"{number}.png")) for number in numbers]
 
 
-def inventory() -> Steps:
-    choose("Open demo")
-    yield lambda: layer("tile_1_1") and not QgsApplication.taskManager().countActiveTasks()
-    yield pause(3)
-    iface.messageBar().clearWidgets()
-    yield pause()
-    save(iface.mainWindow(), "demo")
-    choose("Forest inventory")
-    yield algorithm_dialog
-    dialog = algorithm_dialog()
-    dialog.resize(1000, 820)
-    values = {
-        "PLOTS": layer("Plots (simulated)").id(),
-        "STANDS": layer("Stands (simulated)").id(),
-        "RADIUS": 11.28,
-    }
-    dialog.setParameters(values)
-    dialog.setParameters({"RESPONSES": ["volume", "basal_area"], "SIZES": ["qmd"]})
-    click(dialog.mainWidget().wrappers["LIDAR"].wrappedWidget().findChild(QToolButton))
-    yield pause()
-    tiles = next(view for view in dialog.findChildren(QListView) if view.isVisible())
-    buttons = tiles.parent().findChild(QDialogButtonBox)
-    click(next(button for button in buttons.buttons() if button.text() == "Select All"))
-    click(buttons.button(QDialogButtonBox.StandardButton.Ok))
-    yield pause()
-    save(dialog, "inventory")
-    click(dialog.runButton())
-    yield lambda: layer("Stand estimates")
-    dialog.close()
-    iface.messageBar().clearWidgets()
-    hide_docks()
-    PROJECT.layerTreeRoot().findGroup("Lidar (simulated)").setItemVisibilityChecked(False)
-    yield pause(3)
-    save(iface.mainWindow(), "stands")
-
-
-def dialogs() -> Steps:
-    lidar = [layer(f"tile_{x}_{y}") for x in (0, 1) for y in (0, 1)]
+def move_first_plot(metres: float) -> None:
     plots = layer("Plots (simulated)")
+    with edit(plots):
+        plots.translateFeature(1, metres, 0)
+
+
+def inventory(folder: Path) -> None:
+    guide = demo_guide()
+    guide.resize(1000, 640)
+    click_row(guide.steps, 2)
+    save(guide, "trees")
+    move_first_plot(-500)
+    click_row(guide.steps, 4)
+    wait_for(lambda: guide.check and guide.task is None)
+    settle()
+    wait_for(lambda: not guide.check_page.map.isDrawing())
+    save(guide, "check")
+    move_first_plot(500)
+    click(guide.next_button)
+    type_in(guide.run_page.folder.lineEdit(), folder)
+    click(guide.run_button)
+    wait_for(lambda: guide.task is None)
+    guide.close()
+    QgsProject.instance().layerTreeRoot().findGroup("Lidar (simulated)").setItemVisibilityChecked(
+        False
+    )
+    inspect_largest()
+    save(iface.mainWindow(), "stands")
+    window("Inspector").close()
+    overview, stand = pages(folder / "inventory.pdf", [1, 2])
+    both = Image.new("RGB", (2 * overview.width + 6, overview.height + 4), "grey")
+    both.paste(overview, (2, 2))
+    both.paste(stand, (overview.width + 4, 2))
+    both.save(IMAGES / "atlas.png", optimize=True)
+    convert = ["soffice", "--headless", "--convert-to", "pdf", "--outdir", "book", "inventory.xlsx"]
+    subprocess.run(convert, cwd=folder, env={"PATH": os.defpath, "HOME": str(folder)}, check=True)
+    (summary,) = pages(folder / "book/inventory.pdf", [1])
+    summary.crop((30, 40, summary.width - 30, 560)).save(IMAGES / "workbook.png", optimize=True)
+
+
+def dialogs(folder: Path) -> None:
+    lidar = [layer(f"tile_{x}_{y}") for x in (0, 1) for y in (0, 1)]
     processing.runAndLoadResults(
         "standwise:gridmetrics", {"LIDAR": lidar, "OUTPUT": "TEMPORARY_OUTPUT"}
     )
-    processing.runAndLoadResults(
-        "standwise:plotmetrics",
-        {"LIDAR": lidar, "PLOTS": plots, "RADIUS": 11.28, "OUTPUT": "TEMPORARY_OUTPUT"},
-    )
     choose("Compare models")
-    yield lambda: "ModelDialog" in MENU.windows
-    dialog = MENU.windows["ModelDialog"]
-    dialog.plots.setLayer(layer("Plots with metrics"))
-    dialog.fields["RESPONSES"].setCheckedItems(["volume"])
-    tick(dialog.rasters, "Lidar metrics")
+    dialog = window("ModelDialog")
     click(dialog.compare_button)
-    yield lambda: dialog.task is None
-    yield pause()
+    wait_for(lambda: dialog.task is None)
+    settle()
     trial = dialog.trial()
     x, y = dialog.axes[0].transData.transform([trial.held_out[0, 7], trial.response.values[7]])
     click_point(dialog.chart, x, dialog.chart.height() - y)
-    yield pause()
     save(dialog, "models")
     dialog.close()
-
-    training = {
-        "PLOTS": layer("Plots with metrics"),
-        "RESPONSES": "volume",
-        "MODEL": "TEMPORARY_OUTPUT",
-    }
-    model = processing.run("standwise:trainmodel", training)["MODEL"]
     choose("Choose k")
-    yield lambda: "KDialog" in MENU.windows
-    dialog = MENU.windows["KDialog"]
-    dialog.model.setFilePath(model)
-    dialog.stands.setLayer(layer("Stands (simulated)"))
-    tick(dialog.rasters, "Lidar metrics")
+    dialog = window("KDialog")
+    dialog.model.setFilePath(str(folder / "inventory.swm"))
     click(dialog.search_button)
-    yield lambda: dialog.task is None
-    yield pause()
-    dialog.model.setFilePath("model.swm")
+    wait_for(lambda: dialog.task is None)
+    dialog.model.setFilePath("inventory.swm")
     save(dialog, "k")
+    dialog.close()
 
 
-def site_index() -> Steps:
+def site_index() -> None:
     folder = Path(layer("Plots (simulated)").source()).parent / "region"
-    inputs = {
-        "POINTS": str(folder / "site_plots.gpkg"),
-        "RESPONSE": "site_index",
-        "RASTERS": str(folder / "covariates.tif"),
-    }
-    MENU.windows["KDialog"].close()
-    PROJECT.clear()
+    inputs = {"POINTS": str(folder / "site_plots.gpkg"), "RASTERS": str(folder / "covariates.tif")}
+    outputs = dict.fromkeys(("OUTPUT", "CHOICE"), "TEMPORARY_OUTPUT")
+    iface.newProject()
     processing.runAndLoadResults(
-        "standwise:siteindex", inputs | dict.fromkeys(("OUTPUT", "CHOICE"), "TEMPORARY_OUTPUT")
+        "standwise:siteindex", inputs | outputs | {"RESPONSE": "site_index"}
     )
-    yield pause()
-    PROJECT.layerTreeRoot().findLayer(layer("Leading member")).setItemVisibilityChecked(False)
+    QgsProject.instance().layerTreeRoot().findLayer(
+        layer("Leading member")
+    ).setItemVisibilityChecked(False)
+    settle()
     iface.zoomFull()
-    yield pause()
     save(iface.mainWindow(), "siteindex")
 
 
-def steps() -> Steps:
-    iface.mainWindow().setGeometry(0, 0, 1300, 820)
-    hide_docks()
-    yield pause()
-    yield from inventory()
-    yield from dialogs()
-    yield from site_index()
-
-
-def drive(remaining: Steps, ready: Callable[[], object] = lambda: True) -> None:
+def main() -> None:
     try:
-        if ready():
-            ready = next(remaining)
-    except StopIteration:
-        os._exit(0)
+        iface.mainWindow().setGeometry(0, 0, 1400, 900)
+        with tempfile.TemporaryDirectory() as folder:
+            inventory(Path(folder))
+            dialogs(Path(folder))
+            site_index()
     except Exception:
         traceback.print_exc()
         os._exit(1)
-    QTimer.singleShot(200, lambda: drive(remaining, ready))
+    os._exit(0)
 
 
-drive(steps())
+QTimer.singleShot(500, main)

@@ -259,7 +259,7 @@ class ModelDialog(Dialog):
                 top,
                 np.array([merit[name] for name in top]),
                 top,
-                tr("Increase in a forest's error (%)"),
+                tr("Rise in the error without it (%)"),
             )
             figures.title(self.axes[2], tr("Importance"))
             note = tr("Click a point to find its plot on the map.")

@@ -90,7 +90,7 @@ class Statuses:
             items = [f"row {row + 1}" for row in rows]
             (run.warn if is_grave else run.note)(
                 "stands",
-                f"{cause}. They are: {listing(names[row] for row in rows)}.",
+                f"{cause}. They are: {listing(names[row] for row in rows.tolist())}.",
                 MEANINGS[status],
                 items,
             )

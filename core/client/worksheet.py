@@ -95,7 +95,7 @@ class Worksheet:
                 self._write(
                     column,
                     cell,
-                    self._format(indent=column and 1)
+                    self._format(align="left", indent=column and 1)
                     if is_text
                     else self._number_format(heading, size),
                 )
@@ -113,7 +113,7 @@ class Worksheet:
             looks.append(
                 self._number_format(heading, size)
                 if is_measured
-                else self._format(indent=int(str in kinds))
+                else self._format(**({"align": "left", "indent": 1} if str in kinds else {}))
             )
             longest = 0 if is_measured else max((len(str(cell)) for cell in cells), default=0)
             widths.append(

@@ -6,7 +6,6 @@ It works in the current folder, where it saves pictures of what it saw, and its 
 import faulthandler
 import json
 import os
-import time
 import traceback
 from pathlib import Path
 
@@ -17,28 +16,18 @@ from qgis.utils import iface, plugins
 from standwise.scripts.clicks import (
     answer_file_dialog,
     click,
-    click_point,
     pick,
     type_in,
     wait_for,
 )
+from standwise.scripts.desktop import choose, demo_guide, inspect_largest, layer, settle
 
 PROJECT, MENU = QgsProject.instance(), plugins["standwise"]._menu
 seen = {}
 
 
-def choose(text):
-    next(action for action in MENU.menu.actions() if action.text().startswith(text)).trigger()
-
-
-def layer(name):
-    (found,) = PROJECT.mapLayersByName(name)
-    return found
-
-
 def picture(widget, name):
-    end = time.monotonic() + 0.5
-    wait_for(lambda: time.monotonic() > end and not iface.mapCanvas().isDrawing())
+    settle()
     widget.grab().save(f"{name}.png")
 
 
@@ -77,31 +66,15 @@ def finish(guide):
 
 
 def inspect(name):
-    choose("Inspect stands")
-    canvas, stands = iface.mapCanvas(), layer("Stand estimates")
-    canvas.setExtent(stands.extent())
-    picture(canvas, "map")
-    stand = max(stands.getFeatures(), key=lambda each: each["basal_area_total"] or 0)
-    place = canvas.getCoordinateTransform().transform(stand.geometry().pointOnSurface().asPoint())
-    click_point(canvas.viewport(), place.x(), place.y())
-    page = MENU.windows["Inspector"].page
-    wait_for(lambda: "Precision" in page.toPlainText(), 60)
-    seen[f"{name} inspected"] = [stand["stand_key"], page.toPlainText()]
+    seen[f"{name} inspected"] = inspect_largest()
     iface.messageBar().clearWidgets()
     picture(iface.mainWindow(), f"{name}-inspector")
 
 
 def demo():
-    choose("Open demo")
-    wait_for(lambda: PROJECT.mapLayersByName("Tree list"))
-    choose("Guided inventory")
-    guide = MENU.windows["GuideDialog"]
-    go_on(guide, "demo-lidar")
-    go_on(guide, "demo-plots")
-    pick(guide.inputs.form["VOLUME"], "form-factor")
-    type_in(guide.inputs.form["COEFFICIENTS"], 0.48)
-    go_on(guide, "demo-trees")
-    go_on(guide, "demo-stands")
+    guide = demo_guide()
+    for page in ("lidar", "plots", "trees", "stands"):
+        go_on(guide, f"demo-{page}")
     check_and_run(guide, "demo")
     inspect("demo")
 

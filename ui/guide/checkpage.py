@@ -73,7 +73,7 @@ class CheckPage(QWidget):
         self.rows.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.findings.currentRowChanged.connect(self._lead_to)
         self.verdict.setStyleSheet("font-weight: bold")
-        legend = tr("Green: the lidar's files. Lines: stands. Dots: plots. Orange: the finding's.")
+        legend = tr("The lidar is green, and the plots are dots.")
         across, down = QSplitter(), QSplitter(Qt.Orientation.Vertical)
         across.addWidget(_stacked(self.map, paragraph(legend)))
         across.addWidget(self.findings)

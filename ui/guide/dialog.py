@@ -163,7 +163,11 @@ class GuideDialog(Dialog):
         if (check := self.check) is None:
             return
         self._plan = replace(self._plan, has_carbon=check.plan.has_carbon)
-        layers = {name.lower(): layer for name, layer in self.inputs.layers.items()} | check.layers
+        layers = {name.lower(): layer for name, layer in self.inputs.layers.items()}
+        for subject, placed in check.layers.items():  # It shows the user's own fields, if it can.
+            own = layers.get(subject, placed)
+            is_same = subject == "plots" and len(own) == len(placed)
+            layers[subject] = replace(own, shapes=placed.shapes) if is_same else placed
         self.check_page.show_layers(layers, check.plan.values.get("PLOT_ID"))
         self.check_page.findings.show_all(check.findings, check.error)
         self.check_page.verdict.setText(_verdict(check, self.task is not None))

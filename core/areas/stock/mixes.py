@@ -83,7 +83,7 @@ def report_out_of_reach(estate: Estate, mixes: Mixes, labels: Sequence[str], run
         if not (items := [names[row] for row in rows if names[row]]):
             continue
         shown = listing(
-            labels[row] if row < land.count else names[row] for row in rows if names[row]
+            labels[row] if row < land.count else names[row] for row in rows.tolist() if names[row]
         )
         cause = f"The stock table has no rows for {counted(len(items), 'area')}: {shown}."
         if bare:

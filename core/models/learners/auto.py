@@ -22,7 +22,7 @@ _TREES_FOR_GUIDE = 20
 
 
 def useful_columns(sample: Sample, run: Run, seed: int) -> Array:
-    """Columns related to y alone, or to what the others leave of it, or in a forest's eyes."""
+    """Columns that correlate with y, alone or given the others, or that a random forest needs."""
     z = sample.standardised()[0]
     some = sample.at_most(_MOST_TO_SCREEN, seed)
     # Correlations miss humps and interactions. The most negative importance shows the noise.
@@ -68,6 +68,9 @@ class Auto(Learner):
         else:
             vectors = kernel_ridge(evened, _WIDTH, self.seed)
         line, residuals = ridge(evened)
+        # Their last digits depend on the processor, and would decide ties between the trees' cuts.
+        step = 2.0 ** np.floor(np.log2(evened.y.std() or 1) - 20)
+        residuals = np.round(residuals / step) * step
         # With many plots, fewer trees with larger leaves are as steady, and map much sooner.
         count, leaf = int(np.clip(200_000 // len(sample), 50, 200)), max(5, len(sample) // 300)
         count = _TREES_FOR_GUIDE if sample.is_guide else count
