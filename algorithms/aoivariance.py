@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..core.api.support import allowed
+from ..core.basics import allowed
 from ..processing_provider import area_inputs, expressions
 from ..processing_provider import parameters as p
 from ..processing_provider.base import StandwiseAlgorithm

@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..core import limits
-from ..core.api.support import allowed
+from ..core.basics import allowed
 from ..core.choices import DESIGNS
 from ..processing_provider import parameters as p
 from ..processing_provider import plot_inputs, styles

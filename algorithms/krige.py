@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..core import limits
-from ..core.api.support import allowed
+from ..core.basics import allowed
 from ..core.choices import TRENDS, VARIOGRAMS
 from ..processing_provider import method_inputs, plot_inputs, styles
 from ..processing_provider import parameters as p

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ..core.api.support import allowed
+from ..core.basics import allowed
 from ..core.choices import HEIGHT_UNITS, SITE_CURVES
 from ..processing_provider import expressions, plot_inputs, styles
 from ..processing_provider import parameters as p

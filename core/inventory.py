@@ -24,7 +24,7 @@ from .lidar.metrics.grid import GridJob
 from .lidar.metrics.plots import PlotJob
 from .lidar.metrics.stands import stand_borders
 from .lidar.options import LidarOptions
-from .lidar.points import TICKS, USABLE, Lattice, boxes_to_ticks
+from .lidar.points import TICKS, USABLE, Lattice, boxes_to_map, boxes_to_ticks
 from .models.method import Method
 from .models.model import Model
 from .models.prediction import write_map
@@ -206,9 +206,8 @@ def _as_one_area(shapes: Shapes, crs: str, run: Run) -> Shapes:
 def _land_under_blocks(found: LidarPass, run: Run) -> Shapes:
     """Its outline cuts no cell."""
     lattice, delivery = found.settings.lattice, found.delivery
-    keys = np.array([key for key, fates in found.counts.fates.items() if fates[USABLE]])
-    corners = np.hstack([keys, keys + 1])[:, [1, 2, 3, 0]] * lattice.side
-    spans = (corners + [lattice.east, lattice.south] * 2) * [1, -1, 1, -1] / (TICKS * delivery.unit)
+    keys = [key for key, fates in found.counts.fates.items() if fates[USABLE]]
+    spans = boxes_to_map(np.array([lattice.box(key) for key in keys]), delivery.unit)
     return _as_one_area(Shapes.of_boxes(spans, delivery.crs), delivery.crs, run)
 
 

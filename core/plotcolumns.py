@@ -13,7 +13,7 @@ from .tables import Table
 if TYPE_CHECKING:
     from .rasters.sampling import Sampled
 
-RASTER_RECIPE = "sampled"
+METRIC_RECIPE, RASTER_RECIPE = "recipe", "sampled"
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .basics import allowed
 from .errors import StandwiseError
 from .geo.arrays import Array
 from .shapes import Shapes, boxes, edges, valid_polygon
 
-MAX_RADIUS = 500.0
+MAX_RADIUS = allowed.RADIUS.high
 _LARGEST_FIELD_RADIUS = 60.0  # A plot of a hectare has 56.4 m.
 
 

@@ -150,7 +150,8 @@ def usable_plots(
     if measured.table is table:
         if ours := [r.name for r in responses if r.name in measured.recipes]:
             raise StandwiseError(
-                f"{listing(ours)} is a predictor that Standwise added, and cannot be a response. "
+                f"{listing(ours)} is a predictor that Standwise added, and not a field "
+                "measurement, so it cannot be a response. "
                 "A field of yours with the same name now ends in _in."
             )
     reasons = np.array(measured.problems, object)

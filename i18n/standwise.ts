@@ -123,6 +123,7 @@
 <message><source>Create demo data</source><translation type="unfinished"/></message>
 <message><source>Curve</source><translation type="unfinished"/></message>
 <message><source>Dask scheduler</source><translation type="unfinished"/></message>
+<message><source>Delete them.</source><translation type="unfinished"/></message>
 <message><source>Demo data</source><translation type="unfinished"/></message>
 <message><source>Design</source><translation type="unfinished"/></message>
 <message><source>Design plots</source><translation type="unfinished"/></message>
@@ -201,7 +202,6 @@
 <message><source>Give the output to Design plots, which places them. Then measure them, add them to your plots, and run the inventory again. The plan aims a little below the target, because the new plots also change the estimate. A stand that no number of plots would bring there gets an empty cell.</source><translation type="unfinished"/></message>
 <message><source>Give the plots&#x27; size in one way: a radius, a field, nested radii, a prism factor, or each tree&#x27;s expansion factor. Missing heights are filled from a curve for each species, scaled to the plot&#x27;s own sample trees. Volume equations take diameters in cm and heights in m, and give m³.</source><translation type="unfinished"/></message>
 <message><source>Give the raster from Grid metrics. Then give either the number of plots, or the areas from Plan plots, each of which gets the plots that it needs. Plots fall at random under canopy, away from edges, and never overlap. Kinds of forest that your existing plots cover get fewer new ones.</source><translation type="unfinished"/></message>
-<message><source>Green: the lidar&#x27;s files. Lines: stands. Dots: plots. Orange: the finding&#x27;s.</source><translation type="unfinished"/></message>
 <message><source>Grid metrics</source><translation type="unfinished"/></message>
 <message><source>Guided inventory</source><translation type="unfinished"/></message>
 <message><source>Guided inventory…</source><translation type="unfinished"/></message>
@@ -479,6 +479,7 @@
 <message><source>The inventory is done, and its layers are in the project. Save the project, and Standwise ▸ Run the inventory again will repeat it.</source><translation type="unfinished"/></message>
 <message><source>The last two bands are no predictors: covered_pct is the share of the cell that has lidar, and doubts is above 0 where the lidar cannot be trusted. If you give the stands, each part of a cell that their borders cut is measured too. Give that table to Stand estimates with intervals.</source><translation type="unfinished"/></message>
 <message><source>The lidar cache is empty. It held {:,.0f} MB.</source><translation type="unfinished"/></message>
+<message><source>The lidar is green, and the plots are dots.</source><translation type="unfinished"/></message>
 <message><source>The map has a band for each field that the model predicts. Open ground gets no timber and no tree size. The last band, extrapolation, is 1 where the forest is unlike every plot, so trust the map less there.</source><translation type="unfinished"/></message>
 <message><source>The map has the grid and the nodata of SNAP, or else of the first raster. Without either, it covers the points. Repeated locations are averaged, and points with a wild place or value are named and left out. Distances are metres, also for data in degrees.</source><translation type="unfinished"/></message>
 <message><source>The map has the site index, its standard deviation, and a band that is 1 where the land is unlike any plot. If the plots have a field with the name of a band, their own value is used in place of the raster&#x27;s.</source><translation type="unfinished"/></message>
@@ -509,6 +510,7 @@
 <message><source>There is no window to set. It is narrow where the canopy is closed, and wide where trees stand in the open. The lidar should have at least 2 pulses per m².</source><translation type="unfinished"/></message>
 <message><source>There is not enough memory. Use fewer threads, larger cells or a smaller area.</source><translation type="unfinished"/></message>
 <message><source>These are used though they look like blunders. Put commas between, or * for all.</source><translation type="unfinished"/></message>
+<message><source>These files are from an earlier run, and have its numbers: {}.</source><translation type="unfinished"/></message>
 <message><source>These plots have no lidar metrics. Measure them, or tick predictors of your own.</source><translation type="unfinished"/></message>
 <message><source>They are downloaded with pip into your QGIS profile, through QGIS&#x27;s proxy, in versions that suit what QGIS already has. Nothing of QGIS&#x27;s own, such as numpy, is replaced. To remove them, delete the folder named in the log.</source><translation type="unfinished"/></message>
 <message><source>This is for studies that report the k-NN variance of stands. It shows how that depends on k, the number of plots used for each cell. The inventory&#x27;s estimates and intervals do not depend on k.</source><translation type="unfinished"/></message>

@@ -18,6 +18,7 @@ from qgis.core import (
     QgsProperty,
 )
 
+from ..core.basics.filenames import file_and_layer
 from ..core.errors import StandwiseError, listing
 from ..core.limits import Limit
 from ..core.runtime.addresses import without_secrets
@@ -56,7 +57,7 @@ def is_file(value: Any) -> bool:
     """Whether it is the path of a file, perhaps with the name of a layer in it and no more."""
     if not isinstance(value, (str, Path)):
         return False
-    path, _, name = str(value).partition("|layername=")
+    path, name = file_and_layer(str(value))
     return "|" not in name and os.path.isfile(path)  # noqa: PTH113  # Path raises on a long URI.
 
 

@@ -9,7 +9,7 @@ from qgis.core import Qgis, QgsFeatureRequest, QgsProviderRegistry
 from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime, QVariant
 
 from ..core import limits
-from ..core.choices import TEXT_ENDINGS, WORKBOOK_ENDINGS
+from ..core.basics.filenames import TEXT_ENDINGS, WORKBOOK_ENDINGS, file_and_layer, split_layer_name
 from ..core.errors import StandwiseError
 from ..core.runtime.addresses import is_address
 from ..core.runtime.run import Run
@@ -63,7 +63,7 @@ def table_of(layer: Any) -> list[str]:
 
 def reload_layers(project: Any, outputs: Sequence[str]) -> None:
     """A loaded layer of a replaced table would show the new rows under the old fields."""
-    files = {Path(output.partition("|layername=")[0]).absolute() for output in outputs}
+    files = {split_layer_name(output)[0].absolute() for output in outputs}
     for layer in project.mapLayers().values() if project else ():
         if table_of(layer) and not layer.isEditable() and Path(file_of(layer)) in files:
             layer.reload()
@@ -99,18 +99,18 @@ class Features:
         self._name, self._path = layer.name() or Path(file_of(layer)).name, file_of(layer)
         limit.check(source.featureCount(), f"{self._name} has")
         self._source, self._is_selection = source, is_selection
-        self._name_in_file = "".join(table_of(layer)).partition("|layername=")[2]
+        self._name_in_file = file_and_layer("".join(table_of(layer)))[1]
         self._fields, self._crs = source.fields(), wkt_of(source.sourceCrs())
         self.ids: list[int] = []  # of the features that were read
 
     def read(self, run: Run) -> "Layer":
         """A spreadsheet's blank rows are no features."""
+        from ..core.basics.filenames import is_shapefile
         from ..core.geo.gdal import watched
         from ..core.shapes import Shapes
         from ..core.tables import Table
         from ..core.tables.files.reading import check_text_file
         from ..core.tables.layer import Layer
-        from ..core.tables.names import is_shapefile
 
         check_text_file(Path(self._path), self._fields.names(), run)
         rows, wkb = [], []

@@ -10,7 +10,8 @@ def method_choice() -> Any:
     return p.choice("METHOD", "Method", METHODS, "auto")
 
 
-def tree_count(hint: str = "By default 500, and 200 for boosting.") -> Any:
+def tree_count() -> Any:
+    hint = "By default 500, and 200 for boosting."
     return p.number("N_TREES", "Number of trees", hint=hint)
 
 

@@ -25,7 +25,7 @@ from qgis.core import (
 )
 
 from ..core import limits
-from ..core.api.support import allowed
+from ..core.basics import allowed
 from .inputs import MAY_BE_EMPTY, is_file
 from .text import tr
 
@@ -116,13 +116,12 @@ def number(
     label: str,
     default: float | None = None,
     hint: str = "",
-    optional: bool = True,
     within: allowed.Between | None = None,
 ) -> Any:
-    """One without a default may be left empty, unless not `optional`."""
+    """One without a default may be left empty."""
     within, kinds = within or allowed.rule_for(name), Qgis.ProcessingNumberParameterType
     kind, low, high = kinds.Integer if within.is_whole else kinds.Double, within.low, within.high
-    parameter = _Number(name, tr(label), kind, default, optional and default is None, low, high)
+    parameter = _Number(name, tr(label), kind, default, default is None, low, high)
     # Spin boxes round to their decimals, so unbounded coefficients keep QGIS's six.
     parameter.setMetadata({"widget_wrapper": {"decimals": 2}} if high <= 10_000 else {})
     return explained(parameter, hint)

@@ -6,11 +6,12 @@ from typing import Any
 
 from qgis.core import Qgis, QgsProject
 
+from ..core.rasters.flags import DOUBT_BAND
+from .inputs import is_optional
 from .layers import file_of
 from .mainthread import is_main_thread
 
 _SHAPES = {Qgis.GeometryType.Point: "point", Qgis.GeometryType.Polygon: "polygon"}
-_RECIPES = {"recipe", "sampled"}  # the fields that mark plots with predictors
 _ROLES = {"AREAS": "STANDS", "POINTS": "PLOTS"}
 # Other optional inputs change the result, and so are left for the user to choose.
 _PROPOSED_THOUGH_OPTIONAL = {"inventory": ("STANDS",), "planplots": ("AREAS", "RASTERS")}
@@ -23,7 +24,9 @@ def project_layers(kind: Any) -> list[Any]:
 
 
 def has_predictors(layer: Any) -> bool:
-    return bool(_RECIPES & set(layer.fields().names()))
+    from ..core.plotcolumns import METRIC_RECIPE, RASTER_RECIPE
+
+    return bool({METRIC_RECIPE, RASTER_RECIPE} & set(layer.fields().names()))
 
 
 def layer_for(role: str, with_predictors: bool = False) -> Any:
@@ -57,7 +60,7 @@ def metric_rasters() -> list[str]:
     """The id of the topmost raster of lidar metrics, if there is one."""
 
     def has_metrics(layer: Any) -> bool:
-        return bool(layer.dataProvider().bandDescription(layer.bandCount()) == "doubts")
+        return bool(layer.dataProvider().bandDescription(layer.bandCount()) == DOUBT_BAND)
 
     return [each.id() for each in project_layers(Qgis.LayerType.Raster) if has_metrics(each)][:1]
 
@@ -69,8 +72,9 @@ def propose_defaults(algorithm: Any) -> None:
     chosen: dict[str, Any] = {}
     for definition in algorithm.parameterDefinitions():
         name = definition.name()
-        is_optional = definition.flags() & Qgis.ProcessingParameterFlag.Optional
-        is_wanted = not is_optional or name in _PROPOSED_THOUGH_OPTIONAL.get(algorithm.name(), ())
+        is_wanted = not is_optional(definition) or name in _PROPOSED_THOUGH_OPTIONAL.get(
+            algorithm.name(), ()
+        )
         value: Any = None
         if definition.type() == "source" and is_wanted:
             trains = bool(algorithm.parameterDefinition("PREDICTORS"))

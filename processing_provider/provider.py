@@ -6,6 +6,7 @@ from typing import Any
 from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
 
 from ..core import __version__
+from ..core.basics.filenames import file_and_layer
 from .text import PLUGIN_FOLDER, icon, tr
 
 ALGORITHMS = (
@@ -55,7 +56,7 @@ class StandwiseProvider(QgsProcessingProvider):
 
     def isSupportedOutputValue(self, value: Any, parameter: Any, context: Any) -> Any:
         """QGIS would take a layer's name for a part of the file's ending."""
-        file = value.partition("|layername=")[0] if isinstance(value, str) else value
+        file = file_and_layer(value)[0] if isinstance(value, str) else value
         return super().isSupportedOutputValue(file, parameter, context)
 
     def loadAlgorithms(self) -> None:

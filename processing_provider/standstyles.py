@@ -12,7 +12,7 @@ from qgis.core import (
     QgsRendererRange,
 )
 
-from ..core.choices import NO_VALUE, ORANGES, PRECISION_LIMITS
+from ..core.basics.colours import NO_VALUE, ORANGES, PRECISION_LIMITS
 from .layers import plain
 from .styles import fill, graduated, named_styles, show_labels
 from .text import tr
@@ -58,8 +58,10 @@ def by_mean(layer: Any, response: "Estimated") -> Any:
 
 
 def _by_precision(layer: Any, response: "Estimated") -> Any:
-    mean, high = (QgsExpression.quotedColumnRef(f"{response.name}_{end}") for end in ("mean", "hi"))
-    percent = f"if({high} = {mean}, 0, 100 * ({high} - {mean}) / abs({mean}))"
+    half, error = (
+        QgsExpression.quotedColumnRef(f"{response.name}_{end}") for end in ("pm_pct", "se")
+    )
+    percent = f"if({error} = 0, 0, {half})"  # A mean of 0 has no percent.
     _label_with(layer, f"'± ' || round({percent}) || '%'")
     ranges = [
         QgsRendererRange(a, b, fill(colour), f"± {a} to {b}%" if b < 100 else f"> ± {a}%")

@@ -27,7 +27,8 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..core.choices import GREENS, ORANGES, PALETTE
+from ..core.basics.colours import GREENS, LIKE_PLOTS, ORANGES, PALETTE, UNLIKE_PLOTS
+from ..core.rasters.flags import EXTRAPOLATION_BAND
 from .layers import plain
 from .text import tr
 
@@ -110,11 +111,11 @@ def _classes(layer: Any, band: int, classes: Sequence[tuple[int, str, str]]) -> 
 
 def bands(layer: Any) -> None:
     """A style for each of the first bands, to be switched in the layer's menu."""
-    flags = [(0, "#c5d3cb", tr("like the plots")), (1, PALETTE[5], tr("unlike any plot"))]
+    flags = [(0, LIKE_PLOTS, tr("like the plots")), (1, UNLIKE_PLOTS, tr("unlike any plot"))]
 
     def renderer(band: int, name: str) -> Callable[[], Any]:
         return lambda: (
-            _classes(layer, band, flags) if name == "extrapolation" else _graded(layer, band)
+            _classes(layer, band, flags) if name == EXTRAPOLATION_BAND else _graded(layer, band)
         )
 
     numbers = range(1, min(layer.bandCount(), 12) + 1)

@@ -5,19 +5,18 @@ from pathlib import Path
 
 from qgis.core import QgsDataSourceUri, QgsProcessing
 
-from ..core.choices import DATABASE_ENDINGS
+from ..core.basics.filenames import DATABASE_ENDINGS, file_and_layer
 from ..core.errors import StandwiseError
 
 
-def _file_and_layer(destination: str) -> tuple[str, str]:
+def _place_of(destination: str) -> tuple[str, str]:
     """The file is empty for a temporary layer, and for a database on a server."""
     if destination.startswith("ogr:"):
         uri = QgsDataSourceUri(destination.removeprefix("ogr:"))
         return uri.database() or destination.removeprefix("ogr:"), uri.table()
     if destination == QgsProcessing.TEMPORARY_OUTPUT or re.match(r"\w{2,}:", destination):
         return "", ""
-    file, _, layer = destination.partition("|layername=")
-    return file, layer
+    return file_and_layer(destination)
 
 
 def _is_database(file: str) -> bool:
@@ -25,14 +24,14 @@ def _is_database(file: str) -> bool:
 
 
 def _in_same_file(file: str, destinations: list[str]) -> list[str]:
-    files = {other: _file_and_layer(other)[0] for other in destinations}
+    files = {other: _place_of(other)[0] for other in destinations}
     return [
         d for d, other in files.items() if other and Path(other).resolve() == Path(file).resolve()
     ]
 
 
 def is_for_core(destination: str) -> bool:
-    file, layer = _file_and_layer(destination)
+    file, layer = _place_of(destination)
     return bool(file) and (_is_database(file) or not (layer and destination.startswith("ogr:")))
 
 
@@ -40,7 +39,7 @@ def path_and_source(destination: str, others: list[str]) -> tuple[str, str]:
     """The path for core, and one that also names the layer if the file will have several."""
     from ..core.tables.files.targets import TableTarget
 
-    file, layer = _file_and_layer(destination)
+    file, layer = _place_of(destination)
     path, target = f"{file}|layername={layer}" if layer else file, TableTarget(Path(file))
     if _is_database(file) and not layer and (target.other_layers() or _in_same_file(file, others)):
         return path, f"{file}|layername={target.layer}"
@@ -49,7 +48,7 @@ def path_and_source(destination: str, others: list[str]) -> tuple[str, str]:
 
 def refuse_shared_sink(name: str, destination: str, others: list[str], inputs: list[str]) -> None:
     """QGIS writes a sink at once, so nothing else may use its place."""
-    file, layer = _file_and_layer(destination)
+    file, layer = _place_of(destination)
     is_temporary = destination == QgsProcessing.TEMPORARY_OUTPUT or destination.startswith(
         "memory:"
     )
@@ -58,5 +57,5 @@ def refuse_shared_sink(name: str, destination: str, others: list[str], inputs: l
     if file:
         from ..core.tables.files.targets import TableTarget
 
-        for source, table in map(_file_and_layer, inputs):
+        for source, table in map(_place_of, inputs):
             TableTarget(Path(file), layer).refuse_to_replace(name, [Path(source)], table)

@@ -14,7 +14,7 @@ from qgis.core import (
 from qgis.core import QgsProcessingModelChildParameterSource as Source
 from qgis.PyQt.QtCore import QPointF
 
-from ..core.api.support import allowed
+from ..core.basics import allowed
 from ..processing_provider import method_inputs, plot_inputs
 from ..processing_provider import parameters as p
 from ..processing_provider.text import PLUGIN_FOLDER

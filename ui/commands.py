@@ -11,7 +11,7 @@ from qgis.core import Qgis, QgsMapLayer, QgsProject
 from ..processing_provider.inputs import listed
 
 
-def _portable(value: Any) -> Any:
+def portable(value: Any) -> Any:
     """A layer's id means nothing outside its project."""
     layer = QgsProject.instance().mapLayer(value) if isinstance(value, str) else value
     if not isinstance(layer, QgsMapLayer):
@@ -22,7 +22,7 @@ def _portable(value: Any) -> Any:
 
 def command_line(algorithm: str, parameters: Mapping[str, Any]) -> str:
     words = ["qgis_process", "run", f"standwise:{algorithm}", "--"]
-    words += [f"{n}={_portable(item)}" for n, value in parameters.items() for item in listed(value)]
+    words += [f"{n}={portable(item)}" for n, value in parameters.items() for item in listed(value)]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
@@ -32,7 +32,7 @@ def script(jobs: Mapping[str, Mapping[str, Any]]) -> str:
     for algorithm, parameters in jobs.items():
         lines += ["", f'processing.run("standwise:{algorithm}", {{']
         for name, value in parameters.items():
-            plain = list(map(_portable, value)) if isinstance(value, list) else _portable(value)
+            plain = list(map(portable, value)) if isinstance(value, list) else portable(value)
             lines.append(f"    {name!r}: {plain!r},")
         lines.append("})")
     return "\n".join(lines) + "\n"

@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QDockWidget, QTextBrowser
 
-from ..core.choices import GREEN, PALETTE
+from ..core.basics.colours import GREEN, PALETTE
 from ..processing_provider.text import tr
 from .standtables import no_stands_message, read_stands, stand_layers, stock_layers
 from .tasks import Task

@@ -12,7 +12,7 @@ from qgis.PyQt.QtWidgets import QComboBox, QHBoxLayout, QLabel, QSlider
 
 from ..core.api.stands import k_study
 from ..core.areas.kstudy import KStudy
-from ..core.choices import PALETTE
+from ..core.basics.colours import PALETTE
 from ..core.findings import Finding
 from ..core.reports import areachecks, figures
 from ..processing_provider.proposals import layer_for

@@ -38,6 +38,7 @@ class Menu:
             if picture in _ON_TOOLBAR:
                 self.toolbar.addAction(action)
         QgsProject.instance().cleared.connect(self._forget_guide)
+        QgsProject.instance().homePathChanged.connect(self._follow_project)
         iface.mainWindow().menuBar().insertMenu(
             iface.firstRightStandardMenu().menuAction(), self.menu
         )
@@ -78,6 +79,7 @@ class Menu:
 
     def remove(self) -> None:
         QgsProject.instance().cleared.disconnect(self._forget_guide)
+        QgsProject.instance().homePathChanged.disconnect(self._follow_project)
         self._forget_guide()
         for widget in (*self.windows.values(), self.menu, self.toolbar):
             widget.close()
@@ -158,10 +160,19 @@ class Menu:
             guide.hide()
             guide.deleteLater()
 
+    def _follow_project(self) -> None:
+        """After Save As, the guide starts anew from the saved plan, whose files move along."""
+        if guide := self.windows.get("GuideDialog"):
+            from .guide.plan import Plan
+
+            Plan.saved()
+            if not (guide.isVisible() or guide.task):
+                self._forget_guide()
+
     def _run_again(self) -> None:
         from .guide.plan import Plan
 
-        if not ((plan := Plan.saved()) and plan.written_folder):
+        if not ((plan := Plan.saved()) and plan.folder):
             text = tr("This project has no inventory to repeat. Start with Guided inventory.")
             self._tell(text, Qgis.MessageLevel.Info)
         elif guide := self._window("guide.dialog", "GuideDialog"):

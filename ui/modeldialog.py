@@ -16,7 +16,8 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..core.api.models import compare_models
-from ..core.choices import METHODS, PALETTE, USUAL_METHODS
+from ..core.basics.colours import PALETTE
+from ..core.choices import METHODS, USUAL_METHODS
 from ..core.client.rounding import number, with_unit
 from ..core.findings import Finding
 from ..core.models.plots import Plots

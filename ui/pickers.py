@@ -19,9 +19,10 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ..core.choices import TEXT_ENDINGS
+from ..core.basics.filenames import TEXT_ENDINGS
 from ..core.runtime.addresses import without_secrets
 from ..processing_provider.text import tr
+from .commands import portable
 from .widgets import layer_box
 
 
@@ -51,9 +52,9 @@ class SourcePicker(QWidget):
         row.addWidget(self.browse_button)
 
     def _forget(self, ids: Sequence[str]) -> None:
-        """Else the box would move on to another layer."""
+        """The input stays, as its file. Else the box would move on to another layer."""
         if self.value() in ids:
-            self.set_value("")
+            self.set_value(portable(self.value()))
 
     def value(self) -> str:
         layer = self.box.currentLayer()

@@ -45,18 +45,17 @@ class RasterList(QgsCheckableComboBox):
         QgsProject.instance().layersRemoved.connect(self._refresh)
         self.choose(wanted)
 
-    def choose(self, ids: Sequence[str]) -> None:
-        self._wanted = list(ids)
-        self.clear()
-        self._refresh()
-
     def _refresh(self, *_layers: Any) -> None:
-        checked = self.checkedItemsData() or self._wanted
+        self.choose(self.checkedItemsData())
+
+    def choose(self, checked: Sequence[str]) -> None:
         self.clear()
         for layer in QgsProject.instance().mapLayers().values():
             if layer.type() == Qgis.LayerType.Raster and layer.providerType() == "gdal":
                 state = Qt.CheckState.Checked if layer.id() in checked else Qt.CheckState.Unchecked
                 self.addItemWithCheckState(layer.name(), state, layer.id())
+        for gone in (each for each in checked if not QgsProject.instance().mapLayer(each)):
+            self.addItemWithCheckState(gone, Qt.CheckState.Checked, gone)  # The run will name it.
         self.setCheckedItems([])  # Only this brings its text up to date.
 
     def layers(self) -> list[Any]:

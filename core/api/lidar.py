@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
+from ..basics import allowed
 from ..choices import DEFAULT_METRICS
 from ..errors import StandwiseError, counted, listing
 from ..lidar.canopy.treetops import find_treetops
@@ -34,7 +35,6 @@ from .results import (
     SurfacesResult,
     TableResult,
 )
-from .support import allowed
 from .support.call import Call
 from .support.function import public
 from .support.inputs import Lidar, MaskInput, Names, PathLike, RasterInput, TableInput, radii

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
+from ..basics import allowed
 from ..choices import USUAL_METHODS
 from ..lidar.metrics.columns import added_predictors
 from ..models.scores import score_columns
@@ -12,7 +13,7 @@ from ..models.treelists.plottrees import PlotTrees
 from ..models.treelists.treetable import read_trees
 from ..runtime.run import Run
 from ..tables.layer import Layer
-from ..tables.quantities import TREE_DBH, TREE_PLOT
+from ..tables.quantities import TREE_FIELDS
 from ..trainingtable import Roles, TrainingSet, training_set
 from .results import (
     ComparisonResult,
@@ -22,7 +23,6 @@ from .results import (
     SelectionResult,
     TrainingResult,
 )
-from .support import allowed
 from .support.call import Call
 from .support.files import ModelOutput
 from .support.function import public
@@ -86,7 +86,7 @@ def plot_trees(
     call: Call, trees: TableInput | None, plots: Layer, roles: Roles
 ) -> PlotTrees | None:
     given = trees.tree_table if isinstance(trees, CompiledResult) else trees
-    layer = call.optional_layer(given, "TREES", wanted(TREE_PLOT, TREE_DBH, "stems", "basal_area"))
+    layer = call.optional_layer(given, "TREES", wanted(TREE_FIELDS))
     return None if layer is None else read_trees(layer.table, plots.table, roles.id)
 
 

@@ -19,6 +19,7 @@ from ..areas.planning import (
     plan_for_stands,
     shared_out,
 )
+from ..basics import allowed
 from ..errors import StandwiseError, counted, listing
 from ..rasters.stack import Stack
 from ..runtime.run import Run
@@ -29,7 +30,6 @@ from ..tables.names import find_name
 from ..tables.waypoints import DEGREE_LABELS, degree_columns
 from .results import PlanResult, TableResult
 from .stands import estate_of
-from .support import allowed
 from .support.call import Call
 from .support.files import ModelOutput
 from .support.function import public
@@ -107,7 +107,8 @@ def plan_plots(
         number = known.index(name)
         if fitted.is_weak[number]:
             raise StandwiseError(
-                f"The model has no skill for {name}, so nothing can be planned from it."
+                f"The model has no skill for {name}: it does little better than the plots' "
+                "average, so nothing can be planned from it."
             )
         estate = estate_of(
             call, ModelOutput(fitted), rasters, layer, parts, mask, DEFAULT_K, (), not_forest

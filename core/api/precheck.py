@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import counted, listing
-from ..geo.arrays import touching
+from ..geo.arrays import touching_any
 from ..geo.gdal import raising
 from ..inventory import checked_plots
 from ..lidar.delivery import Delivery
 from ..lidar.metrics.columns import added_predictors, metric_columns
 from ..lidar.metrics.plots import measure_plots
 from ..lidar.metrics.stands import stand_borders
+from ..lidar.points import boxes_to_ticks
 from ..runtime.run import Run
 from ..shapes import Shapes, boxes
 from ..tables import Table
@@ -61,10 +62,8 @@ def precheck(arguments: dict[str, Any], reads_points: bool, run: Run) -> Prechec
 
 
 def _report_stands(labels: Sequence[str], stands: Shapes, delivery: Delivery, run: Run) -> None:
-    spans, is_reached = boxes(stands.geometries(delivery.crs)), np.zeros(len(stands), bool)
-    for box in delivery.boxes:
-        is_reached |= touching(spans, box)
-    if rows := np.flatnonzero(~is_reached).tolist():
+    spans = boxes_to_ticks(boxes(stands.geometries(delivery.crs)), delivery.unit)
+    if rows := np.flatnonzero(~touching_any(spans, delivery.tick_boxes())).tolist():
         names = listing(labels[row] for row in rows)
         run.warn(
             "stands",

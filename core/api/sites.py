@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .. import limits
+from ..basics import allowed
 from ..errors import StandwiseError
 from ..field import sitecurves
 from ..geo.arrays import Array
@@ -18,7 +19,6 @@ from ..tables.layer import Layer
 from ..tables.quantities import titled
 from ..tables.rows import one_number_each
 from .results import HeightSiteIndexResult, KrigingResult, SiteIndexResult
-from .support import allowed
 from .support.call import Call
 from .support.function import public
 from .support.inputs import (

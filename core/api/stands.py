@@ -10,12 +10,12 @@ from ..areas.estate import DEFAULT_K, Estate
 from ..areas.estimates import estimate
 from ..areas.kstudy import k_studies, k_table
 from ..areas.stock.table import require_trees
+from ..basics import allowed
 from ..rasters.parts import CellParts
 from ..runtime.run import Run
 from ..tables.conditions import Condition, rows_meeting
 from ..tables.layer import Layer
 from .results import GridResult, KStudyResult, StandResult, TableResult
-from .support import allowed
 from .support.call import Call
 from .support.files import ModelOutput
 from .support.function import public

@@ -1,6 +1,5 @@
 """Estimates that rest on how the plots were drawn, not on the model being right."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,15 @@ from ..geo.arrays import Array
 from ..runtime.run import Run
 from .columns import DESIGN_COLUMNS
 from .estate import Estate
+from .land.polygons import points_by_area
 
 _FALSE_ALARMS = 0.001
+
+
+def sampled_plots(estate: Estate) -> Array:
+    """Flags for those on the estate. Plots without coordinates are all taken to be."""
+    is_inside = np.array([bool(areas) for areas in estate.areas_of_plots])
+    return is_inside | np.isnan(estate.model.plots.xy).all()
 
 
 def design_based(estate: Estate, run: Run) -> dict[str, Any]:
@@ -23,14 +29,9 @@ def design_based(estate: Estate, run: Run) -> dict[str, Any]:
             "The plots have no coordinates, so they are all taken to sample the whole estate.",
             "For such estimates by level, train the model on plots with coordinates.",
         )
-    plots_in = defaultdict(list)
-    for plot, areas in enumerate(estate.areas_of_plots):
-        for area in areas:
-            plots_in[area].append(plot)
+    plots_in = points_by_area(estate.areas_of_plots, estate.land.count)
     columns: dict[str, Any] = {}
-    is_sampled = (
-        np.array([bool(areas) for areas in estate.areas_of_plots]) | np.isnan(plots.xy).all()
-    )
+    is_sampled = sampled_plots(estate)
     is_sample = all(_mirrors_land(estate, n, is_sampled, run) for n in range(len(plots.responses)))
     has_open = not is_sample or _samples_open_ground(estate, is_sampled, run)
     for number, reference in enumerate(estate.references):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from ..basics import allowed
 from ..errors import StandwiseError
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
@@ -30,7 +31,7 @@ from .land.polygons import Land
 from .predictions import CellPredictor
 
 DEFAULT_K = 5
-MAX_K = 50
+MAX_K = int(allowed.VARIANCE_K.high)
 _NONE = np.empty(0)
 
 
@@ -125,10 +126,11 @@ class Estate:
         if len(blended) and self.flag_bands:
             (run.warn if has_parts else run.note)(
                 "stands",
-                f"In {len(blended):,} areas, cells on the border also show the land next door. "
+                f"In {len(blended):,} areas, cells on the border include trees from the land next "
+                "door. "
                 "The intervals allow for that.",
-                "For better estimates, give Grid metrics these stands and this mask, and give its "
-                "table of cell parts as PARTS.",
+                "For better estimates, run Grid metrics with these stands and any mask, and give "
+                "its Cell parts here as PARTS.",
                 [f"row {row + 1}" for row in blended],
             )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from ..basics import allowed
 from ..geo.arrays import Array
 from .estimates import Estimates
 
@@ -13,7 +14,7 @@ _AIM = 0.8
 _MAY_FALL = 0.7  # standard errors, by which the new plots may lower a mean and so widen its percent
 _MOST_OF_LAND = 0.25  # that plots can take without overlapping
 _FEWEST_IN_STAND, FEWEST_FOR_MODEL = 2, 30
-MOST_PLOTS = 20_000
+MOST_PLOTS = int(allowed.NEW_PLOTS.high)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from scipy.sparse import csr_matrix
 
 from ..errors import listing
 from .estate import DEFAULT_K, Estate
+from .land.polygons import points_by_area
 
 _MOST_NAMED, _MOST_BYTES = 12, 254  # the latter is all that a shapefile's cell holds
 
@@ -15,11 +16,11 @@ def own_plots(estate: Estate) -> list[str]:
     """By stand, those that lie in it."""
     if np.isnan(estate.model.plots.xy).all():
         return ["not known"] * estate.land.count
-    inside: list[list[str]] = [[] for _ in range(estate.land.count)]
-    for label, areas in zip(estate.model.plots.labels, estate.areas_of_plots, strict=True):
-        for area in areas:
-            inside[area].append(label)
-    return list(map(_short_list, inside))
+    labels, inside = (
+        estate.model.plots.labels,
+        points_by_area(estate.areas_of_plots, estate.land.count),
+    )
+    return [_short_list([labels[plot] for plot in own]) for own in inside]
 
 
 def like_plots(estate: Estate) -> list[str]:

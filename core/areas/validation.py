@@ -1,6 +1,5 @@
 """The areas' estimates against the means of independent plots."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +17,7 @@ from ..shapes import Shapes
 from ..tables import Table
 from .designbased import sample_mean
 from .estimates import Estimates
+from .land.polygons import points_by_area
 
 _SAME_PLACE = 1.0  # metres
 
@@ -99,12 +99,10 @@ def agreements_with_plots(
     measured = {name: field for name, field in pairs if fields or table.find(field)} or {
         names[0]: names[0]
     }
-    xy, inside = _independent_places(found, shapes, run), defaultdict(list)
+    xy = _independent_places(found, shapes, run)
     labels = table.texts(group) if group else [""] * table.rows
     clusters = np.array([label or f"row {row}" for row, label in enumerate(labels)])
-    for plot, areas in enumerate(land.areas_holding(xy, shapes.crs)):
-        for area in areas:
-            inside[area].append(plot)
+    inside = points_by_area(land.areas_holding(xy, shapes.crs), land.count)
     agreements = []
     for name, field in measured.items():
         response, everyone = (
@@ -118,7 +116,7 @@ def agreements_with_plots(
         estimate, se = (found.areas[f"{name}_{end}"] for end in ("mean", "se"))
         counts = np.zeros(land.count, np.int64)
         means, errors, agrees = np.full((3, land.count), np.nan)
-        for area, plots in inside.items():
+        for area, plots in enumerate(inside):
             rows = np.array(plots)[np.isfinite(values[plots])]
             counts[area], units = len(rows), len(set(clusters[rows]))
             if len(rows) >= fewest and units > 1 and np.isfinite(se[area]):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..choices import GREY, PALETTE
+from ..basics.colours import GREY, PALETTE
 from ..geo.arrays import Array
 from ..tables.quantities import QUANTITIES, TREE_SPECIES, titled
 from .rounding import round_limits

@@ -50,3 +50,10 @@ def round_limits(low: float, high: float, most: int) -> list[float]:
     step = next(each * power for each in (1, 2, 5, 10) if each * power >= rough)
     first = math.floor(low / step)
     return [round(n * step, 12) for n in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def column_decimals(heading: str, size: float) -> int:
+    """For a column whose numbers are usually of this size."""
+    if "(° " in heading:
+        return 6
+    return 1 if heading.endswith("(%)") else min(decimals(size), 2 if "(ha)" in heading else 6)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import stdtrit
 
+from ..areas.designbased import sampled_plots
 from ..areas.estimates import Estimates
 from ..areas.statuswords import EXTRAPOLATED, WEAK
 from ..choices import METHODS
@@ -17,6 +18,7 @@ from ..geo import crs as crs_tools
 from ..models.model import Model
 from ..rasters.flags import DOUBTFUL
 from .rounding import number, with_unit
+from .tables import main_responses
 
 if TYPE_CHECKING:
     from ..lidar.delivery import Delivery
@@ -28,40 +30,42 @@ def _estate_row(found: Estimates) -> dict[str, Any]:
     return {name: values[-1] for name, values in found.totals.items()}
 
 
-def _assisted_answers(found: Estimates) -> Iterator[str]:
+def _assisted_answers(found: Estimates, most: int | None) -> Iterator[str]:
     """From random plots, this is the estate's best estimate, and needs no trust in the model."""
     estate, plots = _estate_row(found), found.estate.model.plots
-    placed = [bool(areas) for areas in found.estate.areas_of_plots]
-    units = len(np.unique(plots.groups[placed] if any(placed) else plots.groups))
-    for response in plots.asked:
+    units = len(np.unique(plots.groups[sampled_plots(found.estate)]))
+    for response in plots.asked[:most]:
         mean, se = (estate.get(f"{response.name}_assisted_{end}", np.nan) for end in ("mean", "se"))
         if response.is_size or not np.isfinite(mean + se):
             continue
         half = stdtrit(units - 1, 0.5 + found.confidence / 200) * se
         land = estate["net_ha"] / response.hectares
         yield (
-            f"{response.label or response.name}, model-assisted from the random plots: "
+            f"{response.label or response.name}, from the map corrected by the random plots "
+            "(model-assisted): "
             f"{number(mean)} ± {with_unit(half, response.unit or 'per hectare', mean)} at "
             f"{found.confidence:g}%; in all {number(mean * land)} ± "
             f"{with_unit(half * land, response.total_unit, mean * land)}. Quote this for the "
-            "estate. The sum of its stands follows."
+            "estate. Adding up the stands gives the figure below."
         )
 
 
-def estate_answers(found: Estimates) -> list[str]:
+def estate_answers(found: Estimates, most: int | None = None) -> list[str]:
     """A sentence for each response, apart from products and species."""
-    estate, answers = _estate_row(found), list(_assisted_answers(found))
+    estate, answers = _estate_row(found), list(_assisted_answers(found, most))
     hectares, level = estate["net_ha"], f"{found.confidence:g}%"
-    for response in (r for r in found.estate.model.responses if not r.is_added_part):
+    for response in main_responses(found.estate.model)[:most]:
         mean, low, high = (estate[f"{response.name}_{end}"] for end in ("mean", "lo", "hi"))
         unit = response.unit or ("" if response.is_size else "per hectare")
         text = f"{response.label or response.name}: {with_unit(mean, unit)}"
         if has_interval := np.isfinite(high):
             text += f" ({level} interval {number(low, mean)} to {number(high, mean)})"
         if not response.is_size:
-            land = hectares / response.hectares
-            text += f"; in all {with_unit(mean * land, response.total_unit)}"
-            text += f" ({number(low * land)} to {number(high * land)})" * bool(has_interval)
+            total, least, greatest = (
+                estate[f"{response.name}_total{end}"] for end in ("", "_lo", "_hi")
+            )
+            text += f"; in all {with_unit(total, response.total_unit)}"
+            text += f" ({number(least)} to {number(greatest)})" * bool(has_interval)
             text += f" on {number(hectares)} ha"
         if DOUBTFUL in estate["status"]:
             share = estate["doubtful_pct"]
@@ -69,7 +73,8 @@ def estate_answers(found: Estimates) -> list[str]:
         elif EXTRAPOLATED in estate["status"]:
             text += ". There is no interval: too much of the land is unlike any plot"
         elif WEAK in estate["status"] and not has_interval:
-            text += ". There is no interval: the model has no skill for it"
+            text += ". There is no interval: the model has no skill for it, and does little better "
+            text += "than the plots' average"
         answers.append(text + ".")
     return answers
 

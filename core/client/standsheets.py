@@ -12,7 +12,7 @@ from ..areas.columns import LIKE_PLOTS, OWN_PLOTS, STAND_KEY, STOCK_FIELDS, Esti
 from ..areas.statuswords import GRAVE, MEANINGS, statuses_in
 from ..geo.arrays import Array
 from ..tables.layer import Layer
-from ..tables.quantities import QUANTITIES, TREE_SPECIES
+from ..tables.quantities import QUANTITIES, TREE_SPECIES, main_amount
 from ..tables.units import Unit
 from .charts import diameter_chart, rank_chart, species_colours
 from .rounding import number, with_unit
@@ -41,7 +41,7 @@ class StockRows:
         names = [name for name in (*STOCK_FIELDS[3:], "volume") if name in stock.columns]
         self._columns = {name: stock.table.numbers(name) for name in names}
         self._columns[TREE_SPECIES] = np.array(stock.table.texts(TREE_SPECIES), object)
-        self.amount = "volume" if "volume" in names else "basal_area"
+        self.amount = main_amount(names)
         self.colours = species_colours(self._columns)
         self._rows: dict[tuple[str, str], list[int]] = defaultdict(list)
         for row, area in enumerate(zip(*map(stock.table.texts, STOCK_FIELDS[:2]), strict=True)):

@@ -9,6 +9,7 @@ import numpy as np
 from ..areas.columns import DESIGN_COLUMNS, column_labels
 from ..areas.estimates import Estimates
 from ..areas.statuswords import MEANINGS, statuses_in
+from ..geo.crs import Operations
 from ..models.model import Model
 from ..models.plots import PART, Observed
 from ..tables.quantities import titled
@@ -107,7 +108,7 @@ def status_table(found: Estimates) -> Columns:
     }
 
 
-def plot_table(found: Estimates, stands: Sequence[str]) -> Columns:
+def plot_table(found: Estimates, stands: Sequence[str], operations: Operations) -> Columns:
     """Those that were left out come last."""
     model, plots = found.estate.model, found.estate.model.plots
     rest = np.full(len(plots.left_out), np.nan)
@@ -118,7 +119,7 @@ def plot_table(found: Estimates, stands: Sequence[str]) -> Columns:
     if np.isfinite(plots.xy).any():
         inside = [", ".join(stands[n] for n in areas) for areas in found.estate.areas_of_plots]
         columns["Stand"] = inside + [""] * len(rest)
-        for name, degrees in degree_columns(plots.xy, plots.crs).items():
+        for name, degrees in degree_columns(plots.xy, plots.crs, operations).items():
             columns[DEGREE_LABELS[name]] = np.append(degrees, rest)
     for response, fit in zip(model.responses, model.fits, strict=True):
         for what, values in (("measured", response.values), ("predicted unseen", fit.held_out)):

@@ -8,11 +8,11 @@ from typing import Any
 from ..areas.columns import STAND_COLUMNS, STAND_KEY
 from ..areas.estimates import Estimates
 from ..areas.stock.table import STAND
-from ..errors import StandwiseError, listing
+from ..errors import StandwiseError
 from ..findings import gravest_first
 from ..runtime.folders import ScratchFolder
 from ..runtime.run import Run
-from ..tables.files.reading import layer_names
+from ..tables.files.targets import refuse_to_delete_sheets
 from ..tables.layer import BINARY, Layer
 from . import sentences, tables
 from .provenance import provenance
@@ -33,13 +33,7 @@ def require_workbook(path: Path) -> None:
             "The workbook needs the Python package XlsxWriter. Run Standwise ▸ Install Python "
             "packages (standwise:installpackages), which adds it."
         )
-    sheets = layer_names(path) if path.is_file() else []
-    is_ours = {SHEETS[0], SHEETS[-1]} <= set(sheets)
-    lost = [name for name in sheets if not (is_ours and name in SHEETS)]
-    if lost and len(sheets) > 1:
-        raise StandwiseError(
-            f"Writing {path} would delete its sheets {listing(lost)}. Choose another name."
-        )
+    refuse_to_delete_sheets(path, SHEETS)
 
 
 def write_workbook(
@@ -62,7 +56,7 @@ def write_workbook(
         "Levels": (tables.level_table(found) | tables.sample_table(found), 2),
         "Stock table": (of_stock, 3),
         "Products": (tables.product_table(found, labels), 2),
-        "Plots": (tables.plot_table(found, labels), 1),
+        "Plots": (tables.plot_table(found, labels, run.operations), 1),
     }
     options = {"constant_memory": True, "use_zip64": True}
     with ScratchFolder() as folder:
@@ -127,7 +121,9 @@ def _summary(sheet: Worksheet, found: Estimates, run: Run) -> None:
     for finding in gravest_first(run.findings):
         sheet.line(f"{finding.severity.capitalize()}: {finding}")
     if not run.findings:
-        sheet.line("Nothing.")
+        sheet.line("The inventory's checks found nothing.")
+    if model.plots.trees:
+        sheet.line("What the checks of the tree list found is in the report of Compile plots.")
 
 
 def _method(sheet: Worksheet, found: Estimates, facts: Mapping[str, str], run: Run) -> None:

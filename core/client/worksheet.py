@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..choices import GREEN, PALE_GREEN
+from ..basics.colours import GREEN, PALE_GREEN
 from ..runtime.run import Run
-from ..tables.waypoints import DEGREE_LABELS
-from .rounding import decimals, usual_size
+from .rounding import column_decimals, usual_size
 
 _LINE_POINTS = 15
 _NARROWEST, _WIDEST = 12, 45  # letters
@@ -63,8 +62,7 @@ class Worksheet:
         self._row += 1
 
     def _number_format(self, heading: str, size: float) -> Any:
-        places = 6 if heading in DEGREE_LABELS.values() else decimals(size)
-        places = 1 if heading.endswith("(%)") else min(places, 2) if "(ha)" in heading else places
+        places = column_decimals(heading, size)
         return self._format(num_format="#,##0" + f".{'0' * places}" * (places > 0))
 
     def _header(self, headings: Mapping[str, bool], lines: int) -> None:

@@ -9,8 +9,9 @@ from itertools import product
 import numpy as np
 
 from ..geo import crs as crs_tools
-from ..geo.arrays import Array, running_sample
+from ..geo.arrays import Array
 from ..geo.grid import Window
+from ..geo.statistics import running_sample
 from ..rasters.mask import Mask, Polygons
 from ..rasters.stack import Stack, StackBand
 from ..recipe import open_ground_indicator
@@ -46,9 +47,7 @@ def candidates(
 
     def eligible(window: Window) -> Array:
         """Rows of a random draw, the column, the row and the predictors."""
-        wider = Window(
-            window.column - rim, window.row - rim, window.columns + 2 * rim, window.rows + 2 * rim
-        )
+        wider = window.widened(rim)
         values = stack.read(bands, wider, [band.is_class for band in bands])
         forest = np.isfinite(values).all(axis=0) & mask.kept(grid.part(wider)) & values.any(axis=0)
         if indicator:

@@ -10,8 +10,8 @@ import numpy as np
 from ..choices import HEIGHT_UNITS
 from ..errors import StandwiseError, listing
 from ..geo import crs as crs_tools
-from ..geo.arrays import Array, running_sample
-from ..geo.grid import Window
+from ..geo.arrays import Array
+from ..geo.statistics import running_sample
 from ..rasters.mask import Polygons
 from ..rasters.stack import Stack
 from ..rasters.writing import Band, raster_writer
@@ -121,7 +121,7 @@ def map_site_index_from_height(
     with raster_writer(path, grid, [Band(SITE_INDEX, "m")]) as write:
         for number, window in enumerate(windows):
             run.advance(number / len(windows))
-            wider = Window(window.column - 1, window.row - 1, window.columns + 2, window.rows + 2)
+            wider = window.widened(1)
             under = polygons.under(grid.part(wider)).reshape(wider.rows, wider.columns)
             own, height = under[1:-1, 1:-1], stack.read(bands, window, [False])[0]
             age = np.append(ages, np.nan)[own.ravel()]

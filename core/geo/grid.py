@@ -15,6 +15,11 @@ class Window(NamedTuple):
     columns: int
     rows: int
 
+    def widened(self, cells: int) -> "Window":
+        return Window(
+            self.column - cells, self.row - cells, self.columns + 2 * cells, self.rows + 2 * cells
+        )
+
 
 @dataclass(frozen=True)
 class Grid:

@@ -10,7 +10,7 @@ from ..errors import StandwiseError
 from ..geo.arrays import Array
 from ..models.plots import lowest_possible
 from ..models.scores import score
-from ..rasters.maps import EXTRAPOLATION_BAND
+from ..rasters.flags import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
 from ..runtime.globalstate import fit_for_threads
 from ..runtime.run import Run

@@ -13,7 +13,7 @@ from ..models.plots import lowest_possible
 from ..models.sample import Sample, folds
 from ..models.scores import score, score_columns
 from ..models.validation import spatial_blocks
-from ..rasters.maps import EXTRAPOLATION_BAND
+from ..rasters.flags import EXTRAPOLATION_BAND
 from ..rasters.writing import Band
 from ..recipe import CLASS, Recipe
 from ..runtime.globalstate import fit_for_threads

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..errors import StandwiseError
-from ..geo.arrays import Array, robust_sd
+from ..geo.arrays import Array
+from ..geo.statistics import robust_sd
 
 _FEWEST, _MOST_WILD = 15, 0.03
 _FAR = 3.0  # times the width of the other points

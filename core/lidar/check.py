@@ -35,6 +35,7 @@ from .points import (
     TICKS,
     USABLE,
     WILD,
+    boxes_to_map,
 )
 from .screening.flights import flight_dates
 
@@ -201,7 +202,7 @@ def check_delivery(delivery: Delivery, options: LidarOptions, run: Run) -> Lidar
         "sparse": sparse * cell,
         "overlap": _shared_area(extents) / TICKS**2 / 10_000,
     }
-    boxes = extents[:, [0, 3, 2, 1]] * [1, -1, 1, -1] / (TICKS * delivery.unit)
+    boxes = boxes_to_map(extents, delivery.unit)
     boxes = np.where(np.isnan(boxes), np.nan_to_num(delivery.boxes), boxes)
     classes = np.array([found.counts.classes[tile] for tile in range(count)])
     counts[:, WILD] += [found.counts.impossible[tile] for tile in range(count)]

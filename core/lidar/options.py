@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..basics import allowed
 from ..choices import GROUND_FILTERS, HEIGHTS
 from ..errors import StandwiseError, listing
 from ..rasters.reading import RasterFile
@@ -46,8 +47,7 @@ class LidarOptions:
                 f"A terrain model is given, but HEIGHTS is '{self.heights}', which would not use "
                 "it. Set HEIGHTS to auto or terrain, or leave TERRAIN empty."
             )
-        if not (0 < self.max_height <= 150 and 0 <= self.max_depth <= 50):
-            raise StandwiseError("MAX_HEIGHT must be up to 150 m, and MAX_DEPTH up to 50 m.")
+        allowed.check(max_height=self.max_height, max_depth=self.max_depth)
         if self.lowest_z is not None and self.highest_z is not None:
             if self.lowest_z >= self.highest_z:
                 raise StandwiseError("LOWEST_Z must be below HIGHEST_Z.")

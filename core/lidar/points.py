@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..basics import allowed
 from ..errors import StandwiseError
 from ..geo.arrays import Array
 
@@ -18,7 +19,7 @@ TICKS = 20_000  # per metre; holds every common LAS scale, down to 0.00025, exac
 BLOCK_METRES = 200
 # For dense lidar. A block must be over twice as wide as the ground's margin.
 SMALL_BLOCK_METRES = 104
-MIN_CELL_SIZE, MAX_CELL_SIZE = 0.1, 500.0
+MIN_CELL_SIZE, MAX_CELL_SIZE = allowed.CELL_SIZE.low, allowed.CELL_SIZE.high
 
 UNCLASSIFIED, GROUND, BUILDING, LOW_NOISE, WATER, HIGH_NOISE = 1, 2, 6, 7, 9, 18
 KEY_POINT, ROAD, OVERLAP, BRIDGE, IGNORED_GROUND = 8, 11, 12, 17, 20
@@ -57,6 +58,10 @@ def to_ticks(xy: Array, unit: float) -> Array:
 
 def boxes_to_ticks(boxes: Array, unit: float) -> Array:
     return boxes[..., [0, 3, 2, 1]] * (np.array([1, -1, 1, -1]) * unit * TICKS)
+
+
+def boxes_to_map(boxes: Array, unit: float) -> Array:
+    return boxes[..., [0, 3, 2, 1]] * [1, -1, 1, -1] / (TICKS * unit)
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ class PredictorCells:
         if conflicts:
             more = f"; and {len(conflicts) - 5} more" if len(conflicts) > 5 else ""
             raise StandwiseError(
-                "The rasters' recipe conflicts with the model's. "
+                "The rasters were made with other settings than the model's plots, so their "
+                "recipe conflicts. "
                 f"{'; '.join(conflicts[:5])}{more}. Compute the grid and the plots with the same "
                 "settings."
             )

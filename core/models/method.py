@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..basics import allowed
 from ..choices import KERNELS, METHODS, SELECTIONS, SVM_KERNELS, TRANSFORMS
 from ..errors import StandwiseError, listing
 from ..geo.arrays import Array
@@ -20,7 +21,7 @@ from .learners.selection import SELECTORS
 from .learners.smooth import NeuralNetwork, SupportVectors
 from .sample import Sample
 
-MAX_TREES = 10_000
+MAX_TREES = int(allowed.N_TREES.high)
 MIN_PLOTS_PER_STRATUM = 20
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..geo.arrays import Array
 from ..geo.grid import Window
-from ..rasters.maps import EXTRAPOLATION_BAND, write_maps
+from ..rasters.flags import EXTRAPOLATION_BAND
+from ..rasters.maps import write_maps
 from ..rasters.mask import ForestMask, MaskSource
 from ..rasters.reading import RasterFile
 from ..rasters.writing import Band

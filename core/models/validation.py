@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..choices import VALIDATIONS
+from ..basics import allowed
 from ..errors import StandwiseError, listing
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
@@ -23,12 +23,7 @@ class Validation:
     block_size: float | None = None  # metres
 
     def __post_init__(self) -> None:
-        if self.kind not in VALIDATIONS:
-            raise StandwiseError(
-                f"There is no validation '{self.kind}': use {listing(VALIDATIONS)}."
-            )
-        if self.folds < 2 or not 1 <= self.repeats <= 1000:
-            raise StandwiseError("Validation needs at least 2 folds, and from 1 to 1,000 repeats.")
+        allowed.check(validation=self.kind, folds=self.folds, repeats=self.repeats)
 
     def splits(self, plots: Plots, rows: Array, seed: int) -> list[list[tuple[Array, Array]]]:
         """For each repeat, the folds, as positions in `rows`."""

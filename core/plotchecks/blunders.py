@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..geo.arrays import Array, rank_correlation, robust_sd
+from ..geo.arrays import Array
+from ..geo.statistics import rank_correlation, robust_sd
 from ..models.learners.ridge import ridge
 from ..models.sample import Sample
 from .canopy import CLOSED, TALL, Canopy

@@ -11,11 +11,18 @@ from ..geo.arrays import Array
 from ..models.plots import Observed
 from ..tables import Table
 from ..tables.names import words_of
-from ..tables.quantities import ALL_IMPERIAL, HIGHEST, IMPERIAL, quantity_of, total_dimension
-from ..tables.units import LENGTH, Unit, is_unit
+from ..tables.quantities import (
+    ALL_IMPERIAL,
+    HIGHEST,
+    IMPERIAL,
+    quantity_of,
+    total_dimension,
+    total_fields,
+)
+from ..tables.units import LENGTH, Unit, is_unit, unit_in_name
 
 _SMALL_CODES = (-1, -9)
-_IMPERIAL_WORDS = {"acre", "tpa", "ft3", "ft2", "cuft", "sqft", "bf", "mbf"}
+_IMPERIAL_WORDS = {"ac", "acre", "tpa", "ft3", "ft2", "cuft", "sqft", "bf", "mbf"}
 
 
 def unit_of(field: str, table: Table, declared: Mapping[str, str]) -> Unit:
@@ -45,6 +52,10 @@ def checked_response(
     vouched: Array,
 ) -> Observed:
     unit, quantity = unit_of(field, table, declared), quantity_of(field, table)
+    named = Unit.of(unit_in_name(field))
+    # Other endings could mean something else, as in qmd_in, or in a volume_m3 that is per hectare.
+    if not str(unit) and (named.measure in ("m", "cm", "mm") if is_size else named.land == "ha"):
+        unit = named
     _check_kind(field, is_size, unit)
     values = table.measurements(field, used & ~(vouched & (table.numbers(field) > 0)))
     negative = used & (values < 0)
@@ -95,8 +106,7 @@ def _check_kind(field: str, is_size: bool, unit: Unit) -> None:
 
 def totals_in(table: Table) -> dict[str, Array]:
     """The numbers of the fields that hold all of a plot's trees."""
-    # n is also the number of lidar returns.
-    fields = (field for field in table.columns if total_dimension(field) and field != "n")
+    fields = total_fields(table.columns)
     return {f: values for f in fields if (values := table.numbers_if_any(f)) is not None}
 
 

@@ -97,9 +97,7 @@ def write_fields(
     owners = Polygons(shapes, grid.crs, "The stands")
 
     def burnt(window: Window) -> tuple[Window, Array]:
-        wider = Window(
-            window.column - _RIM, window.row - _RIM, *np.add(window[2:], 2 * _RIM).tolist()
-        )
+        wider = window.widened(_RIM)
         under = owners.under(grid.part(wider)).reshape(wider.rows, wider.columns)
         if (under >= 0).any():
             distance, nearest = distance_transform_edt(under < 0, return_indices=True)

@@ -5,6 +5,7 @@ from enum import IntFlag
 COVERED_BAND, DOUBT_BAND = "covered_pct", "doubts"
 # With their units: the land under crowns, the returns of a pulse there, and the pulses there that
 # reach the ground. Plots have them as columns.
+EXTRAPOLATION_BAND = "extrapolation"  # of a map
 FLIGHT_BANDS = {"crown_pct": "%", "per_pulse": "", "passed_pct": "%"}
 DOUBTFUL = "doubtful lidar"  # the status of a plot or a stand
 

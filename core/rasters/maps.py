@@ -13,7 +13,6 @@ from ..runtime.dask import map_anywhere
 from ..runtime.run import Run
 from .writing import Band, raster_writer
 
-EXTRAPOLATION_BAND = "extrapolation"
 Files = Sequence[tuple[str | Path | None, dict[int, Band]]]
 
 

@@ -67,7 +67,7 @@ def raster_writer(
         try:
             for window, checksum in checksums.items():
                 if _checksum(opened[0].ReadAsArray(*window)) != checksum:
-                    raise StandwiseError(f"{failure} whole.")
+                    raise StandwiseError(f"{failure} in full. Check that the disk has room.")
                 opened[0].FlushCache()
         finally:
             close(opened)

@@ -10,8 +10,7 @@ from ..geo.arrays import Array
 from ..geo.gdal import ogr
 from ..tables.coordinates import coordinate_pairs
 from ..tables.layer import REAL, Layer
-
-_GPS_CRS = "EPSG:4326"
+from ..tables.waypoints import GPS_CRS
 
 
 def moved_layer(
@@ -35,7 +34,7 @@ def moved_layer(
     pairs = [(pair.x, pair.y) for pair in coordinate_pairs(layer.columns)]
     pairs += [(table.field(named[0]), table.field(named[1]))] if named[0] and named[1] else []
     systems = [(before, steps, shapes.crs), (*steps_in(crs), crs)]
-    systems += [(*steps_in(_GPS_CRS), _GPS_CRS)] if crs_tools.is_on_earth(crs) else []
+    systems += [(*steps_in(GPS_CRS), GPS_CRS)] if crs_tools.is_on_earth(crs) else []
     changed: dict[str, Any] = {}
     for pair in pairs:
         x, y = map(table.numbers_if_any, pair)

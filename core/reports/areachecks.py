@@ -8,7 +8,7 @@ import numpy as np
 
 from ..areas.kstudy import KStudy
 from ..areas.validation import Agreement
-from ..choices import PALETTE
+from ..basics.colours import PALETTE
 from . import figures
 from .page import Page
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..choices import HEIGHT_MODELS, PALETTE, VOLUME_METHODS
+from ..basics.colours import PALETTE
+from ..choices import HEIGHT_MODELS, VOLUME_METHODS
 from ..client.rounding import number
 from ..errors import listing
 from ..field.compilation import Compilation

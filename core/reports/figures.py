@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
 
-from ..choices import GREEN, GREY, PALETTE
+from ..basics.colours import GREEN, GREY, LIKE_PLOTS, PALETTE, UNLIKE_PLOTS
 from ..client.rounding import round_limits
 from ..geo.arrays import Array
 from ..rasters.reading import Raster
@@ -197,3 +197,10 @@ def scale_bar(axes: Any, metres_per_unit: float) -> None:
     )
     text = f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km"
     axes.text(share + 0.015, -0.03, text, fontsize=8, va="center", **look)
+
+
+def extrapolation_map(
+    axes: Any, flags: Array, extent: Sequence[float], outlines: Array | None = None
+) -> None:
+    colours = {"no": LIKE_PLOTS, "yes": UNLIKE_PLOTS}
+    class_map(axes, flags, extent, "Unlike any plot", colours, outlines=outlines)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..choices import PALETTE
+from ..basics.colours import PALETTE
 from ..geo.arrays import Array
 from ..rasters.flags import COVERED_BAND, DOUBT_BAND, DOUBTS
 from ..rasters.reading import Raster

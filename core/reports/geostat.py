@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..choices import PALETTE, SELECTIONS
+from ..basics.colours import PALETTE
+from ..choices import SELECTIONS
 from ..client.rounding import with_unit
 from ..errors import listing
 from ..geo.arrays import Array
@@ -16,6 +17,7 @@ from ..geostat.members import Member
 from ..geostat.sites import Sites
 from ..geostat.titles import model_title
 from ..models.scores import score
+from ..rasters.flags import EXTRAPOLATION_BAND
 from ..tables.quantities import titled
 from . import figures
 from .model import score_table
@@ -132,7 +134,7 @@ def site_index_report(
         )
     _maps(page, sites, path)
     members, extent = figures.overview(members_path)
-    flags = figures.overview(path)[0]["extrapolation"]
+    flags = figures.overview(path)[0][EXTRAPOLATION_BAND]
     low, high = np.nanpercentile(list(members.values()), [1, 99])
     figure, every = figures.panels(len(members), height=2.9)
     for axes, (name, values) in zip(every, members.items(), strict=True):
@@ -143,7 +145,7 @@ def site_index_report(
     figures.class_map(
         left, figures.overview(choice_path)[0]["choice"], extent, "Leading member", colours, 1
     )
-    figures.class_map(right, flags, extent, "Unlike any plot", {"no": "#c5d3cb", "yes": PALETTE[5]})
+    figures.extrapolation_map(right, flags, extent)
     page.figure(
         figure, "One colour on the left means that the weights were not shown to vary in space."
     )

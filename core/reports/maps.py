@@ -8,12 +8,11 @@ import numpy as np
 from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap
 
 from ..areas.estimates import Estimates
-from ..choices import GREENS, NO_VALUE, ORANGES, PALETTE, PRECISION_LIMITS
+from ..basics.colours import GREENS, NO_VALUE, ORANGES, PRECISION_LIMITS
 from ..client.rounding import round_limits
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
-from ..rasters.flags import COVERED_BAND, DOUBT_BAND
-from ..rasters.maps import EXTRAPOLATION_BAND
+from ..rasters.flags import COVERED_BAND, DOUBT_BAND, EXTRAPOLATION_BAND
 from . import figures
 from .flags import flag_bands, flag_map
 from .page import Page
@@ -78,9 +77,7 @@ def cell_maps(page: Page, found: Estimates, path: Path) -> None:
     )
     for axes, response in zip(every, responses, strict=True):
         figures.raster_map(axes, bands[response.name], extent, response.title, borders)
-    colours = {"no": "#c5d3cb", "yes": PALETTE[5]}
-    flags = bands[EXTRAPOLATION_BAND]
-    figures.class_map(last, flags, extent, "Unlike any plot", colours, outlines=borders)
+    figures.extrapolation_map(last, bands[EXTRAPOLATION_BAND], extent, borders)
     places = crs_tools.transform(model.plots.xy, model.plots.crs, found.estate.land.crs)
     last.scatter(*places.T, 7, "black", linewidths=0)
     _scale_bar(every[0], found)

@@ -14,10 +14,9 @@ from matplotlib.figure import Figure
 
 from ..client.charts import WIDTH
 from ..client.provenance import provenance
-from ..client.rounding import number, usual_size
+from ..client.rounding import column_decimals, number, usual_size
 from ..client.templates import template
 from ..findings import Finding, gravest_first
-from ..tables.waypoints import DEGREE_LABELS
 
 MAX_ROWS = 5_000
 _LONG = 15  # rows, from which a table scrolls and can be searched
@@ -29,8 +28,7 @@ def _formatted(heading: str, cells: Sequence[Any]) -> tuple[list[str], bool]:
     if all(isinstance(cell, (int, np.integer)) for cell in cells):
         return [f"{cell:,}" for cell in cells], True
     if all(isinstance(cell, (int, float, np.number)) for cell in cells):
-        like = 0.001 if heading in DEGREE_LABELS.values() else usual_size(cells)
-        like = 10 if heading.endswith("(%)") else like
+        like = 2 * 10.0 ** (2 - column_decimals(heading, usual_size(cells)))
         return [number(cell, like) for cell in cells], True
     texts = ["" if cell is None else str(cell) for cell in cells]
     return texts, all(re.fullmatch(r"[-\d.,]+|–", text) for text in texts)

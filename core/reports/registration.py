@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import EllipseCollection
 
-from ..choices import PALETTE
+from ..basics.colours import PALETTE
 from ..geo.arrays import Array
 from ..registration.register import MOVED, Plot, Registration
 from . import figures

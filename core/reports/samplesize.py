@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..choices import PALETTE, PROTOCOLS
+from ..basics.colours import PALETTE
+from ..choices import PROTOCOLS
 from ..models.studies.samplesize import SHARES, SampleSizeStudy
 from . import figures
 from .page import Page

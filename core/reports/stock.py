@@ -16,6 +16,7 @@ from ..models.treelists.plottrees import PlotTrees
 from ..models.treelists.responses import products_of
 from ..runtime.run import Run
 from ..tables.layer import Layer
+from ..tables.quantities import main_amount
 from .page import Page
 
 _MOST_STANDS = 6
@@ -56,7 +57,7 @@ def stock_section(page: Page, found: Estimates, labels: Sequence[str], table: La
 def tree_skill(page: Page, model: Model, width: float = 5) -> None:
     if (trees := model.plots.trees) is None:
         return
-    count, amount = len(model.plots), _main_amount(trees)
+    count, amount = len(model.plots), main_amount(trees.quantities)
     stems = trees.by_plot(trees.of("stems"), count, trees.classes(width))
     parts = {name: trees.by_plot(each, count) for name, each in _parts(trees, amount).items()}
     observed = np.column_stack([stems, trees.by_plot(trees.of(amount), count), *parts.values()])
@@ -79,10 +80,6 @@ def tree_skill(page: Page, model: Model, width: float = 5) -> None:
             columns,
             f"Parts of the {amount.replace('_', ' ')}, on plots that the model had not seen",
         )
-
-
-def _main_amount(trees: PlotTrees) -> str:
-    return "volume" if "volume" in trees.quantities else "basal_area"
 
 
 def _parts(trees: PlotTrees, amount: str) -> dict[str, Array]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 
-from ..choices import DATABASE_ENDINGS
+from ..basics.filenames import DATABASE_ENDINGS
 from ..errors import StandwiseError
 from .folders import close_files_in, is_full, new_folder, remove_folder
 from .publishing import publish, require_replaceable

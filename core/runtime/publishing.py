@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..choices import DATABASE_ENDINGS
+from ..basics.filenames import DATABASE_ENDINGS
 from ..errors import StandwiseError
 from .folders import new_folder, remove_folder
 

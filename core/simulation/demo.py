@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..basics import allowed
 from ..errors import StandwiseError
 from ..geo import crs as crs_tools
 from ..geo.arrays import Array
@@ -20,7 +21,7 @@ from .scanner import Scanner
 CRS = "EPSG:2157"
 ORIGIN = np.array([625_000.0, 702_000.0])
 PLOT_RADIUS = 11.28  # 400 m²
-DEFAULT_SIZE, MIN_SIZE, MAX_SIZE = 1_000, 300, 10_000
+DEFAULT_SIZE, MIN_SIZE, MAX_SIZE = 1_000, allowed.SIZE.low, allowed.SIZE.high
 _TILE_SIDE = 500
 _DBH_CLASS = 5
 # Examples of the tables that Compile plots takes

@@ -42,8 +42,13 @@ def rows_mentioned(
     finding: Finding, tables: Mapping[str, Table], plot_id: str | None
 ) -> tuple[str, list[int]]:
     """A table's subject and its rows; no rows if it names none. The lidar's are its files."""
-    by_name = (subject for subject, table in tables.items() if f"In {table.name}" in finding.cause)
-    subject = next(by_name, finding.subject)
+    words = set(re.findall(r"\w+", finding.cause))
+    named = [subject for subject, table in tables.items() if f"In {table.name}" in finding.cause]
+    # The layers of one file all have its name, but their fields tell them apart.
+    subject = max(
+        named or [finding.subject],
+        key=lambda each: each in tables and len(words & set(tables[each].columns)),
+    )
     if subject in tables and (rows := _numbered_rows(finding, tables[subject])):
         return subject, rows
     for subject, field in (("plots", plot_id), ("lidar", "file")):

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import Path
 
 from ..errors import StandwiseError, listing
 
@@ -84,17 +83,3 @@ def column_number(name: str) -> int | None:
     """From 0, for the names that QGIS gives to columns whose header it does not find."""
     match = re.fullmatch(r"field_?([1-9]\d{0,3})", name.strip(), re.I | re.A)
     return int(match[1]) - 1 if match else None
-
-
-def is_shapefile(path: str | Path) -> bool:
-    return Path(path).suffix.lower() in (".shp", ".dbf", ".shz", ".zip")
-
-
-def split_layer_name(source: object) -> tuple[Path, str]:
-    """A file's path, and the layer or sheet that it names as QGIS does, if any.
-
-    >>> split_layer_name("estate.gpkg|layername=plots")[1]
-    'plots'
-    """
-    path, _, name = str(source).partition("|layername=")
-    return Path(path), name

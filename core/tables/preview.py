@@ -5,7 +5,7 @@ from typing import Any
 
 from . import Table
 
-_ROWS, _COLUMNS, _LETTERS = 10, 24, 24
+_ROWS, _COLUMNS, _LETTERS, _LINE = 10, 24, 24, 100
 
 
 def shown(cell: Any) -> str:
@@ -27,12 +27,12 @@ def _size(table: Table) -> str:
     return f"{table.rows:,} rows, {len(table.columns)} columns"
 
 
-def as_text(table: Table, line_width: int = 100) -> str:
+def as_text(table: Table) -> str:
     """Columns that do not fit go on below."""
     blocks: list[list[str]] = []
     for column in _columns(table):
         width = max(map(len, column)) + 2
-        if not blocks or len(blocks[-1][0]) + width > line_width:
+        if not blocks or len(blocks[-1][0]) + width > _LINE:
             blocks.append([""] * len(column))
         blocks[-1] = [line + t.rjust(width) for line, t in zip(blocks[-1], column, strict=True)]
     return "\n\n".join([*map("\n".join, blocks), f"[{_size(table)}]"])

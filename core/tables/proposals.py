@@ -6,7 +6,13 @@ from typing import Any
 
 from ..choices import DBH_UNITS, HEIGHT_UNITS
 from .coordinates import coordinate_pairs
-from .quantities import CARBON_QUANTITIES, QUANTITIES, TREE_DBH, TREE_PLOT, total_dimension
+from .quantities import (
+    CARBON_QUANTITIES,
+    QUANTITIES,
+    TREE_FIELDS,
+    total_dimension,
+    total_fields,
+)
 from .units import unit_in_name
 
 # By parameter: its usual names without their unit, in lower case and with spaces between words
@@ -44,17 +50,25 @@ def field_for(parameter: str, fields: Sequence[str]) -> str:
     ['Plot No', 'DBH (mm)', '']
     """
     pattern = _FIELDS.get(parameter)
+    if parameter == "RADIUS_FIELD":  # It must be in metres.
+        fields = [name for name in fields if unit_in_name(name) in ("", "m")]
     return next((name for name in fields if pattern and re.fullmatch(pattern, _plain(name))), "")
+
+
+def _coordinates(fields: Sequence[str]) -> set[str]:
+    return {name for pair in coordinate_pairs(fields) for name in (pair.x, pair.y)}
 
 
 def amounts_in(fields: Sequence[str]) -> list[str]:
     """Volume comes first, since maps and reports lead with the first."""
-    found = [name for name in fields if total_dimension(name) and name != "n"]
+    found = [name for name in total_fields(fields) if name not in _coordinates(fields)]
     return sorted(found, key=lambda name: total_dimension(name) != "volume")
 
 
 def sizes_in(fields: Sequence[str]) -> list[str]:
-    return [name for name in fields if re.fullmatch(_SIZES, _plain(name))]
+    """qmd_in beside qmd is a field that Compile plots renamed, and is not in inches."""
+    own = (name for name in fields if not (name.endswith("_in") and name[:-3] in fields))
+    return [name for name in own if re.fullmatch(_SIZES, _plain(name))]
 
 
 def units_in(fields: Sequence[str]) -> str:
@@ -66,7 +80,7 @@ def units_in(fields: Sequence[str]) -> str:
 def field_measurements(fields: Sequence[str]) -> list[str]:
     """Those that no raster has: what the crew measured, and the plots' names and places."""
     known = {*amounts_in(fields), *sizes_in(fields), *QUANTITIES, *CARBON_QUANTITIES, "fid"}
-    known |= {name for pair in coordinate_pairs(fields) for name in (pair.x, pair.y)}
+    known |= _coordinates(fields)
     known |= {field_for(parameter, fields) for parameter in ("PLOT_ID", "RADIUS_FIELD")}
     own = {name: name.removesuffix("_in") for name in fields}  # as Compile plots renames them
     known |= {name for name in fields if re.fullmatch(_OTHER_MEASURES, _plain(own[name]))}
@@ -85,7 +99,7 @@ def fit_as(role: str, name: str, fields: Collection[str], shape: str) -> int:
     """How well a layer suits a parameter; 0 if not at all. `shape` is point, polygon or empty."""
     names, lowered = list(fields), {field.casefold() for field in fields}
     is_named = bool(re.search(_LAYER_NAMES.get(role, "$^"), name.casefold()))
-    is_tree_table = {TREE_PLOT, TREE_DBH, "stems", "basal_area"} <= lowered
+    is_tree_table = set(TREE_FIELDS) <= lowered
     has_trees = bool(field_for("DBH", names)) and not amounts_in(names)
     is_placed = shape == "point" or bool(coordinate_pairs(names))
     if role == "PLOTS":
@@ -105,7 +119,6 @@ def fit_as(role: str, name: str, fields: Collection[str], shape: str) -> int:
         "SPECIES_GROUPS": ({"species"}, {"group", "density"}),
         "PRODUCTS": ({"name", "length"}, {"top"}),
         "COEFFICIENT_TABLE": ({"species"}, {"f", "b0", "c1"}),
-        "PARTS": ({"cell_pct", "lidar_pct"}, {"grid"}),
     }
     every, some = required.get(role, (set(), set()))
     return int(every <= lowered and bool(some & lowered) and not shape and not has_trees)

@@ -1,6 +1,7 @@
 """What foresters measure: each quantity's label and unit, and the most that nature allows."""
 
 import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from . import Table
@@ -37,6 +38,7 @@ CARBON_QUANTITIES = {
 RESIDUE = "residue"  # the part of a stem that is in no product
 # In the tree table
 TREE_PLOT, TREE_SPECIES, TREE_GROUP, TREE_DBH = "plot_id", "species", "species_group", "dbh"
+TREE_FIELDS = (TREE_PLOT, TREE_DBH, "stems", "basal_area")  # that every such table has
 TREE_COLUMNS = {
     TREE_PLOT: "Plot",
     "row": "Row in the tree list",
@@ -77,18 +79,31 @@ def quantity_of(field: str, table: Table) -> Quantity | None:
         if key == name:
             return quantity
         part = key.removeprefix(f"{name}_")
-        if part in (key, "in"):
+        # Beside no total, stems_ac is per acre, and no species.
+        if part in (key, "in") or (part in ("ac", "acre") and not table.find(name)):
             continue
         is_species = all(table.find(f"{n}_{part}") for n in ("stems", "basal_area"))
-        if is_species or table.find(field) in _product_fields(table):
+        if is_species or table.find(field) in products_among(list(table.columns)):
             return Quantity(part_label(quantity.label, part), quantity.unit, quantity.highest)
     return None
 
 
-def _product_fields(table: Table) -> list[str]:
-    """They stand between the volume and its residue."""
-    first, last, fields = table.find("volume"), table.find(f"volume_{RESIDUE}"), list(table.columns)
-    return fields[fields.index(first) + 1 : fields.index(last) + 1] if first and last else []
+def products_among(fields: Sequence[str]) -> list[str]:
+    """They stand after the volume, up to its residue."""
+    names = ["_".join(words_of(field)) for field in fields]
+    if not {"volume", f"volume_{RESIDUE}"} <= set(names):
+        return []
+    return list(fields[names.index("volume") + 1 : names.index(f"volume_{RESIDUE}") + 1])
+
+
+def main_amount(quantities: Collection[str]) -> str:
+    """That by which species and stands are compared."""
+    return "volume" if "volume" in quantities else "basal_area"
+
+
+def total_fields(fields: Iterable[str]) -> list[str]:
+    """Those that hold all of a plot's trees. n is also the number of lidar returns."""
+    return [field for field in fields if total_dimension(field) and field != "n"]
 
 
 def total_dimension(field: str) -> str:

@@ -18,7 +18,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtXml import QDomDocument
 
-from ...core.choices import NO_VALUE, PALETTE
+from ...core.basics.colours import NO_VALUE, PALETTE
 from ...core.errors import StandwiseError
 from .. import styles
 from ..sinks import memory_layer

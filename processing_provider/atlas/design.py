@@ -27,7 +27,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor, QFont
 
-from ...core.choices import GREEN, GREY
+from ...core.basics.colours import GREEN, GREY
 from ..text import tr
 
 # The ids of the items that get our layers, and the variable with the estate's figures

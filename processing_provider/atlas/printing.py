@@ -64,4 +64,4 @@ def _print(layout: Any, atlas: "Atlas", path: Path, run: Run, keeps_alive: bool)
     with path.open("rb") as file:  # Qt says nothing of a full disk.
         file.seek(max(path.stat().st_size - 32, 0))
         if b"%%EOF" not in file.read():
-            raise StandwiseError(f"Cannot write {path.name} whole.")
+            raise StandwiseError(f"Cannot write {path.name} in full. Check that the disk has room.")

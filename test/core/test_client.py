@@ -223,6 +223,12 @@ def test_field_measurements_are_told_from_metrics():
     assert proposals.field_measurements([*measured, "zmax", "p95", "cov", "d0"]) == measured
 
 
+def test_lookalikes_are_not_proposed():
+    fields = ["E", "N", "volume", "qmd", "qmd_in", "radius_ft"]
+    assert (proposals.amounts_in(fields), proposals.sizes_in(fields)) == (["volume"], ["qmd"])
+    assert proposals.field_for("RADIUS_FIELD", fields) == ""
+
+
 def test_a_finding_leads_to_its_rows():
     tables = {
         "plots": Table("p.csv", {"id": ["A1", "A2", "7"]}, 3),

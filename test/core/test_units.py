@@ -197,3 +197,12 @@ def test_rewritten_headers_are_true(cloud):
     assert (
         written.header.start_of_waveform_data_packet_record == written.wavepacket_index.max() == 0
     )
+
+
+def test_a_unit_at_the_end_of_a_name_is_read_or_asked_for():
+    x = np.linspace(5, 30, 30)
+    plots = {"x1": x, "G_m2_ha": x, "QMD_cm": x + 5, "stems_ac": 9 * x, "basal_area_ac": 4 * x}
+    job = {"plots": plots, "predictors": "x1", "method": "ols"}
+    model = sw.train_model(**job, responses="G_m2_ha", sizes="QMD_cm").model.fitted
+    assert [response.unit for response in model.responses] == ["m²/ha", "cm"]
+    refused(sw.train_model, "seems to be in imperial units", **job, responses="basal_area_ac")

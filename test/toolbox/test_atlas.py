@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from qgis.core import QgsProcessingFeedback, QgsReadWriteContext
 
-from standwise.core.choices import PALETTE
+from standwise.core.basics.colours import PALETTE
 from standwise.processing_provider.atlas.design import standard_layout
 from standwise.test.helpers import AWKWARD_NAMES, X0, Y0, box, read_table, write_layer
 from standwise.test.toolbox.helpers import pdf_pages, qgis_process, refused, run

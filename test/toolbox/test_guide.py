@@ -1,6 +1,7 @@
 """The guided inventory on files with faults, and what the other dialogs start with."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -104,6 +105,26 @@ def test_a_copied_project_uses_its_own_files(project):
     project.read(str(new / "p.qgz"))
     assert Plan.saved().values == {"TREES": str(new / "trees.csv"), "LIDAR": ["/data"]}
     assert Plan.saved().folder == str(new / "out")
+    project.setFileName(str(Path("july/p.qgz").absolute()))
+    assert Plan.saved().values["TREES"] == str(old / "trees.csv")
+    assert Plan.saved().folder == str(Path("july/out").absolute())
+
+
+def test_files_that_a_run_has_not_written_are_not_its_own():
+    plan = Plan(folder=str(Path.cwd()), documents=["ATLAS"]).as_run()
+    for name in ("inventory.pdf", "inventory.xlsx"):
+        Path(name).touch()
+    changed = replace(plan, documents=["WORKBOOK"])
+    assert (changed.foreign_files(), changed.outdated_files()) == (
+        ["inventory.xlsx"],
+        ["inventory.pdf"],
+    )
+
+
+def test_an_input_stays_when_its_layer_is_removed(layers, demo, project):
+    guide = opened()
+    project.removeMapLayer(layers[1])
+    assert guide.plan().values["STANDS"] == str(demo / "stands.gpkg")
 
 
 def test_toolbox_dialogs_start_with_sensible_layers(layers, demo):

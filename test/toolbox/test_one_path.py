@@ -8,7 +8,7 @@ import pytest
 from qgis.core import QgsApplication, QgsProcessingFeedback, QgsVectorLayer
 from qgis.PyQt.QtCore import QDate
 
-from standwise.core.api.support import allowed
+from standwise.core.basics import allowed
 from standwise.processing_provider.inputs import MAY_BE_EMPTY
 from standwise.test.helpers import assert_same_rasters, read_csv, read_table, write_csv
 from standwise.test.jobs import FUNCTIONS, call, first_output, jobs

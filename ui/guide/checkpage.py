@@ -23,7 +23,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ...core.choices import GREEN, PALETTE
+from ...core.basics.colours import GREEN, PALETTE
 from ...core.tables.mentions import rows_mentioned
 from ...core.tables.names import text_of
 from ...processing_provider.sinks import memory_layer

@@ -90,10 +90,9 @@ class GuideDialog(Dialog):
     def plan(self) -> Plan:
         documents = [name for name, box in self.run_page.documents.items() if box.isChecked()]
         return replace(
-            self._plan,
+            self._plan.in_folder(self.run_page.folder.filePath().strip()),
             values=self.inputs.form.values(),
             has_trees=self.inputs.from_trees.isChecked(),
-            folder=self.run_page.folder.filePath().strip(),
             documents=documents,
         )
 
@@ -194,7 +193,7 @@ class GuideDialog(Dialog):
         if not Path(plan.folder).is_absolute():
             self.tell(tr("Choose a folder for the results."), Qgis.MessageLevel.Warning)
         elif self._may_replace(plan.foreign_files()):
-            self._is_running, self._plan = True, replace(plan, written_folder=plan.folder)
+            self._is_running, self._plan = True, plan.as_run()
             self._plan.save()
             self.run_page.show_results({}, "")
             run_plan(self, self._plan, self._show_results)
@@ -209,6 +208,11 @@ class GuideDialog(Dialog):
             "The inventory is done, and its layers are in the project. Save the project, and "
             "Standwise ▸ Run the inventory again will repeat it."
         )
+        if outdated := self._plan.outdated_files():
+            cause = tr("These files are from an earlier run, and have its numbers: {}.")
+            findings.append(
+                Finding(WARNING, "table", cause.format(listing(outdated)), tr("Delete them."))
+            )
         self.run_page.show_results(self._plan.outputs(INVENTORY), outcome)
         self.run_page.findings.show_all(findings)
         self.run_page.findings.setVisible(bool(findings))

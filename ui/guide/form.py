@@ -10,7 +10,7 @@ from qgis.core import Qgis, QgsCoordinateReferenceSystem
 from qgis.gui import QgsProjectionSelectionWidget
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit
 
-from ...core.api.support import allowed
+from ...core.basics import allowed
 from ...processing_provider.layers import wkt_of
 from ...processing_provider.text import tr
 from ..pickers import LidarPicker, SourcePicker

@@ -1,13 +1,14 @@
 """What the user has chosen: as the jobs of two algorithms, and as the project keeps it."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsApplication, QgsProject
 
+from ...core.basics.filenames import split_layer_name
 from ...core.tables.quantities import CARBON_QUANTITIES
 
 COMPILE, INVENTORY = "compileplots", "inventory"
@@ -44,7 +45,7 @@ class Plan:
     folder: str = ""
     documents: list[str] = field(default_factory=lambda: ["WORKBOOK", "ATLAS"])
     has_carbon: bool = False  # as the compiled trees last showed
-    written_folder: str = ""  # whose files are this plan's own, and may be replaced
+    written: list[str] = field(default_factory=list)  # the files in `folder` that are its own
 
     def inputs(self, algorithm: str) -> dict[str, Any]:
         """With a tree list, the inventory's still lack the compiled plots and their trees."""
@@ -69,16 +70,16 @@ class Plan:
             "SIZES": ["qmd", *["top_height"] * ("HEIGHT" in self.values)],
         }
 
-    def _in_folder(self, names: dict[str, str]) -> dict[str, str]:
+    def _paths(self, names: dict[str, str]) -> dict[str, str]:
         return {key: f"{Path(self.folder).as_posix()}/{name}" for key, name in names.items()}
 
     def outputs(self, algorithm: str) -> dict[str, str]:
         if algorithm == COMPILE:
-            return self._in_folder(_COMPILED)
+            return self._paths(_COMPILED)
         left_out = {"WORKBOOK", "ATLAS"} - set(self.documents) | (
             set() if self.has_trees else {"STOCK"}
         )
-        return self._in_folder({key: name for key, name in _RESULTS.items() if key not in left_out})
+        return self._paths({key: name for key, name in _RESULTS.items() if key not in left_out})
 
     def jobs(self) -> dict[str, dict[str, Any]]:
         """By algorithm, in their order."""
@@ -89,13 +90,28 @@ class Plan:
         compiled = {"PLOTS": made["OUTPUT"], "TREES": made["TREE_TABLE"]}
         return {COMPILE: self.inputs(COMPILE) | made, INVENTORY: compiled | inventory}
 
-    def foreign_files(self) -> list[str]:
-        """The names of files in its way that no run of this plan has written."""
-        if self.folder == self.written_folder:
-            return []
+    def _file_names(self) -> list[str]:
         paths = (path for algorithm in self.jobs() for path in self.outputs(algorithm).values())
-        files = dict.fromkeys(Path(path.partition("|layername=")[0]) for path in paths)
-        return [file.name for file in files if file.exists()]
+        return list(dict.fromkeys(split_layer_name(path)[0].name for path in paths))
+
+    def _existing(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if Path(self.folder, name).exists()]
+
+    def foreign_files(self) -> list[str]:
+        """Those in its way that no run of this plan has written."""
+        return self._existing(name for name in self._file_names() if name not in self.written)
+
+    def outdated_files(self) -> list[str]:
+        """Those of an earlier run that this one does not make."""
+        return self._existing(name for name in self.written if name not in self._file_names())
+
+    def as_run(self) -> "Plan":
+        return replace(self, written=list(dict.fromkeys([*self.written, *self._file_names()])))
+
+    def in_folder(self, folder: str) -> "Plan":
+        return replace(
+            self, folder=folder, written=self.written * (Path(folder) == Path(self.folder))
+        )
 
     def save(self) -> None:
         project = QgsProject.instance()
@@ -111,18 +127,16 @@ class Plan:
         except (ValueError, KeyError, TypeError):
             return None
 
-        def moved(value: Any) -> Any:
+        def moved(value: Any, only_if_there: bool = True) -> Any:
             if isinstance(value, list):
                 return list(map(moved, value))
             if not (old and isinstance(value, str) and Path(value).is_relative_to(old)):
                 return value
             new = str(Path(project.homePath(), Path(value).relative_to(old)))
-            return new if Path(new.partition("|layername=")[0]).exists() else value
+            return value if only_if_there and not split_layer_name(new)[0].exists() else new
 
-        folder = moved(plan.folder)
-        return replace(
-            plan,
-            values={name: moved(value) for name, value in plan.values.items()},
-            folder=folder,
-            written_folder=folder if plan.written_folder == plan.folder else "",
-        )
+        plan = replace(plan, values={name: moved(value) for name, value in plan.values.items()})
+        plan = plan.in_folder(moved(plan.folder, only_if_there=False))
+        if project.homePath() and not old:  # The project has been saved for the first time.
+            plan.save()
+        return plan

@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
+from ...basics.allowed import Between, Flag, Rule, rule_for
 from ...errors import StandwiseError, listing
 from ...geo.gdal import raising
 from ...runtime.addresses import without_secrets
 from ...runtime.run import Run
-from .allowed import Between, Flag, Rule, rule_for
 from .shared import DESCRIPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])

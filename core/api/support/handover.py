@@ -13,6 +13,7 @@ from ...areas.estimates import Estimates
 from ...areas.standplots import like_plots, own_plots
 from ...areas.stock.table import stock_labels, stock_table
 from ...client import sentences
+from ...client.tables import sample_table
 from ...client.workbook import require_workbook, write_workbook
 from ...errors import StandwiseError
 from ...runtime.run import Run
@@ -89,8 +90,9 @@ class Handover:
             from ...client.atlas import Atlas
 
             found, model = self.found, self.found.estate.model
+            is_sample = bool(sample_table(found))  # which doubles the sentences
             places = Shapes.of_points(model.plots.xy, model.plots.crs)
-            summary = sentences.estate_answers(found)[:_MOST_ANSWERS]
+            summary = sentences.estate_answers(found, _MOST_ANSWERS // (2 if is_sample else 1))
             summary += [
                 sentences.model_quality(model),
                 sentences.interval_meaning(found.confidence),

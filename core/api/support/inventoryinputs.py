@@ -34,8 +34,8 @@ def open_inventory(call: Call, given: dict[str, Any]) -> InventoryInputs:
     )
     if stands is None and any(given[name] for name in _OF_STANDS):
         raise StandwiseError(
-            "NOT_FOREST, LEVELS, STAND_ID and STAND_PREDICTORS are about the fields of STANDS. "
-            "Give those."
+            "There are no STANDS, but their fields are named in NOT_FOREST, LEVELS, STAND_ID or "
+            "STAND_PREDICTORS. Choose the stands, or clear those."
         )
     labels = ["all"] if stands is None else stands.table.distinct_labels(given["stand_id"])
     tiles = NearbyLidar(call, given["lidar"], {name: given[name] for name in LIDAR_OPTIONS})

@@ -13,14 +13,12 @@ from ...errors import StandwiseError, listing
 from ...geo import crs as crs_tools
 from ...geo.arrays import Array, touching
 from ...rasters.reading import Raster, RasterFile
-from ...runtime.run import Run
 from ...shapes import Shapes
 from ...tables import Table
 from ...tables.coordinates import CoordinateFields, coordinate_pairs
 from ...tables.layer import Layer
-from ...tables.names import text_of
-from ...tables.numbers import looks_numeric
-from ...tables.summaries import labelled_rows, summary_rows
+from ...tables.summaries import labelled_rows
+from ...tables.totalrows import holds_number, without_summaries
 from ...tables.waypoints import GPS_CRS
 from .call import Call
 from .inputs import crs_text, wanted
@@ -183,29 +181,3 @@ class PlotReader:
         else:
             cause += ", which are taken to be metres."
             run.warn("plots", cause, f"If they are degrees, set PLOTS_CRS to {GPS_CRS}.")
-
-
-def holds_number(table: Table, field: str) -> Array:
-    cells = table.columns[table.field(field)]
-    found = {cell: looks_numeric(text_of(cell)) for cell in set(cells)}
-    return np.array([found[cell] for cell in cells], bool)
-
-
-def without_summaries(
-    layer: Layer,
-    is_real: Array,
-    run: Run,
-    has_substance: Array,
-    id_field: str | None = None,
-    is_placed: Array | None = None,
-) -> Layer:
-    """A row without an id that `has_substance`, such as a place or a diameter, is a slip."""
-    found = summary_rows(layer.table, is_real, is_placed, id_field)
-    if id_field:
-        found |= (np.array(layer.table.texts(id_field)) == "") & ~has_substance & ~is_real
-    if not found.any():
-        return layer
-    rows = np.flatnonzero(found).tolist()
-    cause = f"In {layer.table.name}, left out as a note, or a summary of the rows above"
-    run.note("table", f"{cause}: {layer.table.where(rows)}.", items=[f"row {n + 1}" for n in rows])
-    return layer.only(np.flatnonzero(~found).tolist())

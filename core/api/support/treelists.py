@@ -6,8 +6,9 @@ from typing import Any
 from ...field.matching import is_among
 from ...tables import Table
 from ...tables.layer import Layer
+from ...tables.totalrows import holds_number, without_summaries
 from .inputs import wanted
-from .places import Footprint, PlotReader, holds_number, without_summaries
+from .places import Footprint, PlotReader
 
 
 def trees_and_plots(

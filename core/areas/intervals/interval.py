@@ -33,7 +33,6 @@ class Interval:
     edge: Array  # from the cells on its border
     lasting: Array  # the part of `model` and `own` that no plot in the area would remove
     of_plot: Array  # how one plot would vary about the area's mean
-    plots: Array  # how many lie in it
     correlation: Correlation
     freedom: float
 
@@ -124,7 +123,6 @@ def interval(estate: Estate, number: int, run: Run) -> Interval:
         edge,
         of_flight + of_doubt,
         of_plot,
-        estate.with_groups(near.inside),
         correlation,
         freedom,
     )

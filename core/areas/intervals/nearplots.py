@@ -10,6 +10,7 @@ from ...geo.arrays import Array
 from ...runtime.jit import kernel
 from ...runtime.run import Run
 from ..estate import Estate
+from ..land.polygons import points_by_area
 from .residuals import Correlation
 from .sums import DISTANCES, distance_bin
 
@@ -25,7 +26,6 @@ class NearPlots:
     shift: Array
     gain: Array  # by how much the variance of the area's own departure falls
     own_weight: Array  # that of the plots inside, which also see the model's error there
-    inside: Array  # their number
 
 
 def near_plots(
@@ -53,13 +53,11 @@ def near_plots(
     ) * metres
     z = reference.departures.clip(-_WILDEST, _WILDEST)
     usable = np.flatnonzero(np.isfinite(xy).all(axis=1) & np.isfinite(z))
-    found, owners = np.zeros((4, land.count)), np.array(land.owners)
+    found, owners = np.zeros((3, land.count)), np.array(land.owners)
     if not len(usable):
         return NearPlots(*found[:, owners])
-    members: list[list[int]] = [[] for _ in range(land.count)]
-    for plot in usable.tolist():
-        for area in estate.areas_of_plots[reference.rows[plot]]:
-            members[area].append(plot)
+    holders = (estate.areas_of_plots[row] for row in reference.rows[usable])
+    members = [usable[own].tolist() for own in points_by_area(holders, land.count)]
     members = [own[:: 1 + len(own) // (_MOST_INSIDE + 1)] for own in members]
     spans = np.nan_to_num(land.boxes[: land.count], posinf=0, neginf=0)
     middles = np.nan_to_num((grid.in_cells((spans[:, :2] + spans[:, 2:]) / 2) - 0.5) * metres)
@@ -80,7 +78,6 @@ def near_plots(
             )
 
     list(run.map(of_areas, estate.area_cells.batches()))
-    found[3] = np.diff(starts)
     return NearPlots(*found[:, owners])
 
 

@@ -1,7 +1,7 @@
 """The areas as sound polygons, and their groups, in which shared land counts once."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -128,6 +128,15 @@ class Land:
                 areas = near[touching(near_boxes, (x, y, x, y))].tolist()
                 found[row] = [area for area in areas if self.polygons[area].Intersects(point)]
         return found
+
+
+def points_by_area(areas_of_points: Iterable[Sequence[int]], count: int) -> list[list[int]]:
+    """The other way round from `Land.areas_holding`."""
+    found: list[list[int]] = [[] for _ in range(count)]
+    for point, areas in enumerate(areas_of_points):
+        for area in areas:
+            found[area].append(point)
+    return found
 
 
 def _edges(polygon: Any) -> Array:

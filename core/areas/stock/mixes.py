@@ -93,7 +93,8 @@ def report_out_of_reach(estate: Estate, mixes: Mixes, labels: Sequence[str], run
         else:
             run.warn(
                 "stands",
-                f"{cause} No mix of the plots' trees gives these together: {totals}. The trees "
+                f"{cause} No mix of the plots' trees matches all these estimates at once: "
+                f"{totals}. The trees "
                 "are thicker, thinner, taller or shorter than those of any plot.",
                 "Measure plots in such stands.",
                 items,

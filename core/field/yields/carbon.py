@@ -1,9 +1,10 @@
 """Above-ground biomass, carbon and CO₂ equivalent of each tree, in tonnes."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from ...basics import allowed
 from ...errors import StandwiseError, listing
 from ...geo.arrays import Array
 from .species import SpeciesList
@@ -13,12 +14,15 @@ CO2_PER_CARBON = 44 / 12  # their molar masses
 FACTORS = {
     "density": (0.1, 1.4, np.nan, ""),
     "expansion": (
-        1.0,
-        5.0,
+        *astuple(allowed.BIOMASS_EXPANSION),
         1.3,
         "IPCC Good Practice Guidance for LULUCF (2003), table 3A.1.10, temperate conifers",
     ),
-    "carbon_fraction": (0.4, 0.6, 0.47, "IPCC Guidelines (2006), volume 4, table 4.3"),
+    "carbon_fraction": (
+        *astuple(allowed.CARBON_FRACTION),
+        0.47,
+        "IPCC Guidelines (2006), volume 4, table 4.3",
+    ),
 }
 PARAMETERS = {
     "density": "DENSITY",

@@ -23,7 +23,7 @@ class SpeciesTable:
         table.require_rows()
         keys = list(map(species_key, table.texts("species")))
         table.refuse(
-            np.array([k in keys[:row] for row, k in enumerate(keys)]), "a species stands again"
+            np.array([k in keys[:row] for row, k in enumerate(keys)]), "a species is listed twice"
         )
         rows = {key: row for row, key in enumerate(keys)}
         others = [f"'{name}'" for name in species if species_key(name) not in rows]

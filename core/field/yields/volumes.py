@@ -82,7 +82,7 @@ def _rows_of(table: Table, names: Sequence[str]) -> dict[str, Equation]:
     keys = list(map(species_key, labels))
     repeats = np.array([key in keys[:row] for row, key in enumerate(keys)], bool)
     table.refuse(np.isnan(values).any(axis=1), "a coefficient is missing")
-    table.refuse(repeats, "a species stands again")
+    table.refuse(repeats, "a species is listed twice")
     rows = zip(keys, labels, values.tolist(), strict=True)
     return {key: Equation(own, f"{table.name}, '{label}'") for key, label, own in rows}
 

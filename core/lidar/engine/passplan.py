@@ -7,7 +7,7 @@ import numpy as np
 
 from ...geo.arrays import Array, touching
 from ..delivery import Delivery
-from ..points import TICKS, Key, boxes_to_ticks
+from ..points import TICKS, Key, boxes_to_map
 from ..terrain.models import GROUND_SPAN
 from .job import Job, TileWriter
 from .plan import HEADER_SLACK, PassSettings
@@ -57,12 +57,11 @@ class PassPlan:
         if tile in self.again and self.delivery.tiles[tile].octree is not None:
             blocks = np.array([self.settings.lattice.box(key) for key in self.again[tile]], float)
             needed = widened(blocks, self.settings.margins.reach)
-        # Turning ticks back into map units is the same mirroring, with the inverse factor.
-        unit = 1 / (self.delivery.unit * TICKS**2)
         if kept is not None and needed is not None:
             needed = None if _area(kept) < _area(needed) else needed
         first, second = (
-            None if each is None else boxes_to_ticks(each, unit) for each in (kept, needed)
+            None if each is None else boxes_to_map(each, self.delivery.unit)
+            for each in (kept, needed)
         )
         return first, second
 

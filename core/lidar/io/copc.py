@@ -8,7 +8,7 @@ from typing import Any
 import lazrs
 import numpy as np
 
-from ...geo.arrays import Array, touching
+from ...geo.arrays import Array, touching, touching_any
 from ...runtime.run import Run
 from .headers import Tile, decoding
 
@@ -62,12 +62,10 @@ def nodes_under(tile: Tile, boxes: Array) -> Array | None:
         nodes = _nodes(tile, tile.octree)
     if nodes is None or lazrs.LazVlr(tile.compression).item_size() != tile.record_size:
         return None
-    spans, is_touched = _boxes_of(nodes, tile.octree), np.zeros(len(nodes), bool)
+    spans = _boxes_of(nodes, tile.octree)
     if not np.isfinite(spans).all():
         return None
-    for box in boxes:
-        is_touched |= touching(spans, box)
-    return nodes[is_touched]
+    return nodes[touching_any(spans, boxes)]
 
 
 def read_nodes(tile: Tile, nodes: Array, fields: Any, chunk: int) -> Generator[Array, None, None]:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...errors import StandwiseError, listing
-from ...plotcolumns import PredictorColumns, predictor_columns, recipe_texts
+from ...plotcolumns import METRIC_RECIPE, PredictorColumns, predictor_columns, recipe_texts
 from ...rasters.flags import DOUBTFUL, FLIGHT_BANDS
 from ...tables import Table
 
 if TYPE_CHECKING:
     from .plots import PlotMetrics
 
-STATUS, COVERED, METRIC_RECIPE = "status", "covered_pct", "recipe"
+STATUS, COVERED = "status", "covered_pct"
 _PROBLEMS = {
     "ok": "",
     "outside": "outside the lidar",

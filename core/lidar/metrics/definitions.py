@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...basics import allowed
 from ...choices import DEFAULT_METRICS
 from ...errors import StandwiseError, listing
 from ...geo.arrays import Array
@@ -280,8 +281,7 @@ class MetricSet:
     ) -> None:
         text = asked if isinstance(asked, str) else ",".join(map(str, asked))
         self._asked = re.findall(r"[^,;\s]+", text.lower().replace(".", "p")) or [DEFAULT_METRICS]
-        if min_height is not None and not 0 <= min_height <= 100:
-            raise StandwiseError(f"The cut-off is {min_height:g} m. It must be from 0 to 100 m.")
+        allowed.check(min_height=min_height)
         preset = next((word for word in self._asked if word in PRESETS), "standard")
         self.min_height = PRESETS[preset].min_height if min_height is None else min_height
         spelt_out = (PRESETS[word].names if word in PRESETS else word for word in self._asked)

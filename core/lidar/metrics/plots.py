@@ -9,7 +9,7 @@ import numpy as np
 from ... import limits
 from ...errors import StandwiseError, listing
 from ...geo import crs as crs_tools
-from ...geo.arrays import Array, joint_box, rows_touching, touching
+from ...geo.arrays import Array, joint_box, rows_touching, touching_any
 from ...plotoutlines import refuse_area_as_radius
 from ...rasters.flags import DOUBTFUL, FLIGHT_BANDS
 from ...runtime.cache import key_of
@@ -71,9 +71,7 @@ class PlotJob(Job[Block]):
         self.boxes = np.array(
             [f.box if isinstance(f, PlotClip) else np.full(4, np.nan) for f in self.clips]
         )
-        self.on_tiles = np.zeros(len(plots), bool)
-        for box in self.delivery.tick_boxes():
-            self.on_tiles |= touching(self.boxes, box)
+        self.on_tiles = touching_any(self.boxes, self.delivery.tick_boxes())
         if not self.on_tiles.any():
             raise self._no_overlap()
 

@@ -6,7 +6,8 @@ up. Each column is judged with the 5 × 5 around it.
 
 import numpy as np
 
-from ...geo.arrays import Array, summed_around
+from ...geo.arrays import Array
+from ...geo.statistics import summed_around
 from ...runtime.jit import kernel
 from ..points import GROUND, HAZE, TICKS, USABLE, WATER
 from .columns import LAYERS, Columns, Profiles

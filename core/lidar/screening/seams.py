@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...geo.arrays import Array, summed_around
+from ...geo.arrays import Array
+from ...geo.statistics import summed_around
 from ...runtime.jit import inline, kernel
 from ..points import GROUND, TICKS, UNCLASSIFIED, USABLE
 from .columns import NO_POINT, RIM, Columns

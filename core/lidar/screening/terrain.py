@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...geo.arrays import Array, summed_around
+from ...geo.arrays import Array
+from ...geo.statistics import summed_around
 from ...runtime.jit import kernel, u32
 from ..points import GROUND, TICKS, VEGETATION
 from ..terrain.tin import NO_VALUE

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...geo.arrays import Array, summed_around
+from ...geo.arrays import Array
+from ...geo.statistics import summed_around
 from ...runtime.jit import inline, kernel
 from ..points import BRIDGE, BUILDING, GROUND, TICKS, USABLE, WIRE
 from .columns import LAYERS, NO_POINT, Columns, Profiles

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...geo.arrays import Array, summed_around
+from ...geo.arrays import Array
+from ...geo.statistics import summed_around
 from ...runtime.jit import kernel
 from .cloud import Cloud, least_around, widened
 from .planes import fit_plane

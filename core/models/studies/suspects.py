@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 
 from ...errors import listing
-from ...geo.arrays import Array, robust_sd
+from ...geo.arrays import Array
+from ...geo.statistics import robust_sd
 from ...recipe import HEIGHT
 from ...runtime.run import Run
 from ..plots import Plots

@@ -10,7 +10,13 @@ from ...geo.arrays import Array
 from ...runtime.run import Run
 from ...tables.names import ending_of
 from ...tables.numbers import rounding_of
-from ...tables.quantities import QUANTITIES, RESIDUE, part_label, total_dimension
+from ...tables.quantities import (
+    QUANTITIES,
+    main_amount,
+    part_label,
+    products_among,
+    total_dimension,
+)
 from ...tables.units import Unit
 from ..plots import PART, Observed
 from .plottrees import PlotTrees
@@ -102,18 +108,14 @@ def _every_sum(trees: PlotTrees, count: int) -> Iterator[Array]:
 
 
 def products_of(trees: PlotTrees) -> list[str]:
-    """The quantities from after volume to its residue."""
-    if not {"volume", f"volume_{RESIDUE}"} <= set(trees.quantities):
-        return []
-    first, last = map(trees.quantities.index, ("volume", f"volume_{RESIDUE}"))
-    return list(trees.quantities[first + 1 : last + 1])
+    return products_among(trees.quantities)
 
 
 def _parts(trees: PlotTrees, count: int) -> Iterator[Observed]:
     for name in products_of(trees):
         if (sums := trees.by_plot(trees.of(name), count)).any():
             yield _added("volume", name.removeprefix("volume_"), sums, PART)
-    quantity = "volume" if "volume" in trees.quantities else "basal_area"
+    quantity = main_amount(trees.quantities)
     endings = [ending_of(name) or "unknown" for name in trees.groups or trees.names]
     keys, kinds = np.unique(endings, return_inverse=True)
     sums = trees.by_plot(trees.of(quantity), count, kinds[trees.species]).T

@@ -7,7 +7,8 @@ import numpy as np
 
 from ... import limits
 from ...errors import StandwiseError, counted, listing
-from ...geo.arrays import Array, rank_correlation
+from ...geo.arrays import Array
+from ...geo.statistics import rank_correlation
 from ...tables import Table
 from ...tables.names import ending_of, loose_id, species_key, text_of
 from ...tables.numbers import rounding_of
@@ -15,6 +16,7 @@ from ...tables.quantities import (
     RESIDUE,
     TREE_COLUMNS,
     TREE_DBH,
+    TREE_FIELDS,
     TREE_GROUP,
     TREE_PLOT,
     TREE_SPECIES,
@@ -30,7 +32,7 @@ _SAME_RUN = "Give the tree table and the plots from one run of Compile plots."
 
 def read_trees(table: Table, plots: Table, id_field: str | None) -> PlotTrees:
     """Each tree's plot is its row in `plots`. Trees of other plots are left out."""
-    if lacking := [n for n in (TREE_PLOT, TREE_DBH, "stems", "basal_area") if not table.find(n)]:
+    if lacking := [n for n in TREE_FIELDS if not table.find(n)]:
         raise StandwiseError(
             f"TREES must be the tree table that Compile plots writes (TREE_TABLE), and "
             f"{table.name} has no field {listing(lacking)}. Run Compile plots on your tree list."

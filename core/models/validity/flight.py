@@ -9,7 +9,8 @@ from itertools import compress
 
 import numpy as np
 
-from ...geo.arrays import Array, robust_sd
+from ...geo.arrays import Array
+from ...geo.statistics import robust_sd
 from ...recipe import HEIGHT
 from ..plots import Plots
 
@@ -87,11 +88,13 @@ class Flight:
     def describe(self, mean_departures: Array) -> str:
         returns, passed = mean_departures * self.tolerances
         traits = (
-            f"a pulse gives {'more' if returns > 0 else 'fewer'} returns",
+            f"a laser pulse gives {'more' if returns > 0 else 'fewer'} returns",
             f"{abs(passed):.0f} {'more' if passed > 0 else 'fewer'} in 100 pulses reach the ground",
         )
         clear = np.abs(mean_departures) >= min(1, np.abs(mean_departures).max())
-        return f"In forest like the plots', {' and '.join(compress(traits, clear))}."
+        return (
+            f"Compared with similar forest on the plots, {' and '.join(compress(traits, clear))}."
+        )
 
 
 def is_other_flight(mean_departures: Array, cells: Array, is_all_land: bool) -> Array:

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...geo.arrays import Array, rank_correlation
+from ...geo.arrays import Array
+from ...geo.statistics import rank_correlation
 from ...recipe import HEIGHT
 from ...runtime.run import Run
 from ...tables.quantities import total_dimension
@@ -42,10 +43,7 @@ def report_weak(model: "Model", run: Run) -> None:
     for response, scores, is_weak in zip(
         model.responses, model.scores(), model.is_weak, strict=True
     ):
-        cause = (
-            f"The model has no skill for {response.name}: on plots that it has not seen, R² is "
-            f"{scores.r2:.2f}."
-        )
+        cause = f"The model has no skill for {response.name}: it predicts unseen plots little better than their average does (R² is {scores.r2:.2f})."
         if is_weak and response.is_added_part:
             run.note(
                 "model",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import limits
-from ...choices import TEXT_ENDINGS, WORKBOOK_ENDINGS
+from ...basics.filenames import TEXT_ENDINGS, WORKBOOK_ENDINGS, is_shapefile, split_layer_name
 from ...errors import StandwiseError, listing
 from ...geo.crs import horizontal
 from ...geo.databases import QGIS_TABLES
@@ -29,7 +29,7 @@ from ..layer import (
     Layer,
     distinct_names,
 )
-from ..names import column_number, find_name, is_shapefile, split_layer_name, text_of
+from ..names import column_number, find_name, text_of
 from .headers import HEAD_ROWS, Sheet, find_header, table_in
 from .textfiles import text_sheet
 from .wanted import Wanted, best_fitting

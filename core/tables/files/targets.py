@@ -4,14 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...choices import DATABASE_ENDINGS, WORKBOOK_ENDINGS
+from ...basics.filenames import DATABASE_ENDINGS, WORKBOOK_ENDINGS, split_layer_name
 from ...errors import StandwiseError, listing
 from ...geo.databases import require_layer_name
 from ...runtime.outputs import Outputs, refuse_to_replace
 from ...runtime.publishing import takes_layers
-from ..names import split_layer_name
 from .reading import layer_names
 from .writing import driver_for
+
+
+def refuse_to_delete_sheets(path: Path, ours: Sequence[str] = ()) -> None:
+    """A workbook may be replaced if it has one sheet, or is plainly one of `ours`."""
+    sheets = layer_names(path) if path.is_file() else []
+    is_ours = {*ours[:1], *ours[-1:]} <= set(sheets)
+    lost = [name for name in sheets if not (is_ours and name in ours)]
+    if lost and len(sheets) > 1:
+        raise StandwiseError(
+            f"Writing {path} would delete its sheets {listing(lost)}. Choose another name."
+        )
 
 
 @dataclass(frozen=True)
@@ -48,11 +58,7 @@ class TableTarget:
         if takes_layers(self.path):
             require_layer_name(self.path, self.layer)
         elif self.path.suffix.lower() in WORKBOOK_ENDINGS and self.path.is_file():
-            if len(layer_names(self.path)) > 1:
-                raise StandwiseError(
-                    f"Writing {self.path} would delete its sheets {listing(self.other_layers())}. "
-                    "Choose another name."
-                )
+            refuse_to_delete_sheets(self.path)
         return staged
 
     def refuse_to_replace(self, parameter: str, inputs: Sequence[Path], layer: str = "") -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...choices import DATABASE_ENDINGS
+from ...basics.filenames import DATABASE_ENDINGS
 from ...errors import StandwiseError, listing
 from ...geo import crs as crs_tools
 from ...geo.gdal import close, explained, gdal, ogr, quiet, watched
@@ -84,7 +84,7 @@ def write_layer(
         count = -1 if found is None else found.GetFeatureCount()
         del found, written
     if count < len(layer):
-        raise StandwiseError(f"{failure} whole.")
+        raise StandwiseError(f"{failure} in full. Check that the disk has room.")
 
 
 def _fill(dataset: Any, layer: Layer, path: Path, title: str, options: list[str], run: Run) -> None:

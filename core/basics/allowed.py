@@ -9,8 +9,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from ... import choices
-from ...errors import StandwiseError, listing
+from .. import choices
+from ..errors import StandwiseError, listing
 
 
 @dataclass(frozen=True)
@@ -156,3 +156,10 @@ SAMPLED_POINTS = Between(1, 500_000)
 def rule_for(parameter: str) -> Any:
     """None for a parameter that is no number or choice."""
     return globals().get(parameter.upper())
+
+
+def check(**values: Any) -> None:
+    """For the classes that scripts may make without going through the API."""
+    for name, value in values.items():
+        if value is not None:
+            rule_for(name).checked(name.upper(), value)

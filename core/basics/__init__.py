@@ -1,0 +1,1 @@
+"""What all parts share, also while the libraries are missing. Nothing here imports any."""
