@@ -117,7 +117,7 @@ def agreements_with_plots(
         counts = np.zeros(land.count, np.int64)
         means, errors, agrees = np.full((3, land.count), np.nan)
         for area, plots in enumerate(inside):
-            rows = np.array(plots)[np.isfinite(values[plots])]
+            rows = np.array(plots, np.int64)[np.isfinite(values[plots])]
             counts[area], units = len(rows), len(set(clusters[rows]))
             if len(rows) >= fewest and units > 1 and np.isfinite(se[area]):
                 means[area], errors[area] = sample_mean(

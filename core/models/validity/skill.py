@@ -43,7 +43,10 @@ def report_weak(model: "Model", run: Run) -> None:
     for response, scores, is_weak in zip(
         model.responses, model.scores(), model.is_weak, strict=True
     ):
-        cause = f"The model has no skill for {response.name}: it predicts unseen plots little better than their average does (R² is {scores.r2:.2f})."
+        cause = (
+            f"The model has no skill for {response.name}: it predicts unseen plots little better "
+            f"than their average does (R² is {scores.r2:.2f})."
+        )
         if is_weak and response.is_added_part:
             run.note(
                 "model",
