@@ -41,26 +41,32 @@ class SourcePicker(QWidget):
         self.box.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self.box.activated.connect(lambda _index: self.changed.emit())
+        self.box.activated.connect(self._take)
         self.browse_button.setText("…")
         self.browse_button.setToolTip(tr("Choose a file"))
         self.browse_button.clicked.connect(lambda: self._browse())
-        QgsProject.instance().layersWillBeRemoved.connect(self._forget)
+        self._value = self._source = ""
+        QgsProject.instance().layersRemoved.connect(self._restore)
+        QgsProject.instance().layersAdded.connect(self._restore)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self.box, 1)
         row.addWidget(self.browse_button)
 
-    def _forget(self, ids: Sequence[str]) -> None:
-        """The input stays, as its file. Else the box would move on to another layer."""
-        if self.value() in ids:
-            self.set_value(portable(self.value()))
+    def _take(self, _index: int) -> None:
+        layer = self.box.currentLayer()
+        self.set_value(layer.id() if layer else self.box.currentText())
+        self.changed.emit()
+
+    def _restore(self, changed: Sequence[Any]) -> None:
+        """The box may have moved on to another layer. A removed one stays, as its file."""
+        self.set_value(self._source if self._value in changed else self._value)
 
     def value(self) -> str:
-        layer = self.box.currentLayer()
-        return str(layer.id() if layer else self.box.currentText())
+        return self._value
 
     def set_value(self, value: str) -> None:
+        self._value, self._source = value, portable(value)
         layer = QgsProject.instance().mapLayer(value)
         self.box.setAdditionalItems([] if layer or not value else [value])
         if layer or not value:

@@ -53,7 +53,9 @@ def _table_sections(page: Page, found: Estimates, labels: Sequence[str]) -> None
     page.text("Land that several stands share counts once, and so do the plots that they rest on.")
     page.table(tables.level_table(found, is_short=True))
     if sample := tables.sample_table(found):
-        page.table(sample, "The sum of the stands, beside the random plots' own estimates")
+        page.table(
+            sample, "Model-assisted estimates from the random plots, beside the sum of the stands"
+        )
     if parts := [r for r in found.estate.model.responses if r.is_added_part]:
         page.table(tables.estate_table(found, parts), "Products and species of the whole estate")
 

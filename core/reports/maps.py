@@ -54,7 +54,7 @@ def stand_maps(page: Page, found: Estimates, labels: Sequence[str]) -> None:
     title = f"Its {found.confidence:g}% interval (± %)"
     figures.area_map(right, outlines, percents, title, **by_precision)
     for label, outline in (
-        zip(labels, land.outlines, strict=True) if land.count <= _MOST_NAMED else ()
+        zip(labels, land.outlines, strict=False) if land.count <= _MOST_NAMED else ()
     ):
         if outline:
             figures.place_name(left, outline.PointOnSurface().GetPoint_2D(), label)

@@ -64,7 +64,8 @@ class _Page:
         label = QgsLayoutItemLabel(self._layout)
         label.setText(text)
         label.setTextFormat(look)
-        label.setMargin(0)
+        label.setMarginX(0)
+        label.setMarginY(0)
         return self._place(label, name, box)
 
     def html(self, name: str, expression: str, box: Box, size: float) -> None:
@@ -112,7 +113,7 @@ class _Page:
         parts = getattr(Qgis, "LegendComponent", None) or vars(QgsLegendStyle)["Style"]  # in 3.40
         for part, is_bold in ((parts.Subgroup, True), (parts.SymbolLabel, False)):
             legend.rstyle(part).setTextFormat(_text_format(7.5, is_bold=is_bold))
-        legend.rstyle(parts.Symbol).setMargin(QgsLegendStyle.Side.Top, 1)
+        legend.setStyleMargin(parts.Symbol, QgsLegendStyle.Side.Top, 1)
         self._place(legend, LEGEND, box)
 
     def chart(self, field: str, box: Box) -> None:

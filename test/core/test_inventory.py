@@ -65,7 +65,7 @@ def test_the_demo_against_its_truth(inputs, demo, reads):
         text in report
         for text in ("Data used", "Stand table", "S09", "No plot was left out", "RADIUS")
     )
-    assert report.count("<img") == report.count('src="data:') == 4
+    assert report.count("<img") == report.count('src="data:') == 5
 
 
 def test_other_rasters_join_the_metrics(inputs, demo):

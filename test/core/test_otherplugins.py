@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numba
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import standwise.core.runtime.jit  # noqa: F401
+from standwise.core.runtime.globalstate import fit_for_threads
 
 SCRIPT = """
 import sys, warnings
@@ -44,3 +47,19 @@ def test_another_plugin_can_compile_a_function_without_a_module():
     exec("def double(x):\n    return 2 * x", made)
     assert made["double"].__module__ is None
     assert numba.njit(made["double"])(4) == 8
+
+
+def test_blas_is_limited_from_any_thread_and_left_to_others_afterwards():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    def limited():
+        with fit_for_threads():
+            return threads()
+
+    before = threads()
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        assert [pool.submit(limited).result() for pool in (first, second)] == [{1}, {1}]
+        assert threads() == before
+        with threadpool_limits(1, "blas"):
+            assert threads() == {1}

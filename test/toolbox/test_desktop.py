@@ -39,6 +39,7 @@ def folder(tmp_path_factory):
     command = ["qgis", "--nologo", "--noversioncheck", "--code", ROOT / "test/toolbox/desktop.py"]
     variables = {"QGIS_CUSTOM_CONFIG_PATH": str(folder / "home"), "TMPDIR": str(folder)}
     variables["FRENCH_DATA"] = str(FRENCH) * FRENCH.exists()
+    variables["DISPLAY"] = ""  # QGIS insists on the variable, even off screen.
     if shutil.which("xvfb-run"):
         command = ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24", *command]
         variables["QT_QPA_PLATFORM"] = "xcb"

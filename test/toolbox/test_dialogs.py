@@ -81,7 +81,7 @@ def test_a_clicked_plot_is_selected_and_can_be_left_out(compared, layers):
     ).center()
     click_point(compared.table.viewport(), place.x(), place.y())
     compared.chart.draw()
-    assert compared.axes[0].get_title("left") == "volume, rf"
+    assert compared.axes[0].get_title("left") == "Volume (m³/ha), rf"
     trial = compared.trial()
     plot = int(np.argmax(trial.response.values))
     x, y = compared.axes[0].transData.transform(
@@ -100,7 +100,6 @@ def test_a_clicked_plot_is_selected_and_can_be_left_out(compared, layers):
         column(compared, 1)[0],
         {feature["plot_id"]: "excluded by you"},
     )
-    tick(compared.rasters, "grid")
     finish(compared, compared.map_button)
     (mapped,) = QgsProject.instance().mapLayersByName("Predicted map")
     run("predictmap", MODEL=Path("chosen.swm"), RASTERS=layers[2], OUTPUT=Path("map.tif"))
@@ -118,11 +117,11 @@ def test_settings_are_remembered_errors_shown_and_tasks_cancelled(compared):
     assert not dialog.compare_button.isEnabled()
     finish(dialog, dialog.cancel_button)
     assert (message(dialog)[1], dialog.table.rowCount()) == ("Cancelled.", 0)
-    tick(dialog.fields["PREDICTORS"], "volume")
+    tick(dialog.fields["SIZES"], "volume")
     finish(dialog, dialog.compare_button)
     assert message(dialog) == (
         Qgis.MessageLevel.Critical,
-        "volume cannot be both a response and a predictor.",
+        "volume cannot be both an amount per hectare and a size.",
     )
 
 
@@ -132,7 +131,7 @@ def test_the_k_slider_redraws_from_one_search_and_writes_the_table(layers, demo)
     finish(dialog, dialog.search_button)
     assert "MODEL (Model) must be given" in message(dialog)[1]
     dialog.model.setFilePath(str(demo / "model.swm"))
-    tick(dialog.rasters, "grid")
+    assert dialog.rasters.checkedItems() == ["grid"]
     finish(dialog, dialog.search_button)
     assert "recommended" in dialog.k_label.text()
     assert "fits held-out plots best" in dialog.reason.text()
@@ -161,6 +160,7 @@ def test_every_toolbox_dialog_opens_and_batch_mode_runs(layers, demo):
             d.name() for d in algorithm.parameterDefinitions()
         }
     dialog = BatchAlgorithmDialog(registry.createAlgorithmById("standwise:gridmetrics"), parent)
+    dialog.show()  # A hidden one deletes itself when it is done.
     tiles = sorted((demo / "lidar").glob("*.laz"))[:2]
     dialog.execute(
         [

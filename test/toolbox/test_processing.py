@@ -77,7 +77,7 @@ def test_users_text_stays_text_in_reports_and_spreadsheets(demo):
         **parameters
         | {"OUTPUT": Path("out.csv"), "TOTALS": Path("totals.xlsx"), "REPORT": Path("r.html")},
     )
-    assert "<script" not in Path("r.html").read_text()
+    assert Path("r.html").read_text().count("<script") == 1  # the one that sorts the tables
     assert list(read_csv("out.csv")["name"]) == [names[0], "'=1+1", -3, names[3]]
     with zipfile.ZipFile("totals.xlsx") as workbook:
         assert b"<f>" not in workbook.read("xl/worksheets/sheet1.xml")
