@@ -48,6 +48,7 @@ for kind in ("Checkable", "MapLayer", "Field"):
     setattr(sys.modules["qgis.gui"], f"Qgs{kind}ComboBox", widget(QtWidgets.QComboBox))
 for name in ("MessageBar", "FileWidget", "MapCanvas"):
     setattr(sys.modules["qgis.gui"], f"Qgs{name}", widget(QtWidgets.QWidget))
+sys.modules["qgis.gui"].QgsFileWidget.StorageMode = MagicMock()
 sys.modules["qgis.core"].QgsSettings = lambda: QtCore.QSettings(
     "s.ini", QtCore.QSettings.Format.IniFormat
 )
