@@ -57,7 +57,8 @@ VARIANTS = {
         ["numpy~=1.26", "scikit-learn~=1.4.2", *LIBRARIES],
     ),
     "--newest": Environment(
-        ["gdal", f"python {(ROOT / '.python-version').read_text().strip()}.*", *BASE],
+        # PyKrige has no build for free-threaded Python, which the solver may else pick.
+        ["gdal", f"python {(ROOT / '.python-version').read_text().strip()}.*", "python-gil", *BASE],
         ["numpy~=2.6", "scipy~=1.18", "matplotlib~=3.11", "geopandas~=1.2", *CURRENT.pip],
     ),
 }
