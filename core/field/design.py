@@ -138,7 +138,12 @@ def draw_in_areas(
     """Each area is cut into as many equal parts as it needs plots. Plots lie wholly inside it."""
     bands, grid = design.bands(), design.stack.grid
     inward = design.radius / crs_tools.axis_scales(grid.centre, grid.crs).min()
-    polygons = zip(sound_polygons(areas, grid.crs, run)[0], counts, strict=True)
+    outlines = sound_polygons(areas, grid.crs, run)[0]
+    if not any(outlines):
+        raise StandwiseError(
+            "AREAS has no polygons. Save the output of Plan plots as a GeoPackage."
+        )
+    polygons = zip(outlines, counts, strict=True)
     cores = [
         bytes(p.Buffer(-inward).ExportToWkb()) if p and count else None for p, count in polygons
     ]

@@ -131,6 +131,7 @@ def test_planned_plots_lie_in_their_stands_and_never_overlap(given, demo):
     assert min(pdist(xy).min(), cdist(xy, old.get_coordinates()).min()) >= 28
     plan = sw.plan_plots(*given, target=10)
     assert len(sw.design_plots(given[1], areas=plan).output) == plan.count
+    refused(sw.design_plots, "AREAS has no polygons", rasters=given[1], areas={"plots_needed": [3]})
 
 
 def test_many_spread_plots_never_overlap(given):
