@@ -59,7 +59,8 @@ VARIANTS = {
     "--newest": Environment(
         # PyKrige has no build for free-threaded Python, which the solver may else pick.
         ["gdal", f"python {(ROOT / '.python-version').read_text().strip()}.*", "python-gil", *BASE],
-        ["numpy~=2.6", "scipy~=1.18", "matplotlib~=3.11", "geopandas~=1.2", *CURRENT.pip],
+        # numba sets the upper limit of numpy.
+        ["numpy~=2.5", "scipy~=1.18", "matplotlib~=3.11", "geopandas~=1.2", *CURRENT.pip],
     ),
 }
 # What the plugin's ZIP holds
