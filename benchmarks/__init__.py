@@ -3,5 +3,5 @@
 MODULES = {
     "all": "sweep",
     **{name: name for name in ("lidar", "models", "areas", "intervals", "kriging", "startup")},
-    **{name: name for name in ("borders", "libraries", "stock", "crowns", "reruns")},
+    **{name: name for name in ("borders", "libraries", "stock", "crowns", "reruns", "client")},
 }

@@ -32,12 +32,12 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
-    """The GDAL of `dev.py --windows` has no drivers for spreadsheets."""
+    """The GDAL of `dev.py --windows` has no drivers for spreadsheets and GPS files."""
     try:
         return (yield)
     except (sw.StandwiseError, AssertionError) as error:
         needs_one = re.search(
-            r"(No format has the ending of|Cannot read) .*\.(csv|xlsx|ods)\b", str(error)
+            r"(No format has the ending of|Cannot read) .*\.(csv|xlsx|ods|gpx|kml)\b", str(error)
         )
         if needs_one and gdal.GetDriverByName(needs_one[2].upper()) is None:
             pytest.skip(f"this GDAL has no driver for .{needs_one[2]}")

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from osgeo import gdal
 
 import standwise as sw
 from standwise.core.client.rounding import round_limits
@@ -108,6 +109,7 @@ def test_the_report_leads_with_the_answer_and_has_one_row_for_each_stand(done):
     assert report.count(f"<tr><td>{done.stands['stand_id'][-1]}</td>") == 1
 
 
+@pytest.mark.skipif(not gdal.GetDriverByName("XLSX"), reason="this GDAL cannot read workbooks")
 def test_a_workbook_replaces_only_its_own_kind(done, book):
     done.workbook("book.xlsx")
     done.workbook("book.xlsx")

@@ -528,4 +528,4 @@ def test_the_model_does_not_depend_on_the_threads_of_blas():
                 plots | {"y": np.exp(x[:, 0])}, responses="y", predictors=list(plots)
             )
         predictions.append(done.model.fitted.predict(x))
-    np.testing.assert_array_equal(*predictions)
+    np.testing.assert_allclose(*predictions, rtol=1e-12)

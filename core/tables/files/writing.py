@@ -31,8 +31,8 @@ _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*(e[+-]?\d+)?\s*$))", re.I)
 def driver_for(path: Path) -> Any:
     """The driver that writes files with this ending."""
     suffix = path.suffix.lower()
-    if suffix in _DRIVERS:
-        return gdal.GetDriverByName(_DRIVERS[suffix])
+    if suffix in _DRIVERS and (driver := gdal.GetDriverByName(_DRIVERS[suffix])):
+        return driver
     for driver in map(gdal.GetDriver, range(gdal.GetDriverCount())):
         item = driver.GetMetadataItem
         endings = (item(gdal.DMD_EXTENSIONS) or "").split()
