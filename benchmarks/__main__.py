@@ -15,5 +15,7 @@ if __name__ == "__main__":
         sys.exit(f"The benchmarks are: {', '.join(MODULES)}.")
     gdal.UseExceptions()
     os.environ["STANDWISE_CACHE_FOLDER"] = str(DATA / "cache")  # It gets emptied.
+    if chosen == ["reruns"]:  # Else a profile does not show the kernels.
+        os.environ["NUMBA_ENABLE_SYS_MONITORING"] = "1"
     for name in chosen:
         importlib.import_module(f".{MODULES[name]}", __package__).main(sys.argv[2:])
